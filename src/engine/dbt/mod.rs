@@ -1,0 +1,1 @@
+//! Every other warehouse, through the team's own dbt.

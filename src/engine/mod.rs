@@ -1,0 +1,72 @@
+//! Runs a scope against a warehouse. Engines are the only writers, and write only to scratch relations.
+
+pub mod dbt;
+pub mod postgres;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use crate::outcome::NodeResult;
+use crate::project::Target;
+use crate::revision::Revision;
+use crate::scope::Scope;
+
+/// What an engine is asked to do.
+pub struct Job<'a> {
+    pub mode: Mode,
+    pub head: &'a Revision,
+    pub base: Option<&'a Revision>,
+    pub production: Option<Production<'a>>,
+    pub scope: &'a Scope,
+    pub options: &'a Options,
+    pub progress: &'a dyn Progress,
+    pub cancel: &'a Cancel,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Build in scratch schemas, then test.
+    Check,
+    /// Test the target's relations as they stand.
+    InPlace,
+}
+
+/// Where unchanged parents are read from.
+#[derive(Clone, Copy)]
+pub struct Production<'a> {
+    pub target: &'a Target,
+    /// The revision that production was built from, with the configs that it has under `target`.
+    pub revision: &'a Revision,
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub threads: usize,
+    /// Rows in a sample.
+    pub samples: usize,
+    pub diff: bool,
+    pub fail_fast: bool,
+    pub keep_schema: bool,
+    /// Schemas outside scratch that hooks and macros may write to.
+    pub writable_schemas: Vec<String>,
+    pub statement_timeout: Duration,
+    pub lock_timeout: Duration,
+}
+
+/// Hears of work as it finishes, from any thread.
+pub trait Progress: Sync {
+    /// This many more results will come.
+    fn expect(&self, results: usize);
+    fn finished(&self, result: &NodeResult);
+}
+
+/// Set when the user or the CI system stops the run.
+#[derive(Clone, Default)]
+pub struct Cancel(pub Arc<AtomicBool>);
+
+impl Cancel {
+    pub fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}

@@ -1,0 +1,162 @@
+//! What an engine found: raw facts, not yet masked or weighed. Nothing here is ever printed or stored as it is.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Error;
+use crate::project::NodeId;
+use crate::scope::Reason;
+
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// One for each model, seed and snapshot built, test run and source checked for freshness.
+    pub results: Vec<NodeResult>,
+    /// Nodes that were built although they are not in scope.
+    pub also_built: BTreeMap<NodeId, Reason>,
+    /// One for each directly changed model that was built.
+    pub changes: Vec<DataChange>,
+    /// The rows in each tested relation, where a scan counted them.
+    pub row_counts: BTreeMap<NodeId, u64>,
+    /// Sentences about the run as a whole. They hold no values from the database.
+    pub notes: Vec<String>,
+    /// Why the run ended early, if it did. This is exit status 2.
+    pub aborted: Option<Error>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Pass,
+    #[default]
+    Skipped,
+    Warn,
+    Fail,
+    Error,
+}
+
+#[derive(Clone, Debug)]
+pub struct NodeResult {
+    /// A source stands for its freshness check.
+    pub node: NodeId,
+    pub status: Status,
+    /// dbt's count: 0 for a pass, absent for an error or a skip.
+    pub failures: Option<i64>,
+    /// The rows of the tested relation that are at fault, or the rows that a singular test returns.
+    pub failing_rows: Option<u64>,
+    /// The rows that the test looked at; for a built table, its rows.
+    pub total_rows: Option<u64>,
+    /// For an error, the cause; for a skip, the reason.
+    pub error: Option<Error>,
+    /// For a unit test, the rows that differ: the first column says `expected` or `actual`.
+    pub sample: Option<Sample>,
+    /// SQL that finds the failing rows once the scratch schemas are gone.
+    pub reproduce: Option<String>,
+    /// For a test that fails or warns in a run with a base.
+    pub base: Option<BaseResult>,
+    /// For freshness: the newest row's age in seconds, absent if there are no rows.
+    pub age_seconds: Option<f64>,
+    /// Sentences about this result, such as a hook that was rolled back. They hold no values from the database.
+    pub notes: Vec<String>,
+    pub elapsed: Duration,
+}
+
+impl NodeResult {
+    pub fn new(node: NodeId, status: Status) -> Self {
+        Self {
+            node,
+            status,
+            failures: None,
+            failing_rows: None,
+            total_rows: None,
+            error: None,
+            sample: None,
+            reproduce: None,
+            base: None,
+            age_seconds: None,
+            notes: Vec::new(),
+            elapsed: Duration::ZERO,
+        }
+    }
+
+    pub fn error(node: NodeId, error: Error) -> Self {
+        Self { error: Some(error), ..Self::new(node, Status::Error) }
+    }
+
+    pub fn skipped(node: NodeId, reason: impl Into<String>) -> Self {
+        Self { error: Some(Error::new(reason)), ..Self::new(node, Status::Skipped) }
+    }
+}
+
+/// A few rows, as text. Engines cut each value to [`Sample::LONGEST_VALUE`] characters and the columns to [`Sample::MOST_COLUMNS`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sample {
+    pub columns: Vec<SampleColumn>,
+    pub rows: Vec<Vec<Option<String>>>,
+    /// Columns that the query selects and the sample leaves out.
+    pub omitted_columns: usize,
+    /// The query whose columns these are, with relations named as under the loaded target, so that masking can
+    /// trace them. Absent when they are columns of the tested node itself.
+    pub query: Option<String>,
+}
+
+impl Sample {
+    pub const LONGEST_VALUE: usize = 200;
+    pub const MOST_COLUMNS: usize = 12;
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SampleColumn {
+    /// For a test on an expression, the expression.
+    pub name: String,
+    pub numeric: bool,
+    pub tested: bool,
+}
+
+/// The same test under the base revision's logic, on today's data.
+#[derive(Clone, Debug, PartialEq)]
+pub enum BaseResult {
+    /// The base has no such test.
+    Absent,
+    Unknown(Error),
+    Ran {
+        status: Status,
+        failures: i64,
+        failing_rows: u64,
+        /// The head's failing rows that the base does not have.
+        new_rows: u64,
+    },
+}
+
+/// How a changed model's data differs from the base's.
+#[derive(Clone, Debug)]
+pub struct DataChange {
+    pub node: NodeId,
+    /// Absent for a new model, or where the base could not be evaluated.
+    pub before: Option<Shape>,
+    pub after: Shape,
+    /// Under `--diff`: the comparison by key, or why there is none.
+    pub diff: Option<Result<RowDiff, Error>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Shape {
+    pub rows: u64,
+    /// Each column's name and type.
+    pub columns: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RowDiff {
+    pub key: Vec<String>,
+    pub added: u64,
+    pub removed: u64,
+    pub changed: u64,
+    /// The rows whose key is on both sides.
+    pub compared: u64,
+    /// Each column that changed, with the rows in which it did.
+    pub columns: Vec<(String, u64)>,
+    /// Changed rows in pairs, before and then after: the key, then the columns that changed.
+    pub sample: Sample,
+}

@@ -1,0 +1,1 @@
+//! Where each relation lives, and which tests share a scan.

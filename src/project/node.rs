@@ -1,0 +1,228 @@
+//! The resources of a project.
+
+use std::sync::Arc;
+
+use super::{Config, Hook, NodeId, Relation};
+use crate::data::{Data, Map};
+use crate::error::Location;
+
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    pub unique_id: Arc<str>,
+    /// For a source, the table's name.
+    pub name: String,
+    pub package: Arc<str>,
+    pub fqn: Vec<String>,
+    /// The file that holds it; for whatever YAML declares, the declaring line.
+    pub location: Location,
+    /// The YAML entry that describes a model, seed, snapshot or singular test.
+    pub properties: Option<Location>,
+    /// The Jinja source. Empty for seeds, sources, generic tests and unit tests.
+    pub code: Arc<str>,
+    pub config: Config,
+    /// From config and properties alike; a generic test also has its column's.
+    pub tags: Vec<String>,
+    /// From config and properties alike.
+    pub meta: Map,
+    /// Unrendered.
+    pub description: String,
+    pub columns: Vec<Column>,
+    /// Its name under the loaded target, for models (ephemeral ones too), seeds, snapshots and sources.
+    pub relation: Option<Relation>,
+    /// What it refs, hooks included, without repeats. A source that names a seed's table has that seed.
+    pub parents: Vec<NodeId>,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Kind {
+    Model(Box<Model>),
+    Seed,
+    Snapshot,
+    Source(Box<Source>),
+    #[default]
+    SingularTest,
+    GenericTest(Box<GenericTest>),
+    UnitTest(Box<UnitTest>),
+    Exposure(Box<Exposure>),
+    Analysis,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Model {
+    pub python: bool,
+    pub version: Option<Data>,
+    pub latest_version: Option<Data>,
+    /// Model-level constraints, as written.
+    pub constraints: Vec<Data>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Source {
+    pub source_name: String,
+    /// Present when `dbt source freshness` would check it.
+    pub freshness: Option<Freshness>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Freshness {
+    pub loaded_at_field: Option<String>,
+    /// Unrendered.
+    pub loaded_at_query: Option<String>,
+    pub filter: Option<String>,
+    pub warn_after_seconds: Option<i64>,
+    pub error_after_seconds: Option<i64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct GenericTest {
+    /// Such as `unique`, without its namespace.
+    pub test: String,
+    pub namespace: Option<String>,
+    /// dbt's `test_metadata.kwargs`: unrendered, with `model` and `column_name`.
+    pub arguments: Map,
+    /// The model, seed, snapshot or source that declares it.
+    pub attached: Option<NodeId>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct UnitTest {
+    pub model: Option<NodeId>,
+    pub given: Vec<Given>,
+    pub expect: Fixture,
+    /// The maps `macros`, `vars` and `env_vars`, as written.
+    pub overrides: Map,
+}
+
+#[derive(Clone, Debug)]
+pub struct Given {
+    /// The input that the rows replace; for `this`, the tested model.
+    pub input: NodeId,
+    pub rows: Fixture,
+}
+
+/// Rows of a unit test, with any fixture file read and any CSV parsed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fixture {
+    Rows(Vec<Map>),
+    Sql(String),
+}
+
+impl Default for Fixture {
+    fn default() -> Self {
+        Self::Rows(Vec::new())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Exposure {
+    /// dbt's `type`, such as `dashboard`.
+    pub kind: String,
+    pub owner: Option<String>,
+    pub url: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Column {
+    pub name: String,
+    pub description: String,
+    pub data_type: Option<String>,
+    pub quote: bool,
+    /// As written.
+    pub constraints: Vec<Data>,
+    /// From config and properties alike.
+    pub meta: Map,
+    pub tags: Vec<String>,
+}
+
+/// A `ref()` or `source()` call, before it is resolved.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Reference {
+    Ref { package: Option<String>, name: String, version: Option<String> },
+    Source { source: String, table: String },
+}
+
+impl Node {
+    /// dbt's `resource_type`.
+    pub fn resource_type(&self) -> &'static str {
+        match self.kind {
+            Kind::Model(_) => "model",
+            Kind::Seed => "seed",
+            Kind::Snapshot => "snapshot",
+            Kind::Source(_) => "source",
+            Kind::SingularTest | Kind::GenericTest(_) => "test",
+            Kind::UnitTest(_) => "unit_test",
+            Kind::Exposure(_) => "exposure",
+            Kind::Analysis => "analysis",
+        }
+    }
+
+    /// What a reader calls it: `orders`, `orders.v2`, `raw.orders`.
+    pub fn label(&self) -> String {
+        match &self.kind {
+            Kind::Source(source) => format!("{}.{}", source.source_name, self.name),
+            Kind::Model(model) if let Some(version) = &model.version => format!("{}.v{version}", self.name),
+            _ => self.name.clone(),
+        }
+    }
+
+    pub fn materialized(&self) -> &str {
+        self.config.text("materialized").unwrap_or(match self.kind {
+            Kind::Model(_) | Kind::Analysis => "view",
+            _ => self.resource_type(),
+        })
+    }
+
+    pub fn is_ephemeral(&self) -> bool {
+        matches!(self.kind, Kind::Model(_)) && self.materialized() == "ephemeral"
+    }
+
+    /// Whether building it leaves a relation in the database.
+    pub fn is_buildable(&self) -> bool {
+        matches!(self.kind, Kind::Model(_) | Kind::Seed | Kind::Snapshot) && !self.is_ephemeral()
+    }
+
+    pub fn is_data_test(&self) -> bool {
+        matches!(self.kind, Kind::SingularTest | Kind::GenericTest(_))
+    }
+
+    /// A data test or a unit test.
+    pub fn is_test(&self) -> bool {
+        self.is_data_test() || matches!(self.kind, Kind::UnitTest(_))
+    }
+
+    pub fn generic_test(&self) -> Option<&GenericTest> {
+        match &self.kind {
+            Kind::GenericTest(test) => Some(test),
+            _ => None,
+        }
+    }
+
+    /// The node that a test is about: the one that declares it, or its only parent.
+    pub fn subject(&self) -> Option<NodeId> {
+        match (&self.kind, self.parents.as_slice()) {
+            (Kind::GenericTest(test), _) => test.attached,
+            (Kind::UnitTest(test), _) => test.model,
+            (Kind::SingularTest, [only]) => Some(*only),
+            _ => None,
+        }
+    }
+
+    /// The hooks under `pre-hook` or `post-hook`.
+    pub fn hooks(&self, key: &str) -> impl Iterator<Item = Hook> {
+        self.config.get(key).into_iter().flat_map(Data::items).filter_map(|hook| {
+            Some(Hook {
+                sql: hook.get("sql")?.as_str()?.to_owned(),
+                transaction: hook.get("transaction").is_none_or(Data::is_true),
+                location: self.location.clone(),
+            })
+        })
+    }
+}
+
+impl GenericTest {
+    /// A column's name, quoted if its YAML says so, or any SQL expression.
+    pub fn column_name(&self) -> Option<&str> {
+        self.arguments.get("column_name")?.as_str()
+    }
+}
