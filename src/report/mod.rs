@@ -1,7 +1,16 @@
 //! One serialisable report, from which every output and the exit status derive.
 
+mod entry;
+mod model;
+mod verdict;
+mod words;
+
 use std::path::Path;
 use std::time::Duration;
+
+pub use entry::{Baseline, Cell, Detail, Entry, EntryKind, Heading, Mute, Problem, Table};
+pub use model::{DataChange, Diff, Finding, Model, Retyped};
+pub use verdict::{Counts, Verdict};
 
 use crate::engine::Progress;
 use crate::error::{Error, Result};
@@ -9,8 +18,36 @@ use crate::outcome::Outcome;
 use crate::revision::Revision;
 use crate::scope::Scope;
 
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Report {}
+/// Everything in it is masked, and nothing is escaped: each format does that for itself.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Report {
+    pub version: u32,
+    #[serde(default)]
+    pub verdict: Verdict,
+    #[serde(default)]
+    pub counts: Counts,
+    pub about: About,
+    #[serde(default)]
+    pub seconds: f64,
+    /// Why rowcall could not do its job.
+    pub error: Option<Problem>,
+    /// The most pressing first.
+    pub results: Vec<Entry>,
+    #[serde(default)]
+    pub findings: Vec<Finding>,
+    /// What a change reaches. Empty in a run with no base.
+    #[serde(default)]
+    pub models: Vec<Model>,
+    /// Tested models that have no rows, so that their tests prove nothing.
+    #[serde(default)]
+    pub empty: Vec<String>,
+    /// Sentences about the run as a whole.
+    #[serde(default)]
+    pub notes: Vec<String>,
+    /// Doubts about the project's files.
+    #[serde(default)]
+    pub warnings: Vec<Problem>,
+}
 
 /// Facts about a run that hold whether or not it got anywhere.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -85,16 +122,15 @@ impl Report {
     }
 
     /// The report of a run that could not do its job.
-    pub fn fatal(_about: About, _policy: &Policy, _error: &Error) -> Self {
-        todo!()
+    pub fn fatal(about: About, _policy: &Policy, error: &Error) -> Self {
+        let error = Problem { message: error.message.clone(), trace: error.trace.clone(), help: error.help.clone() };
+        let mut report = Self { version: 1, about, error: Some(error), ..Self::default() };
+        report.weigh();
+        report
     }
 
     /// Reads a results.json, which may come from anyone.
     pub fn read(_path: &Path) -> Result<Self> {
-        todo!()
-    }
-
-    pub fn exit_status(&self) -> u8 {
         todo!()
     }
 

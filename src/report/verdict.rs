@@ -1,0 +1,184 @@
+//! What a report comes to: its counts, its verdict and its headline.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::words::{count, number};
+use super::{Baseline, Entry, Report};
+use crate::outcome::Status;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Pass,
+    /// Something warns or fails, but nothing that fails the run.
+    Warn,
+    Fail,
+    /// rowcall could not do its job.
+    #[default]
+    Error,
+}
+
+impl Verdict {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Warn => "warn",
+            Self::Fail => "fail",
+            Self::Error => "error",
+        }
+    }
+}
+
+/// Results by status, as dbt would count them. A model that was built counts as `built`, not as `passed`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    pub passed: usize,
+    pub warned: usize,
+    pub failed: usize,
+    pub errors: usize,
+    pub skipped: usize,
+    pub built: usize,
+    /// Of those that failed or warned, the ones that are new or worse.
+    pub new: usize,
+    /// Of those that failed or warned, the ones that do so on the same rows in the base.
+    pub existing: usize,
+    pub muted: usize,
+}
+
+impl Report {
+    /// Derives the counts and the verdict from the results.
+    pub(super) fn weigh(&mut self) {
+        let mut counts = Counts::default();
+        for entry in &self.results {
+            *match entry.status {
+                Status::Pass if entry.kind.is_build() => &mut counts.built,
+                Status::Pass => &mut counts.passed,
+                Status::Warn => &mut counts.warned,
+                Status::Fail => &mut counts.failed,
+                Status::Error => &mut counts.errors,
+                Status::Skipped => &mut counts.skipped,
+            } += 1;
+            counts.new += usize::from(matches!(entry.baseline, Some(Baseline::New | Baseline::Worse)));
+            counts.existing += usize::from(entry.baseline == Some(Baseline::Existing));
+            counts.muted += usize::from(entry.is_muted());
+        }
+        self.counts = counts;
+        self.verdict = if self.error.is_some() {
+            Verdict::Error
+        } else if self.results.iter().any(|entry| entry.fails_run) || self.findings.iter().any(|it| it.fails_run) {
+            Verdict::Fail
+        } else if self.results.iter().any(Entry::found_something) {
+            Verdict::Warn
+        } else {
+            Verdict::Pass
+        };
+    }
+
+    pub fn exit_status(&self) -> u8 {
+        match self.verdict {
+            Verdict::Pass | Verdict::Warn => 0,
+            Verdict::Fail => 1,
+            Verdict::Error => 2,
+        }
+    }
+
+    /// False when the change affects nothing, so that there is nothing to tell a reviewer.
+    pub fn touches_project(&self) -> bool {
+        self.error.is_some() || !self.results.is_empty() || !self.findings.is_empty() || !self.models.is_empty()
+    }
+
+    /// The owners of whatever fails the run.
+    pub fn owners(&self) -> BTreeSet<&str> {
+        let failing = self.results.iter().filter(|entry| entry.fails_run).filter_map(|entry| entry.detail.as_ref());
+        failing.flat_map(|detail| &detail.owners).map(String::as_str).collect()
+    }
+
+    /// Such as "2 new failures · 1 already failing · 31 passed". It holds only our own words and numbers.
+    pub fn headline(&self) -> String {
+        let mut tallies = [0; Tally::ALL.len()];
+        for entry in &self.results {
+            tallies[Tally::of(entry) as usize] += 1;
+        }
+        let mut parts = Vec::new();
+        if self.error.is_some() {
+            parts.push(if self.results.is_empty() { "Nothing was checked" } else { "The run stopped early" }.into());
+        }
+        match self.findings.iter().filter(|finding| finding.fails_run).count() {
+            0 => {}
+            faults => parts.push(format!("{} with the tests", count(faults as u64, "problem"))),
+        }
+        let tested = self.results.iter().any(|entry| !entry.kind.is_build());
+        let shown =
+            Tally::ALL.into_iter().zip(tallies).filter(|(tally, n)| *n > 0 && !(tested && *tally == Tally::Built));
+        parts.extend(shown.map(|(tally, n)| tally.phrase(n)));
+        if !tested && self.error.is_none() {
+            parts.push(match (parts.is_empty(), self.touches_project() || self.about.base_label.is_none()) {
+                (true, true) => "No tests to run".into(),
+                (true, false) => "This change affects no models or tests".into(),
+                (false, _) => "no tests to run".into(),
+            });
+        }
+        parts.join(" · ")
+    }
+}
+
+/// The one place in the headline where each result is counted.
+#[derive(Clone, Copy, PartialEq)]
+enum Tally {
+    NotBuilt,
+    New,
+    Worse,
+    Failed,
+    CouldNotRun,
+    NewWarning,
+    Warning,
+    Existing,
+    Muted,
+    Skipped,
+    Passed,
+    Built,
+}
+
+impl Tally {
+    const ALL: [Self; 12] = {
+        use Tally::*;
+        [NotBuilt, New, Worse, Failed, CouldNotRun, NewWarning, Warning, Existing, Muted, Skipped, Passed, Built]
+    };
+
+    fn of(entry: &Entry) -> Self {
+        match (entry.status, entry.baseline) {
+            (Status::Pass, _) if entry.kind.is_build() => Self::Built,
+            (Status::Pass, _) => Self::Passed,
+            (Status::Skipped, _) => Self::Skipped,
+            _ if entry.is_muted() => Self::Muted,
+            (Status::Error, _) if entry.kind.is_build() => Self::NotBuilt,
+            (Status::Error, _) => Self::CouldNotRun,
+            (Status::Warn, Some(Baseline::New)) => Self::NewWarning,
+            (Status::Warn, _) => Self::Warning,
+            (Status::Fail, Some(Baseline::New)) => Self::New,
+            (Status::Fail, Some(Baseline::Worse)) => Self::Worse,
+            (Status::Fail, Some(Baseline::Existing)) => Self::Existing,
+            (Status::Fail, _) => Self::Failed,
+        }
+    }
+
+    fn phrase(self, n: u64) -> String {
+        match self {
+            Self::NotBuilt => format!("{} failed to build", count(n, "model")),
+            Self::New => count(n, "new failure"),
+            Self::Worse => format!("{} got worse", number(n)),
+            Self::Failed => count(n, "failure"),
+            Self::CouldNotRun => format!("{} could not run", count(n, "test")),
+            Self::NewWarning => count(n, "new warning"),
+            Self::Warning => count(n, "warning"),
+            Self::Existing => format!("{} already failing", number(n)),
+            Self::Muted => format!("{} muted", number(n)),
+            Self::Skipped => format!("{} skipped", number(n)),
+            Self::Passed => format!("{} passed", number(n)),
+            Self::Built => format!("{} built", count(n, "model")),
+        }
+    }
+}
