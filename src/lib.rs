@@ -20,3 +20,4 @@ pub mod report;
 pub mod revision;
 pub mod scope;
 pub mod secrets;
+pub mod yaml;

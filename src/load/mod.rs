@@ -2,7 +2,6 @@
 
 pub mod packages;
 pub mod profile;
-pub mod yaml;
 
 use std::sync::Arc;
 
