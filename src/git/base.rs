@@ -1,0 +1,146 @@
+//! Finds the commit that a change is compared with, and fetches what the clone lacks of it.
+
+use super::Repository;
+use crate::error::{Error, Result};
+
+/// What the user or the CI system says about the base.
+#[derive(Clone, Debug, PartialEq)]
+pub enum BaseHint {
+    /// The merge base of HEAD with this branch, tag or commit.
+    MergeBase(String),
+    /// Exactly this commit; `label` names it in reports.
+    Commit { id: String, label: String },
+    /// HEAD's first parent, if HEAD merges the commit `head` into `branch`; otherwise the merge base with `branch`.
+    MergeParent { head: String, branch: String },
+    /// The merge base with the default branch.
+    DefaultBranch,
+}
+
+#[derive(Clone, Debug)]
+pub struct Base {
+    pub commit: String,
+    /// What a reviewer calls it, such as `main`.
+    pub label: String,
+}
+
+/// Where the default branch is looked for, in order. A local branch comes last, since it may hold unpushed work.
+const DEFAULT_BRANCHES: [&str; 5] = [
+    "refs/remotes/origin/HEAD",
+    "refs/remotes/origin/main",
+    "refs/remotes/origin/master",
+    "refs/heads/main",
+    "refs/heads/master",
+];
+
+impl Repository {
+    /// The first hint that can be followed, fetching what a shallow clone lacks.
+    pub fn base(&self, hints: &[BaseHint]) -> Result<Base> {
+        if self.head.is_none() {
+            return Err(Error::new("the repository has no commit yet, so there is no base to compare with")
+                .help("pass --all to check the whole project"));
+        }
+        let mut first_problem = None;
+        for hint in hints {
+            match self.follow(hint) {
+                Ok(base) => return Ok(base),
+                Err(problem) => first_problem.get_or_insert(problem),
+            };
+        }
+        Err(first_problem.unwrap_or_else(|| Error::new("cannot tell which revision is the base")).help(
+            "name a branch, tag or commit with --base, fetch more history (`fetch-depth: 0` on GitHub), or pass --all",
+        ))
+    }
+
+    fn follow(&self, hint: &BaseHint) -> Result<Base> {
+        let (commit, label) = match hint {
+            BaseHint::MergeBase(name) => (self.merge_base(name)?, name.clone()),
+            BaseHint::Commit { id, label } => (self.commit(id)?, label.clone()),
+            BaseHint::MergeParent { head, branch } => match self.parents()?.as_slice() {
+                [first, second] if second == head => (self.commit(first)?, branch.clone()),
+                _ => {
+                    (self.merge_base(&format!("origin/{branch}")).or_else(|_| self.merge_base(branch))?, branch.clone())
+                }
+            },
+            BaseHint::DefaultBranch => {
+                let name = self.default_branch()?;
+                (self.merge_base(&name)?, name.strip_prefix("origin/").unwrap_or(&name).to_owned())
+            }
+        };
+        Ok(Base { commit, label })
+    }
+
+    /// Read from the commit itself, which names its parents even where a shallow clone lacks them.
+    fn parents(&self) -> Result<Vec<String>> {
+        let commit = self.git.line(["cat-file", "commit", "HEAD"])?;
+        let header = commit.lines().take_while(|line| !line.is_empty());
+        Ok(header.filter_map(|line| line.strip_prefix("parent ")).map(str::to_owned).collect())
+    }
+
+    fn default_branch(&self) -> Result<String> {
+        let format = "--format=%(refname) %(if)%(symref)%(then)%(symref:lstrip=2)%(else)%(refname:lstrip=2)%(end)";
+        let known = self.git.line(["for-each-ref", format].iter().chain(&DEFAULT_BRANCHES))?;
+        let name_of = |wanted: &&str| known.lines().find_map(|line| line.strip_prefix(wanted)?.strip_prefix(' '));
+        if let Some(name) = DEFAULT_BRANCHES.iter().find_map(name_of) {
+            return Ok(name.to_owned());
+        }
+        let advertised = self.git.line(["ls-remote", "--symref", "origin", "HEAD"]).unwrap_or_default();
+        let branch = advertised.strip_prefix("ref: refs/heads/").and_then(|rest| rest.split('\t').next());
+        branch.map(|branch| format!("origin/{branch}")).ok_or_else(|| Error::new("cannot find the default branch"))
+    }
+
+    fn commit(&self, id: &str) -> Result<String> {
+        self.lookup(id).or_else(|_| {
+            self.fetch(self.shallow.then_some("--depth=1"), Some(id)).map_err(|cause| missing(id, &cause))?;
+            self.lookup(id)
+        })
+    }
+
+    fn lookup(&self, name: &str) -> Result<String> {
+        self.git.line(["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")])
+    }
+
+    fn merge_base(&self, name: &str) -> Result<String> {
+        let common = |other: &str| self.git.line(["merge-base", "--end-of-options", "HEAD", other]);
+        if let Ok(commit) = common(name) {
+            return Ok(commit);
+        }
+        let other = self.obtain(name)?;
+        let steps: &[&str] = if self.shallow { &["--deepen=50", "--deepen=1000", "--unshallow"] } else { &[] };
+        let mut steps = steps.iter();
+        loop {
+            if let Ok(commit) = common(&other) {
+                return Ok(commit);
+            }
+            let step =
+                steps.next().ok_or_else(|| Error::new(format!("HEAD shares no history with the base `{name}`")))?;
+            self.fetch(Some(step), Some(&other)).map_err(|cause| {
+                Error::new(format!("this shallow clone does not reach back to where HEAD left `{name}`; {cause}"))
+            })?;
+        }
+    }
+
+    /// The commit that `name` means here or, failing that, on the remote.
+    fn obtain(&self, name: &str) -> Result<String> {
+        let branch = name.strip_prefix("origin/").or(name.strip_prefix("refs/heads/")).unwrap_or(name);
+        let tracking = format!("refs/remotes/origin/{branch}");
+        if let Ok(commit) = self.lookup(name).or_else(|_| self.lookup(&tracking)) {
+            return Ok(commit);
+        }
+        let fetched = if name.contains(['~', '^']) {
+            self.fetch(self.shallow.then_some("--deepen=50"), None).and_then(|()| self.lookup(name))
+        } else {
+            self.fetch(self.shallow.then_some("--depth=50"), Some(&format!("+{branch}:{tracking}")))
+                .and_then(|()| self.lookup(&tracking))
+        };
+        fetched.map_err(|cause| missing(name, &cause))
+    }
+
+    fn fetch(&self, depth: Option<&str>, wanted: Option<&str>) -> Result<()> {
+        let options = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"];
+        self.git.line(options.into_iter().chain(depth).chain(["--end-of-options", "origin"]).chain(wanted)).map(drop)
+    }
+}
+
+fn missing(name: &str, cause: &Error) -> Error {
+    Error::new(format!("the base `{name}` is not in this clone and cannot be fetched; {cause}"))
+}
