@@ -1,5 +1,8 @@
 //! Plain values, as Python holds them after reading YAML: configs, vars and test arguments.
 
+mod json;
+pub mod print;
+
 use indexmap::IndexMap;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::Offset;
@@ -76,18 +79,6 @@ impl Data {
             Self::List(items) => !items.is_empty(),
             Self::Map(map) => !map.is_empty(),
         }
-    }
-
-    /// Python's `repr()`.
-    pub fn repr(&self) -> String {
-        todo!()
-    }
-}
-
-/// Python's `str()`.
-impl std::fmt::Display for Data {
-    fn fmt(&self, _out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        todo!()
     }
 }
 
