@@ -1,0 +1,68 @@
+//! The parts of a webhook payload that we read.
+
+use std::fs;
+
+use serde::Deserialize;
+
+use crate::ci::job::variable;
+use crate::report::Audience;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Event {
+    pub repository: Repository,
+    pub number: Option<u64>,
+    pub pull_request: Option<PullRequest>,
+    pub merge_group: Option<MergeGroup>,
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+    pub before: Option<String>,
+}
+
+impl Event {
+    /// Without a payload nothing is known, which shows no values and posts no comment.
+    pub fn read() -> Self {
+        let bytes = variable("GITHUB_EVENT_PATH").and_then(|path| fs::read(path).ok());
+        bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+    }
+}
+
+#[derive(Default, Deserialize)]
+pub struct Repository {
+    private: Option<bool>,
+    pub default_branch: Option<String>,
+}
+
+impl Repository {
+    pub fn audience(&self) -> Audience {
+        match self.private {
+            Some(true) => Audience::Private,
+            Some(false) => Audience::Public,
+            None => Audience::Unknown,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct PullRequest {
+    pub number: Option<u64>,
+    pub head: Head,
+    pub base: Base,
+}
+
+#[derive(Deserialize)]
+pub struct Head {
+    pub sha: String,
+}
+
+#[derive(Deserialize)]
+pub struct Base {
+    #[serde(rename = "ref")]
+    pub branch: String,
+}
+
+#[derive(Deserialize)]
+pub struct MergeGroup {
+    pub base_sha: String,
+    pub base_ref: String,
+}
