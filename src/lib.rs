@@ -20,4 +20,5 @@ pub mod report;
 pub mod revision;
 pub mod scope;
 pub mod secrets;
+pub mod sql;
 pub mod yaml;

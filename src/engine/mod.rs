@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use crate::error::Error;
 use crate::outcome::NodeResult;
-use crate::project::Target;
+use crate::project::{Node, Relation, Target};
 use crate::revision::Revision;
 use crate::scope::Scope;
 
@@ -40,6 +41,15 @@ pub struct Production<'a> {
     pub revision: &'a Revision,
 }
 
+impl Production<'_> {
+    /// The name in production of a model, seed or snapshot of any revision, if production should have it.
+    pub fn relation(&self, node: &Node) -> Option<Relation> {
+        let Revision { project, renderer, .. } = self.revision;
+        let deployed = &project[project.find(&node.unique_id)?];
+        renderer.relation_of(deployed, self.target).ok().filter(|_| deployed.is_buildable())
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Options {
     pub threads: usize,
@@ -68,5 +78,9 @@ pub struct Cancel(pub Arc<AtomicBool>);
 impl Cancel {
     pub fn is_set(&self) -> bool {
         self.0.load(Ordering::Relaxed)
+    }
+
+    pub fn error() -> Error {
+        Error::new("the run was cancelled")
     }
 }

@@ -1,1 +1,94 @@
-//! Where each relation lives, and which tests share a scan.
+//! From a scope to work: what is built, what is read from production, and the queries that judge each test.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::project::{Kind, Node, NodeId, Project};
+use crate::revision::Revision;
+use crate::scope::{Reason, Scope};
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// The models, seeds and snapshots to build in scratch.
+    pub builds: BTreeMap<NodeId, Reason>,
+    /// Those that are read where they already stand.
+    pub reads: BTreeSet<NodeId>,
+    /// Data tests and unit tests.
+    pub tests: Vec<NodeId>,
+}
+
+impl Plan {
+    /// Builds what is in scope, and every parent that it needs which is not `available`.
+    pub fn new(revision: &Revision, scope: &Scope, available: impl Fn(NodeId) -> bool) -> Self {
+        Self::for_nodes(revision, scope.nodes.iter().map(|(id, reason)| (*id, reason.clone())), available)
+    }
+
+    pub fn for_nodes(
+        revision: &Revision,
+        nodes: impl IntoIterator<Item = (NodeId, Reason)>,
+        available: impl Fn(NodeId) -> bool,
+    ) -> Self {
+        let project = &revision.project;
+        let mut plan = Self::default();
+        for (id, reason) in nodes {
+            if project[id].is_buildable() {
+                plan.builds.insert(id, reason);
+            } else if project[id].is_test() {
+                plan.tests.push(id);
+            }
+        }
+        let mut pending: Vec<NodeId> = plan.tests.iter().chain(plan.builds.keys()).copied().collect();
+        while let Some(id) = pending.pop() {
+            let hooked = hooked(revision, &project[id]);
+            for input in inputs(project, id) {
+                if plan.builds.contains_key(&input) || !project[input].is_buildable() {
+                    continue;
+                }
+                // A hook may write to what it refs.
+                if available(input) && !hooked.contains(&input) {
+                    plan.reads.insert(input);
+                } else {
+                    plan.reads.remove(&input);
+                    plan.builds.insert(input, Reason::NeededBy(id));
+                    pending.push(input);
+                }
+            }
+        }
+        plan
+    }
+}
+
+/// The nodes whose relations a node's SQL names: its parents, seen through ephemeral models and seeded sources.
+pub fn inputs(project: &Project, id: NodeId) -> Vec<NodeId> {
+    let mut pending = project[id].parents.clone();
+    if let Kind::UnitTest(test) = &project[id].kind {
+        pending.extend(test.given.iter().map(|given| given.input));
+    }
+    let mut seen = BTreeSet::new();
+    let mut inputs = Vec::new();
+    while let Some(parent) = pending.pop() {
+        if !seen.insert(parent) {
+            continue;
+        }
+        let node = &project[parent];
+        if node.is_ephemeral() || seed_of(node).is_some() {
+            pending.extend(&node.parents);
+        } else {
+            inputs.push(parent);
+        }
+    }
+    inputs
+}
+
+/// The seed whose table a source names.
+pub fn seed_of(node: &Node) -> Option<NodeId> {
+    node.parents.first().copied().filter(|_| matches!(node.kind, Kind::Source(_)))
+}
+
+/// The nodes that a node's hooks ref.
+fn hooked(Revision { project, renderer, .. }: &Revision, node: &Node) -> Vec<NodeId> {
+    let hooks = node.hooks("pre-hook").chain(node.hooks("post-hook"));
+    let inspections = hooks.filter_map(|hook| renderer.inspect_text(node, &hook.sql, &hook.location).ok());
+    let references = inspections.flat_map(|inspection| inspection.references);
+    let named = references.filter_map(|(reference, _)| project.resolve(&reference, &node.package));
+    named.map(|id| seed_of(&project[id]).unwrap_or(id)).collect()
+}

@@ -2,6 +2,9 @@
 
 pub mod build;
 pub mod guard;
+mod run;
 pub mod scratch;
 pub mod server;
 pub mod unit_test;
+
+pub use run::{Pool, run};

@@ -1,0 +1,33 @@
+//! `rowcall check`: scope, build in scratch, test and report.
+
+use clap::Args;
+
+use super::options::{ChangeOptions, RunOptions};
+use super::run::{Run, Task};
+use crate::ci::Ci;
+use crate::report::Report;
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    change: ChangeOptions,
+    #[command(flatten)]
+    options: RunOptions,
+    /// Compare each changed model's rows with the base's, by key
+    #[arg(long, help_heading = "Reports")]
+    diff: bool,
+    /// Leave the scratch schemas in place, to look into them
+    #[arg(long, help_heading = "Running")]
+    keep_schema: bool,
+}
+
+impl Check {
+    pub fn run(self) -> Report {
+        self.run_in(Ci::detect())
+    }
+
+    pub fn run_in(self, ci: Ci) -> Report {
+        let task = Task::Check { diff: self.diff, keep_schema: self.keep_schema };
+        Run { task, change: self.change, options: self.options, ci }.finish()
+    }
+}

@@ -1,0 +1,149 @@
+//! The groups of options that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::FalseyValueParser;
+use clap::{Args, ValueEnum};
+
+use crate::ci::Publishing;
+use crate::report::FailOn;
+use crate::scope::Selection;
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Project")]
+pub struct ProjectOptions {
+    /// The folder that holds dbt_project.yml [default: this one, or the nearest above]
+    #[arg(long, env = "DBT_PROJECT_DIR", value_name = "DIR", hide_env_values = true)]
+    pub project_dir: Option<PathBuf>,
+    /// The folder that holds profiles.yml [default: the project's, then ~/.dbt]
+    #[arg(long, env = "DBT_PROFILES_DIR", value_name = "DIR", hide_env_values = true)]
+    pub profiles_dir: Option<PathBuf>,
+    /// The profile to use, in place of the one that dbt_project.yml names
+    #[arg(long, env = "DBT_PROFILE", value_name = "NAME", hide_env_values = true)]
+    pub profile: Option<String>,
+    /// The profile's target to use
+    #[arg(long, short, env = "DBT_TARGET", value_name = "NAME", hide_env_values = true)]
+    pub target: Option<String>,
+    /// Project variables, as a YAML map such as '{days: 7}'
+    #[arg(long, value_name = "YAML")]
+    pub vars: Option<String>,
+    /// A postgres:// URL to connect to in place of the target, or `embedded` for a throwaway server
+    #[arg(long, env = "ROWCALL_DATABASE", value_name = "URL|embedded", hide_env_values = true)]
+    pub database: Option<String>,
+}
+
+/// Which change is under review.
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Scope")]
+pub struct ChangeOptions {
+    /// Compare with the merge base of this branch or commit [default: the pull request's base, else the default branch]
+    #[arg(long, value_name = "REF", conflicts_with = "all")]
+    pub base: Option<String>,
+    /// Take the whole project, whatever changed
+    #[arg(long)]
+    pub all: bool,
+    /// The target whose relations stand in for unchanged parents [default: prod or production]
+    #[arg(long, value_name = "NAME")]
+    pub production_target: Option<String>,
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Scope")]
+pub struct SelectOptions {
+    /// Take only these nodes, in dbt's selection syntax
+    #[arg(long, short, num_args = 1.., value_name = "NODES")]
+    pub select: Vec<String>,
+    /// Leave out these nodes
+    #[arg(long, num_args = 1.., value_name = "NODES")]
+    pub exclude: Vec<String>,
+    /// Take the nodes of this selector from selectors.yml
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["select", "exclude"])]
+    pub selector: Option<String>,
+    /// Which tests come with a selected node [default: eager]
+    #[arg(long, env = "DBT_INDIRECT_SELECTION", value_name = "MODE", hide_env_values = true)]
+    #[arg(value_parser = ["eager", "cautious", "buildable", "empty"])]
+    pub indirect_selection: Option<String>,
+}
+
+impl From<&SelectOptions> for Selection {
+    fn from(options: &SelectOptions) -> Self {
+        let SelectOptions { select, exclude, selector, indirect_selection: indirect } = options.clone();
+        Self { select, exclude, selector, indirect }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Engine {
+    /// Native on PostgreSQL, and dbt for whatever that cannot do
+    #[default]
+    Auto,
+    /// rowcall's own, for PostgreSQL
+    Native,
+    /// The team's own dbt
+    Dbt,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Running")]
+pub struct EngineOptions {
+    /// What runs the SQL
+    #[arg(long, value_enum, default_value_t)]
+    pub engine: Engine,
+    /// How many queries run at once [default: the target's threads]
+    #[arg(long, env = "DBT_THREADS", value_name = "N", hide_env_values = true)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub threads: Option<u16>,
+    /// Start nothing new after the first failure
+    #[arg(long, short = 'x', env = "DBT_FAIL_FAST", hide_env_values = true, value_parser = FalseyValueParser::new())]
+    pub fail_fast: bool,
+    /// Cancel a statement that runs longer than this
+    #[arg(long, value_name = "TIME", default_value = "30m", value_parser = duration)]
+    pub statement_timeout: Duration,
+    /// Cancel a statement that waits longer than this for a lock
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
+    pub lock_timeout: Duration,
+    /// Let hooks and macros write to this schema; may be repeated
+    #[arg(long, value_name = "SCHEMA")]
+    pub allow_writes: Vec<String>,
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let duration = text.parse::<jiff::SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
+    duration.ok_or_else(|| "give a number and a unit, such as 90s, 10m or 2h".to_owned())
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Reports")]
+pub struct ReportOptions {
+    /// The folder for junit.xml, summary.md and results.json [default: target/rowcall in the project]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// What makes the exit status 1
+    #[arg(long, value_enum, default_value_t, value_name = "WHAT")]
+    pub fail_on: FailOn,
+    /// How many failing rows to show for each test
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u16).range(0..=100))]
+    pub samples: u16,
+    /// Show values even where the repository may be public; personal and secret ones stay masked
+    #[arg(long)]
+    pub show_values: bool,
+    /// A Handlebars template for the summary and the comment
+    #[arg(long, value_name = "FILE")]
+    pub template: Option<PathBuf>,
+    #[command(flatten)]
+    pub publishing: Publishing,
+}
+
+/// What `check`, `test` and `freshness` have in common.
+#[derive(Args, Clone)]
+pub struct RunOptions {
+    #[command(flatten)]
+    pub select: SelectOptions,
+    #[command(flatten)]
+    pub project: ProjectOptions,
+    #[command(flatten)]
+    pub engine: EngineOptions,
+    #[command(flatten)]
+    pub report: ReportOptions,
+}

@@ -1,0 +1,102 @@
+//! Which database a run uses, and the targets that go with it.
+
+use super::options::ProjectOptions;
+use crate::engine::postgres::server::{Embedded, Endpoint};
+use crate::error::{Error, Result};
+use crate::load::profile::Profile;
+use crate::project::{Kind, Project, Target};
+
+pub struct Warehouse {
+    pub target: Target,
+    pub production: Option<Target>,
+    pub access: Access,
+}
+
+pub enum Access {
+    Profile(Box<Profile>),
+    Url(Box<Endpoint>),
+    Embedded,
+    /// No profile and no `--database`.
+    Unspecified,
+}
+
+const SET_UP: &str = "add a profiles.yml beside dbt_project.yml (or name its folder with --profiles-dir), \
+                      or pass --database postgres://USER:PASSWORD@HOST/DATABASE";
+
+impl Warehouse {
+    /// `--database` replaces the profile's connection, and keeps its targets' names and schemas.
+    pub fn choose(options: &ProjectOptions, profile: Option<Profile>) -> Result<Self> {
+        let named = profile.as_ref().map(|profile| (profile.target.clone(), profile.production.clone()));
+        let access = match (options.database.as_deref().filter(|url| !url.is_empty()), profile) {
+            (Some("embedded"), _) => Access::Embedded,
+            (Some(url), _) => Access::Url(Box::new(Endpoint::from_url(url)?)),
+            (None, Some(profile)) => Access::Profile(Box::new(profile)),
+            (None, None) => Access::Unspecified,
+        };
+        let (mut target, mut production) = named.unwrap_or_else(|| (unnamed_target(options, &access), None));
+        match &access {
+            Access::Profile(_) | Access::Unspecified => {}
+            Access::Embedded => (target.adapter, production) = (POSTGRES.to_owned(), None),
+            Access::Url(endpoint) => {
+                let database = endpoint.target().database;
+                for target in production.iter_mut().chain([&mut target]) {
+                    (target.adapter, target.database) = (POSTGRES.to_owned(), database.clone());
+                }
+            }
+        }
+        Ok(Self { target, production, access })
+    }
+
+    pub fn is_postgres(&self) -> bool {
+        self.target.adapter == POSTGRES
+    }
+
+    /// The server that the user named, if they did.
+    pub fn endpoint(&self) -> Result<Option<Endpoint>> {
+        match &self.access {
+            Access::Profile(profile) => {
+                Endpoint::from_profile(&profile.credentials, &profile.empty_variables).map(Some)
+            }
+            Access::Url(endpoint) => Ok(Some((**endpoint).clone())),
+            Access::Embedded | Access::Unspecified => Ok(None),
+        }
+    }
+
+    /// Starts the embedded server, where it was asked for or the project needs nothing else.
+    pub fn embedded(&self, project: &Project, builds: bool) -> Result<Embedded> {
+        let unspecified = matches!(self.access, Access::Unspecified);
+        if !builds {
+            let lack =
+                if unspecified { "there is no profile and no --database" } else { "an embedded database is empty" };
+            return Err(Error::new(format!("no relations to look at: {lack}")).help(SET_UP));
+        }
+        let unseeded =
+            project.nodes().find(|(_, node)| matches!(node.kind, Kind::Source(_)) && node.parents.is_empty());
+        if let Some((_, source)) = unseeded.filter(|_| unspecified) {
+            let message = format!("no database to connect to, and no seed supplies the source `{}`", source.label());
+            return Err(Error::new(message).at(&source.location).help(SET_UP));
+        }
+        Embedded::start(&self.target.database)
+    }
+}
+
+const POSTGRES: &str = "postgres";
+
+/// The target of a project that has no profile.
+fn unnamed_target(options: &ProjectOptions, access: &Access) -> Target {
+    let mut target = match access {
+        Access::Url(endpoint) => endpoint.target(),
+        _ => Target {
+            name: "ci".to_owned(),
+            adapter: POSTGRES.to_owned(),
+            database: "rowcall".to_owned(),
+            schema: "public".to_owned(),
+            threads: 4,
+            ..Target::default()
+        },
+    };
+    if let Some(name) = &options.target {
+        target.name.clone_from(name);
+    }
+    target
+}
