@@ -36,6 +36,8 @@ pub struct Error {
     pub help: Option<String>,
     /// Set when the message came from the database, and so may quote rows: the SQLSTATE, or empty if there is none.
     pub sqlstate: Option<Box<str>>,
+    /// The character of the failing statement at which the database stopped, counted from 1.
+    pub position: Option<u32>,
 }
 
 impl Error {
@@ -55,6 +57,13 @@ impl Error {
     #[must_use]
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
+        self
+    }
+
+    /// Puts a phrase such as "a hook failed" before the message.
+    #[must_use]
+    pub fn during(mut self, doing: impl fmt::Display) -> Self {
+        self.message = format!("{doing}: {}", self.message);
         self
     }
 

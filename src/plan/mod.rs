@@ -1,5 +1,7 @@
 //! From a scope to work: what is built, what is read from production, and the queries that judge each test.
 
+pub mod foreign_key;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::project::{Kind, Node, NodeId, Project};

@@ -1,6 +1,7 @@
 //! A dbt project as plain data: nodes, their graph, configs and locations.
 
 mod config;
+mod contract;
 mod node;
 mod relation;
 mod target;
@@ -13,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 pub use config::{Config, Hook};
 pub use node::*;
-pub use relation::{Quoting, Relation, quote_identifier, quote_literal};
+pub use relation::{LONGEST_NAME, Quoting, Relation, quote_identifier, quote_literal};
 pub use target::{Invocation, Target};
 
 use crate::data::{Data, Map};

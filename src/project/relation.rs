@@ -35,7 +35,7 @@ impl Relation {
 }
 
 /// PostgreSQL cuts names to this many bytes.
-const LONGEST_NAME: usize = 63;
+pub const LONGEST_NAME: usize = 63;
 
 /// The relation as SQL names it.
 impl fmt::Display for Relation {

@@ -167,6 +167,6 @@ impl Entry {
 impl std::fmt::Display for Problem {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { message, trace, help } = self.clone();
-        crate::error::Error { message, trace, help, sqlstate: None }.fmt(out)
+        crate::error::Error { message, trace, help, position: None, sqlstate: None }.fmt(out)
     }
 }

@@ -47,6 +47,8 @@ pub struct Compile<'a> {
     pub target: &'a Target,
     /// What `is_incremental()` gives in an incremental model.
     pub incremental: bool,
+    /// In a microbatch model: the start and the end of the batch, to which inputs with an `event_time` are cut.
+    pub batch: Option<(jiff::Timestamp, jiff::Timestamp)>,
     /// Without one, a template that asks the database fails with `needs_database` true of its error.
     pub database: Option<&'a dyn Database>,
 }

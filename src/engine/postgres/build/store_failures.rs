@@ -1,0 +1,106 @@
+//! `store_failures`: a test's failing rows, kept in an audit table or view.
+
+use md5::{Digest, Md5};
+
+use super::super::guard::Statement;
+use super::Site;
+use crate::error::{Error, Result};
+use crate::project::{LONGEST_NAME, Node, NodeId, Relation, quote_identifier, quote_literal};
+use crate::revision::Revision;
+
+/// The comment by which a later run knows an audit relation.
+const MARK: &str = "Failing rows of a data test, stored by rowcall";
+
+/// Whether a test's config, or else `--store-failures`, asks for its rows to be stored.
+pub fn stores_failures(revision: &Revision, test: NodeId) -> bool {
+    let config = &revision.project[test].config;
+    match config.text("store_failures_as") {
+        Some(kind) => kind != "ephemeral",
+        None => config.flag("store_failures").unwrap_or(revision.renderer.invocation().store_failures),
+    }
+}
+
+impl Site<'_> {
+    /// For `rowcall test`: replaces a test's audit relation with the rows of `sql`, which includes its `limit`.
+    pub fn store_failures(&self, test: NodeId, sql: &str) -> Result<()> {
+        let node = &self.revision.project[test];
+        self.replace_audit_relation(node, sql)
+            .map_err(|error| error.during("its failures cannot be stored").at(&node.location))
+    }
+
+    fn replace_audit_relation(&self, test: &Node, sql: &str) -> Result<()> {
+        let kind = test.config.text("store_failures_as").unwrap_or("table");
+        if !matches!(kind, "table" | "view") {
+            return Err(
+                Error::new(format!("`store_failures_as` is `{kind}`")).help("use `table`, `view` or `ephemeral`")
+            );
+        }
+        let mut relation = self.revision.renderer.relation_of(test, self.target)?;
+        relation.identifier = fitted(&relation.identifier);
+        let (schema, _) = relation.catalog_name();
+        let existing = self.replaceable(test, &relation, sql)?;
+
+        let create_schema = format!(
+            "do {}",
+            quote_literal(&format!(
+                // Tests run side by side, and a role may write in the schema without the right to create one.
+                "begin if to_regnamespace({name}) is null then create schema {schema}; end if; \
+                 exception when duplicate_schema or unique_violation then null; end",
+                name = quote_literal(&quote_identifier(&schema)),
+                schema = quote_identifier(&schema),
+            ))
+        );
+        let drop = existing.map(|kind| format!("drop {kind} {relation}"));
+        let create = format!("create {kind} {relation} as (\n{sql}\n)");
+        let mark = format!("comment on {kind} {relation} is {}", quote_literal(MARK));
+        let mut statements = vec![Statement::Own(&create_schema)];
+        statements.extend(drop.as_deref().map(Statement::Own));
+        statements.extend([Statement::Guarded(&create), Statement::Own(&mark)]);
+        let transaction = self.begin().allowing(&schema);
+        transaction.run(&statements)?;
+        transaction.commit().map(|_| ())
+    }
+
+    /// The kind of the audit relation that stands at this name, if any. Anything else there is an error.
+    fn replaceable(&self, test: &Node, relation: &Relation, sql: &str) -> Result<Option<String>> {
+        let taken = |by: &str| {
+            Error::new(format!("{relation} is {by}"))
+                .help("give the test another `alias` or `schema`; or, if that is only an old audit table, drop it")
+        };
+        let name = relation.catalog_name();
+        let mut nodes = self.revision.project.nodes().map(|(_, node)| node).filter(|node| !node.is_test());
+        let named_alike =
+            |other: &Relation| other.identifier.eq_ignore_ascii_case(&name.1) && other.catalog_name() == name;
+        if let Some(node) = nodes.find(|node| node.relation.as_ref().is_some_and(named_alike)) {
+            return Err(taken(&format!("the {} `{}`", node.resource_type(), node.label())));
+        }
+
+        let found = self.connection.read(&format!(
+            "select case relkind when 'r' then 'table' when 'v' then 'view' end, obj_description(oid, 'pg_class') \
+             from pg_class where oid = to_regclass({})",
+            quote_literal(&relation.to_string())
+        ))?;
+        // dbt leaves no mark. Its relations are known by their schema, or by a generated name and the test's columns.
+        let made_by_dbt = || {
+            let generated = test.config.get("alias").is_none()
+                && test.generic_test().is_some_and(|generic| test.name.contains(&format!("{}_", generic.test)));
+            let columns = |query: &str| self.connection.describe(query).ok();
+            name.0.ends_with("dbt_test__audit")
+                || generated && columns(sql).is_some_and(|ours| Some(ours) == columns(&format!("table {relation}")))
+        };
+        match found.rows.first().map(Vec::as_slice) {
+            None => Ok(None),
+            Some([Some(kind), comment]) if comment.as_deref() == Some(MARK) || made_by_dbt() => Ok(Some(kind.clone())),
+            Some(_) => Err(taken("there already, and is not known to hold this test's failures")),
+        }
+    }
+}
+
+/// Keeps names apart that PostgreSQL would cut to the same one.
+fn fitted(name: &str) -> String {
+    if name.len() <= LONGEST_NAME {
+        return name.to_owned();
+    }
+    let digest = hex::encode(Md5::digest(name));
+    format!("{}_{digest}", &name[..name.floor_char_boundary(LONGEST_NAME - digest.len() - 1)])
+}
