@@ -13,6 +13,8 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
+pub use text::read as read_text;
+
 use crate::error::{Context, Error, Result};
 use disk::Disk;
 use overlay::Overlay;

@@ -1,5 +1,6 @@
 //! From files to a project: YAML, properties, config precedence, profiles and packages.
 
+mod early;
 pub mod packages;
 pub mod profile;
 

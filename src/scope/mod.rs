@@ -1,20 +1,25 @@
 //! What to build and test, and why: from selectors, or from the difference between two revisions.
 
-use std::collections::BTreeMap;
+mod change;
+mod findings;
+mod pairing;
+mod rendered;
+mod select;
+mod settings;
+mod written;
 
-use crate::error::{Location, Result};
-use crate::project::NodeId;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, VecDeque};
+
+pub use findings::{Finding, FindingKind};
+pub use select::Selection;
+
+use crate::error::Result;
+use crate::project::{Kind, Node, NodeId, Project};
 use crate::revision::Revision;
-
-/// dbt's selection options, as typed.
-#[derive(Clone, Debug, Default)]
-pub struct Selection {
-    pub select: Vec<String>,
-    pub exclude: Vec<String>,
-    pub selector: Option<String>,
-    /// `eager` (the default), `cautious`, `buildable` or `empty`.
-    pub indirect: Option<String>,
-}
+use change::{Change, freshness_of};
+use pairing::Pairing;
+use select::Selected;
 
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
@@ -39,38 +44,6 @@ pub enum Reason {
     NeededBy(NodeId),
 }
 
-/// Something about the change itself that a reviewer should know.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Finding {
-    pub kind: FindingKind,
-    /// The test's, model's or key's name.
-    pub subject: String,
-    /// The head's node, if it has one.
-    pub node: Option<NodeId>,
-    /// Plain text that follows the subject, such as "severity went from error to warn".
-    pub detail: String,
-    pub location: Option<Location>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum FindingKind {
-    /// The change loses tests by accident. Fails the run.
-    TestsLost,
-    /// The change adds a test that dbt cannot run. Fails the run.
-    UnrunnableAdded,
-    /// dbt cannot run this test, and could not before.
-    Unrunnable,
-    TestRemoved,
-    TestWeakened,
-    /// A changed model has no tests.
-    Untested,
-    /// A changed model has tests, but none on a key.
-    NoTestedKey,
-    /// The change alters something that this run cannot judge.
-    NotChecked,
-}
-
 /// Base and head under the production target, when the project depends on its target.
 pub struct InProduction<'a> {
     pub base: &'a Revision,
@@ -79,22 +52,102 @@ pub struct InProduction<'a> {
 
 impl Scope {
     /// Everything that the selection matches.
-    pub fn selected(_head: &Revision, _selection: &Selection) -> Result<Self> {
-        todo!()
+    pub fn selected(head: &Revision, selection: &Selection) -> Result<Self> {
+        let selected = selection.apply(&head.project, None)?;
+        let mut scope = Self::whole(&head.project, if selected.is_some() { Reason::Selected } else { Reason::All });
+        if let Some(selected) = selected {
+            scope.retain(|id| selected.nodes.contains(id));
+        }
+        scope.findings = findings::unrunnable(head, &scope.nodes, |_, _| false);
+        Ok(scope)
+    }
+
+    /// The scope of a change that adds the whole project, within the selection.
+    pub fn added(head: &Revision, selection: &Selection) -> Result<Self> {
+        let mut scope = Self::whole(&head.project, Reason::Added);
+        if let Some(selected) = selection.apply(&head.project, Some(&scope.nodes))? {
+            scope.narrow(&head.project, &selected);
+        }
+        scope.findings = findings::of_new_project(head, &scope.nodes);
+        Ok(scope)
     }
 
     /// What the change from `base` to `head` affects, within the selection.
     pub fn changed(
-        _base: &Revision,
-        _head: &Revision,
-        _production: Option<InProduction>,
-        _selection: &Selection,
+        base: &Revision,
+        head: &Revision,
+        production: Option<InProduction>,
+        selection: &Selection,
     ) -> Result<Self> {
-        todo!()
+        let project = &*head.project;
+        let change = Change::new(base, head);
+        let altered = change.altered()?;
+        let mut scope =
+            Self { nodes: with_descendants(project, &altered), freshness: change.freshness(), findings: Vec::new() };
+        // Such a hook can define a function or a table that any query uses, and no `ref()` says which.
+        if change.run_hooks_differ(|package| &package.on_run_start) {
+            for (id, _) in project.nodes().filter(|(_, node)| takes_part(node)) {
+                scope.nodes.entry(id).or_insert_with(|| Reason::Changed("on-run-start changed".to_owned()));
+            }
+        }
+        if let Some(selected) = selection.apply(project, Some(&altered))? {
+            scope.narrow(project, &selected);
+        }
+        let production = production.map(|production| Change::new(production.base, production.head));
+        scope.findings = findings::of_change(&change, production.as_ref(), &altered, &scope.nodes)?;
+        Ok(scope)
+    }
+
+    fn whole(project: &Project, reason: Reason) -> Self {
+        let those = |wanted: fn(&Node) -> bool| {
+            project.nodes().filter(|(_, node)| wanted(node)).map(|(id, _)| (id, reason.clone())).collect()
+        };
+        Self { nodes: those(takes_part), freshness: those(|node| freshness_of(node).is_some()), findings: Vec::new() }
+    }
+
+    /// Keeps what is selected, and its affected ancestors: without those it would be judged on production's old logic.
+    fn narrow(&mut self, project: &Project, selected: &Selected) {
+        let needed = project.ancestors(selected.nodes.iter().copied().filter(|id| self.nodes.contains_key(id)));
+        self.retain(|id| selected.nodes.contains(id) || needed.contains(id) && !selected.excluded.contains(id));
+    }
+
+    fn retain(&mut self, is_kept: impl Fn(&NodeId) -> bool) {
+        self.nodes.retain(|id, _| is_kept(id));
+        self.freshness.retain(|id, _| is_kept(id));
     }
 }
 
 /// For each of these tests of the head, the same test in the base: by unique id or, where its arguments changed, by what it checks.
-pub fn counterparts(_base: &Revision, _head: &Revision, _tests: &[NodeId]) -> Vec<Option<NodeId>> {
-    todo!()
+pub fn counterparts(base: &Revision, head: &Revision, tests: &[NodeId]) -> Vec<Option<NodeId>> {
+    let pairing = Pairing::new(&base.project, &head.project);
+    tests.iter().map(|id| pairing.before(*id)).collect()
+}
+
+/// Exposures and analyses are neither built nor tested.
+fn takes_part(node: &Node) -> bool {
+    !matches!(node.kind, Kind::Exposure(_) | Kind::Analysis)
+}
+
+/// Breadth first, so that each reason points along a shortest way to a change.
+fn with_descendants(project: &Project, altered: &BTreeMap<NodeId, Reason>) -> BTreeMap<NodeId, Reason> {
+    let mut nodes = altered.clone();
+    let mut pending: VecDeque<NodeId> = altered.keys().copied().collect();
+    while let Some(parent) = pending.pop_front() {
+        for &child in project.children(parent).iter().filter(|child| takes_part(&project[**child])) {
+            if let Entry::Vacant(entry) = nodes.entry(child) {
+                entry.insert(Reason::Downstream(parent));
+                pending.push_back(child);
+            }
+        }
+    }
+    nodes
+}
+
+/// A few names behind their kind: "var `a`", "vars `a`, `b`, `c` and 2 more".
+fn named(kind: &str, names: &[impl AsRef<str>]) -> String {
+    const MOST: usize = 3;
+    let shown: Vec<_> = names.iter().take(MOST).map(|name| format!("`{}`", name.as_ref())).collect();
+    let plural = if names.len() > 1 { "s" } else { "" };
+    let more = if names.len() > MOST { format!(" and {} more", names.len() - MOST) } else { String::new() };
+    format!("{kind}{plural} {}{more}", shown.join(", "))
 }

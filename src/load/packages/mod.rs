@@ -10,3 +10,8 @@ use crate::files::Files;
 pub fn install(_files: &Files, _vars: &Map) -> Result<Files> {
     todo!()
 }
+
+/// Whether the project in `folder` lists dbt_utils.
+pub fn lists_dbt_utils(_files: &Files, _folder: &str, _vars: &Map) -> bool {
+    todo!()
+}

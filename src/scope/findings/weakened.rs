@@ -1,0 +1,156 @@
+//! Tests that a change removes, disables or makes easier to pass.
+
+use rustc_hash::FxHashMap;
+
+use super::{Finding, FindingKind, Reasons};
+use crate::data::Data;
+use crate::project::{Config, Freshness, Node};
+use crate::revision::Revision;
+use crate::scope::change::{Change, freshness_of};
+use crate::scope::named;
+
+/// The tests that are gone while what they tested remains.
+pub fn removed(change: &Change) -> Vec<Finding> {
+    let (base, head) = (&*change.base.project, &*change.head.project);
+    let disabled: FxHashMap<&str, &Node> = head.disabled.iter().map(|node| (&*node.unique_id, node)).collect();
+    let remains = |id| head.find(&base[id].unique_id).is_some();
+    let gone = change.pairing.removed(base).filter(|(_, test)| {
+        test.is_test()
+            && test
+                .subject()
+                .map_or_else(|| test.parents.is_empty() || test.parents.iter().any(|id| remains(*id)), remains)
+    });
+    let findings = gone.map(|(_, test)| match disabled.get(&*test.unique_id) {
+        Some(disabled) => Finding::about_absent(disabled, FindingKind::TestWeakened, "is now disabled"),
+        // Its line is the base's, and means nothing in the head.
+        None => {
+            let detail = format!("was in {}", test.location.file);
+            Finding { location: None, ..Finding::about_absent(test, FindingKind::TestRemoved, detail) }
+        }
+    });
+    findings.collect()
+}
+
+/// The tests and freshness checks that let more through than they did.
+pub fn loosened(change: &Change, altered: &Reasons) -> Vec<Finding> {
+    let head = &*change.head.project;
+    let findings = head.nodes().filter_map(|(id, after)| {
+        let before = &change.base.project[change.pairing.before(id)?];
+        let ways = match freshness_of(before) {
+            Some(settings) => freshness(settings, freshness_of(after)),
+            None if after.is_data_test() && altered.contains_key(&id) => {
+                [config(&before.config, &after.config), arguments(change, before, after)].concat()
+            }
+            None => return None,
+        };
+        (!ways.is_empty()).then(|| Finding::about(head, id, FindingKind::TestWeakened, ways.join("; ")))
+    });
+    findings.collect()
+}
+
+fn config(before: &Config, after: &Config) -> Vec<String> {
+    let mut ways = Vec::new();
+    if after.only_warns() && !before.only_warns() {
+        ways.push("severity went from error to warn".to_owned());
+    }
+    for (key, old, new) in
+        [("error_if", before.error_if(), after.error_if()), ("warn_if", before.warn_if(), after.warn_if())]
+    {
+        let is_looser = tolerance(old).zip(tolerance(new)).map_or(old != new, |(old, new)| new > old);
+        if is_looser && (key == "warn_if" || !after.only_warns()) {
+            ways.push(format!("`{key}` went from `{old}` to `{new}`"));
+        }
+    }
+    match (before.text("where").map(str::trim), after.text("where").map(str::trim)) {
+        (None, Some(new)) => ways.push(format!("now checks only rows where `{new}`")),
+        (Some(old), Some(new)) if old != new => ways.push(format!("its filter went from `{old}` to `{new}`")),
+        _ => {}
+    }
+    if before.fail_calc() != after.fail_calc() {
+        ways.push(format!("now counts `{}`", after.fail_calc()));
+    }
+    let limit = |config: &Config| config.get("limit").and_then(number);
+    let can_fail =
+        |config: &Config| limit(config).zip(tolerance(config.error_if())).is_none_or(|(limit, most)| limit > most);
+    if can_fail(before) && !can_fail(after) {
+        ways.push("its `limit` is too low for it ever to fail".to_owned());
+    }
+    ways
+}
+
+/// The most failures that a threshold lets pass, if it is of the usual kind.
+fn tolerance(threshold: &str) -> Option<f64> {
+    match threshold.replace(' ', "").as_str() {
+        "!=0" | "<>0" => Some(0.0),
+        other => match other.strip_prefix(">=") {
+            Some(least) => least.parse().ok().map(|least: f64| least - 1.0),
+            None => other.strip_prefix('>')?.parse().ok(),
+        },
+    }
+}
+
+fn arguments(change: &Change, before: &Node, after: &Node) -> Vec<String> {
+    let Some(test) = after.generic_test() else { return Vec::new() };
+    let both = |key| (argument(change.base, before, key), argument(change.head, after, key));
+    let mut ways = Vec::new();
+
+    let forbids = test.test.contains("not_");
+    for key in ["values", "value_set", "combination_of_columns"] {
+        let (Some(old), Some(new)) = both(key) else { continue };
+        let (words, wider, narrower) = match key {
+            "combination_of_columns" => ("its key has gained the column", &new, &old),
+            _ if forbids => ("no longer rejects the value", &old, &new),
+            _ => ("now accepts the value", &new, &old),
+        };
+        let texts = |list: &Data| list.items().iter().map(Data::to_string).collect::<Vec<_>>();
+        let (mut extra, narrower) = (texts(wider), texts(narrower));
+        extra.retain(|value| !narrower.contains(value));
+        ways.extend((!extra.is_empty()).then(|| named(words, &extra)));
+    }
+    for (key, looser_is_higher) in [("min_value", false), ("at_least", false), ("max_value", true), ("at_most", true)] {
+        match both(key) {
+            (Some(_), None) => ways.push(format!("`{key}` is gone")),
+            (Some(old), Some(new))
+                if number(&old)
+                    .zip(number(&new))
+                    .is_some_and(|(old, new)| old != new && (new > old) == looser_is_higher) =>
+            {
+                ways.push(format!("`{key}` went from {old} to {new}"));
+            }
+            _ => {}
+        }
+    }
+    if let (old, Some(new)) = both("row_condition")
+        && old.as_ref() != Some(&new)
+    {
+        ways.push(format!("now checks only rows where `{new}`"));
+    }
+    ways
+}
+
+fn freshness(before: &Freshness, after: Option<&Freshness>) -> Vec<String> {
+    let Some(after) = after else { return vec!["its freshness is no longer checked".to_owned()] };
+    let limits = [
+        ("error_after", before.error_after_seconds, after.error_after_seconds),
+        ("warn_after", before.warn_after_seconds, after.warn_after_seconds),
+    ];
+    let looser = limits.into_iter().filter_map(|(key, old, new)| match new {
+        Some(new) => (new > old?).then(|| format!("its freshness has a longer `{key}`")),
+        None => old.map(|_| format!("its freshness has lost `{key}`")),
+    });
+    looser.collect()
+}
+
+/// A generic test's argument, rendered if it comes from a var or the like.
+pub fn argument(revision: &Revision, node: &Node, key: &str) -> Option<Data> {
+    let written = node.generic_test()?.arguments.get(key).filter(|value| **value != Data::Null)?;
+    let Some(expression) = written.as_str().and_then(|text| text.trim().strip_prefix("{{")?.strip_suffix("}}")) else {
+        return Some(written.clone());
+    };
+    let native = format!("{{{{ ({expression}) | as_native }}}}");
+    Some(revision.renderer.render_property(&node.package, &native, &node.location).unwrap_or_else(|_| written.clone()))
+}
+
+fn number(value: &Data) -> Option<f64> {
+    value.to_string().parse().ok()
+}
