@@ -36,13 +36,6 @@ pub struct Site<'a> {
     pub options: &'a Options,
 }
 
-/// Templates' queries, which can change nothing outside scratch.
-impl Database for Site<'_> {
-    fn query(&self, _sql: &str) -> Result<QueryResult> {
-        todo!()
-    }
-}
-
 pub struct Build<'a> {
     pub node: NodeId,
     pub into: &'a ScratchRelation,

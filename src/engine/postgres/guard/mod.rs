@@ -1,8 +1,23 @@
 //! The only way to write: a transaction that undoes whatever the project's SQL changes outside scratch.
 
+mod footprint;
+mod intent;
+mod script;
+
+use std::cell::{Cell, RefCell};
+
+use self::footprint::{Footprint, Trace};
 use super::build::Site;
-use crate::error::Result;
-use crate::jinja::{Database, QueryResult};
+use super::server::{Access, Connection, statements};
+use crate::error::{Error, Result};
+use crate::jinja::QueryResult;
+
+/// An open transaction always has this savepoint, at the start of its latest step.
+const NEXT_STEP: &str = "release step; savepoint step";
+const UNDO_STEP: &str = "rollback to step";
+
+/// How often a step is tried when its failure may pass.
+const TRIES: usize = 3;
 
 /// One statement, without a closing semicolon.
 #[derive(Clone, Copy)]
@@ -13,55 +28,192 @@ pub enum Statement<'a> {
     Guarded(&'a str),
 }
 
+impl<'a> Statement<'a> {
+    fn sql(self) -> &'a str {
+        let (Self::Own(sql) | Self::Guarded(sql)) = self;
+        sql
+    }
+}
+
 /// Begins with its first statement, and rolls back when dropped. Settings and temporary tables end with it.
-/// While it is open, `Connection::read` and `Connection::describe` see what it has written.
+/// While it is open, `Connection::read` and `Connection::describe` see what it has written, and any other
+/// transaction on the connection is part of it.
 pub struct Transaction<'a> {
-    _site: &'a Site<'a>,
+    site: &'a Site<'a>,
+    connection: &'a Connection,
+    also_writable: Option<String>,
+    /// Whether it began the connection's transaction, and so must end it.
+    began: Cell<bool>,
+    made_schema: Cell<bool>,
+    notes: RefCell<Vec<String>>,
+}
+
+/// How a step ended, if no statement failed.
+enum Step {
+    Done(Vec<QueryResult>),
+    /// It changed these things outside scratch, and has been undone.
+    Strayed(Vec<String>),
 }
 
 impl Site<'_> {
     pub fn begin(&self) -> Transaction<'_> {
-        todo!()
+        Transaction {
+            site: self,
+            connection: self.connection,
+            also_writable: None,
+            began: Cell::default(),
+            made_schema: Cell::default(),
+            notes: RefCell::default(),
+        }
     }
 }
 
 impl Transaction<'_> {
     /// Also allows writes in this schema, as the catalog names it.
     #[must_use]
-    pub fn allowing(self, _schema: &str) -> Self {
-        todo!()
+    pub fn allowing(mut self, schema: &str) -> Self {
+        self.also_writable = Some(schema.to_owned());
+        self
     }
 
     /// Runs the statements in one round trip. If one fails, all are undone and the transaction can go on.
     /// Results hold values as text, and no type names.
-    pub fn run(&self, _statements: &[Statement]) -> Result<Vec<QueryResult>> {
-        todo!()
+    pub fn run(&self, statements: &[Statement]) -> Result<Vec<QueryResult>> {
+        match self.step(statements)? {
+            Step::Done(results) => Ok(results),
+            Step::Strayed(changed) => Err(stray_write(&changed)),
+        }
     }
 
     /// Feeds `data` to a `copy … from stdin`, and returns the number of rows.
-    pub fn copy_in(&self, _statement: &str, _data: Vec<u8>) -> Result<u64> {
-        todo!()
-    }
-
-    /// The database for a hook or `sql_header`, both to render it and to run it.
-    /// A statement that writes outside scratch is undone and noted, and the rest go on.
-    pub fn hooks(&self) -> impl Database {
-        self.begin_hooks()
-    }
-
-    fn begin_hooks(&self) -> Self {
-        todo!()
+    pub fn copy_in(&self, statement: &str, data: Vec<u8>) -> Result<u64> {
+        self.send(&[])?;
+        self.connection.copy_in(statement, data).inspect_err(|_| self.undo())
     }
 
     /// Returns the notes on what was undone.
     pub fn commit(self) -> Result<Vec<String>> {
-        todo!()
+        if self.began.get() {
+            // Were the transaction in a failed state, `commit` alone would roll it back without a word.
+            let tidy = self.connection.tidy();
+            self.connection.exchange(&[format!("release step; discard temp; {tidy}commit")]).remove(0)?;
+            self.end();
+        }
+        if let Some(scratch) = self.site.scratch.filter(|_| self.made_schema.get() && !self.connection.is_writing()) {
+            scratch.adopt(self.connection)?;
+        }
+        Ok(self.notes.take())
+    }
+
+    fn may_write(&self, schema: &str) -> bool {
+        self.connection.is_throwaway()
+            || self.site.scratch.is_some_and(|scratch| scratch.owns(schema))
+            || self.site.options.writable_schemas.iter().chain(&self.also_writable).any(|allowed| allowed == schema)
+            || ["pg_temp", "pg_toast"].iter().any(|system| schema.starts_with(system))
+    }
+
+    fn step(&self, statements: &[Statement]) -> Result<Step> {
+        let watched =
+            |statement: &Statement| matches!(statement, Statement::Guarded(_)) && !self.connection.is_throwaway();
+        let mut messages = Vec::new();
+        for statement in statements {
+            statements::only_one(statement.sql())?;
+            if watched(statement) {
+                messages.extend([Trace::QUERY, statement.sql(), Trace::QUERY]);
+            } else {
+                messages.push(statement.sql());
+            }
+        }
+
+        let mut answers = self.send(&messages)?.into_iter();
+        let mut next = || answers.next().unwrap_or_default();
+        let (mut results, mut footprint) = (Vec::new(), Footprint::default());
+        for statement in statements {
+            let before = watched(statement).then(|| Trace::read(next()));
+            results.push(next());
+            if let Some(before) = before {
+                footprint.add(&before, &Trace::read(next()));
+            }
+        }
+        self.judge(&footprint, statements, results).inspect_err(|_| self.undo())
+    }
+
+    fn judge(&self, footprint: &Footprint, statements: &[Statement], results: Vec<QueryResult>) -> Result<Step> {
+        let may_write = |schema: &str| self.may_write(schema);
+        let afterwards = footprint.inspect(self.connection, &may_write)?;
+        if afterwards.strays.is_empty() && afterwards.displaced.is_empty() {
+            return Ok(Step::Done(results));
+        }
+        // Where a dropped or moved object stood shows only once it is back.
+        self.connection.exchange(&[UNDO_STEP]).remove(0)?;
+        let mut strays = footprint::outside(self.connection, &afterwards.displaced, &may_write)?;
+        strays.extend(afterwards.strays);
+        if strays.is_empty() {
+            let again: Vec<_> = statements.iter().map(|statement| statement.sql()).collect();
+            return self.send(&again).map(Step::Done);
+        }
+        Ok(Step::Strayed(strays.into_iter().collect()))
+    }
+
+    /// Sends the messages as a new step, which is undone if any fails.
+    fn send(&self, messages: &[&str]) -> Result<Vec<QueryResult>> {
+        let mut tries = 1;
+        loop {
+            let first = !self.connection.is_writing();
+            let opening =
+                if first { self.connection.begin(Access::Write) + "; savepoint step" } else { NEXT_STEP.into() };
+            let mut answers = self.connection.exchange(&[&[opening.as_str()], messages].concat()).into_iter();
+            self.began.set(self.began.get() || first);
+            self.connection.set_writing(true);
+            let error = match answers.next().transpose().and_then(|_| answers.collect()) {
+                Ok(results) => return Ok(results),
+                Err(error) => error,
+            };
+            // With nothing to keep, the next try can do with a new session.
+            if first {
+                self.roll_back();
+            } else {
+                self.undo();
+            }
+            if tries == TRIES || !self.connection.is_passing(&error) {
+                return Err(error);
+            }
+            tries += 1;
+        }
+    }
+
+    fn undo(&self) {
+        self.connection.exchange(&[UNDO_STEP]);
+    }
+
+    fn roll_back(&self) {
+        let tidy = self.connection.tidy();
+        self.connection.exchange(&[format!("{UNDO_STEP}; {tidy}").as_str(), "rollback"]);
+        self.end();
+    }
+
+    fn end(&self) {
+        self.began.set(false);
+        self.connection.set_writing(false);
+        self.connection.refresh();
     }
 }
 
-/// The database for a model's own template: a write outside scratch is an error.
-impl Database for Transaction<'_> {
-    fn query(&self, _sql: &str) -> Result<QueryResult> {
-        todo!()
+impl Drop for Transaction<'_> {
+    fn drop(&mut self) {
+        if self.began.get() {
+            self.roll_back();
+        }
     }
+}
+
+fn stray_write(changed: &[String]) -> Error {
+    Error::new(format!("it writes to {}, outside the run's scratch schemas, so it was rolled back", list(changed)))
+        .help("write through `this` or `ref`, or allow the schema with --allow-writes")
+}
+
+fn list(names: &[String]) -> String {
+    const MOST: usize = 5;
+    let shown = names[..names.len().min(MOST)].join(", ");
+    if names.len() > MOST { format!("{shown} and {} more", names.len() - MOST) } else { shown }
 }
