@@ -10,6 +10,7 @@ use crate::ci::Ci;
 use crate::engine::postgres::{self, Pool};
 use crate::engine::{self, Cancel, Job, Mode};
 use crate::error::{Context, Error, Result};
+use crate::git::Repository;
 use crate::outcome::Outcome;
 use crate::report::{self, About, Audience, Policy, Report};
 
@@ -68,7 +69,12 @@ impl Run {
             let (heading, out) = (heading.clone(), out.clone());
             move || drop(deliver(heading.fatal(&Cancel::error()), &heading, &out))
         });
-        let report = self.attempt(&mut heading, &out, &cancel).unwrap_or_else(|error| heading.fatal(&error));
+        let report = self.attempt(&mut heading, &out, &cancel).unwrap_or_else(|error| {
+            // The folder tells which comment is this project's.
+            let repository = project_folder(&self.options.project).and_then(|folder| Repository::open(&folder));
+            heading.about.folder = repository.map(|repository| repository.prefix).unwrap_or_default();
+            heading.fatal(&error)
+        });
         let report = deliver(report, &heading, &out);
         if !cancel.is_set() {
             self.ci.publish(&report, &self.options.report.publishing, heading.template.as_deref(), &out);

@@ -1,8 +1,16 @@
 //! From a scope to work: what is built, what is read from production, and the queries that judge each test.
 
+mod filter;
 pub mod foreign_key;
+pub mod reproduce;
+pub mod sample;
+pub mod scan;
+pub mod shape;
+pub mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashSet;
 
 use crate::project::{Kind, Node, NodeId, Project};
 use crate::revision::Revision;
@@ -40,13 +48,13 @@ impl Plan {
         }
         let mut pending: Vec<NodeId> = plan.tests.iter().chain(plan.builds.keys()).copied().collect();
         while let Some(id) = pending.pop() {
-            let hooked = hooked(revision, &project[id]);
+            // A hook may write to what it refs, and a foreign key needs both its sides equally fresh.
+            let bound = [hooked(revision, &project[id]), foreign_key::key_parents(revision, id)].concat();
             for input in inputs(project, id) {
                 if plan.builds.contains_key(&input) || !project[input].is_buildable() {
                     continue;
                 }
-                // A hook may write to what it refs.
-                if available(input) && !hooked.contains(&input) {
+                if available(input) && !bound.contains(&input) {
                     plan.reads.insert(input);
                 } else {
                     plan.reads.remove(&input);
@@ -79,6 +87,21 @@ pub fn inputs(project: &Project, id: NodeId) -> Vec<NodeId> {
         }
     }
     inputs
+}
+
+/// `start` and all that it reads, each node after its parents.
+pub fn parents_first(project: &Project, start: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
+    let mut pending: Vec<(NodeId, bool)> = start.into_iter().map(|id| (id, false)).collect();
+    let (mut seen, mut order) = (FxHashSet::default(), Vec::new());
+    while let Some((id, parents_done)) = pending.pop() {
+        if parents_done {
+            order.push(id);
+        } else if seen.insert(id) {
+            pending.push((id, true));
+            pending.extend(project[id].parents.iter().map(|parent| (*parent, false)));
+        }
+    }
+    order
 }
 
 /// The seed whose table a source names.

@@ -156,6 +156,10 @@ impl Renderer {
         todo!()
     }
 
+    pub fn test_arguments(&self, _id: NodeId, _how: Compile) -> Result<Map> {
+        todo!()
+    }
+
     pub fn reach(&self, _node: &Node) -> Reach {
         todo!()
     }

@@ -1,0 +1,84 @@
+//! What the database already holds of a revision's nodes, in one look-up.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use crate::engine::Job;
+use crate::engine::postgres::server::Connection;
+use crate::error::Result;
+use crate::plan;
+use crate::project::{NodeId, Project, Relation, quote_literal};
+
+#[derive(Default)]
+pub struct Catalog {
+    /// The models, seeds and snapshots that production has.
+    pub production: FxHashMap<NodeId, Relation>,
+    /// Roughly the pages read to get each node's rows: its own if it is a table, else its parents'.
+    weights: FxHashMap<NodeId, u64>,
+}
+
+impl Catalog {
+    /// Looks up `nodes` and all that they read.
+    pub fn read(
+        connection: &Connection,
+        job: &Job,
+        project: &Project,
+        nodes: impl IntoIterator<Item = NodeId>,
+    ) -> Result<Self> {
+        let database = &job.head.renderer.invocation().target.database;
+        let upstream = plan::parents_first(project, nodes);
+        let mut wanted = FxHashMap::default();
+        for &id in &upstream {
+            let node = &project[id];
+            let deployed = job.production.filter(|_| node.is_buildable()).map(|production| production.relation(node));
+            // PostgreSQL cannot read across databases.
+            let reachable = |relation: &Relation| relation.database.as_ref().is_none_or(|name| name == database);
+            if let Some(relation) = deployed.unwrap_or_else(|| node.relation.clone()).filter(reachable) {
+                wanted.insert(id, (relation.catalog_name(), relation));
+            }
+        }
+        let found = pages(connection, wanted.values().map(|(name, _)| name))?;
+
+        let mut catalog = Self::default();
+        for id in upstream {
+            let standing = wanted.remove(&id).and_then(|(name, relation)| Some((*found.get(&name)?, relation)));
+            let of_parents =
+                || project[id].parents.iter().map(|parent| catalog.weight(*parent)).fold(0, u64::saturating_add);
+            let weight = standing.as_ref().and_then(|(pages, _)| *pages).unwrap_or_else(of_parents);
+            catalog.weights.insert(id, weight);
+            if let Some((_, relation)) = standing.filter(|_| job.production.is_some() && project[id].is_buildable()) {
+                catalog.production.insert(id, relation);
+            }
+        }
+        Ok(catalog)
+    }
+
+    pub fn weight(&self, id: NodeId) -> u64 {
+        self.weights.get(&id).copied().unwrap_or(0)
+    }
+}
+
+type Name = (String, String);
+
+/// The size of each of these relations that exists; `None` for a view.
+fn pages<'a>(connection: &Connection, names: impl Iterator<Item = &'a Name>) -> Result<FxHashMap<Name, Option<u64>>> {
+    let (schemas, names): (BTreeSet<_>, BTreeSet<_>) = names.map(|(schema, name)| (schema, name)).unzip();
+    if names.is_empty() {
+        return Ok(FxHashMap::default());
+    }
+    let list =
+        |names: BTreeSet<&String>| names.into_iter().map(|name| quote_literal(name)).collect::<Vec<_>>().join(",");
+    let sql = format!(
+        "select nspname, relname, case when relkind <> 'v' then greatest(relpages, 0) end \
+         from pg_catalog.pg_class join pg_catalog.pg_namespace n on n.oid = relnamespace \
+         where relkind in ('r', 'p', 'f', 'v', 'm') and nspname in ({}) and relname in ({})",
+        list(schemas),
+        list(names)
+    );
+    let rows = connection.read(&sql)?.rows.into_iter().filter_map(|row| {
+        let [schema, name, pages] = row.try_into().ok()?;
+        Some(((schema?, name?), pages.and_then(|pages| pages.parse().ok())))
+    });
+    Ok(rows.collect())
+}

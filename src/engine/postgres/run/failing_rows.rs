@@ -1,0 +1,172 @@
+//! The rows that make a test fail, as something to count, compare and sample.
+
+use super::data_test::{Check, data_test};
+use super::fields::{self, Field, list};
+use super::layer::Layer;
+use crate::engine::postgres::server::Connection;
+use crate::error::Result;
+use crate::outcome::Sample;
+use crate::plan::sample::{self, Candidate};
+use crate::plan::shape::{ROW, Shape};
+use crate::project::{NodeId, quote_identifier};
+use crate::sql;
+
+pub struct FailingRows {
+    /// `from … where …`.
+    clauses: String,
+    fields: Vec<Field>,
+    /// The node whose rows they are; absent for the rows of the test's own query.
+    node: Option<NodeId>,
+    /// The names that identify a row, where the project declares them.
+    key: Option<Vec<String>>,
+    /// The query that a person would run to see them.
+    pub query: String,
+}
+
+impl FailingRows {
+    /// A generic test's are rows of the tested relation, where its shape tells which. Any other's are its own.
+    pub fn of(connection: &Connection, layer: &Layer, check: &Check) -> Result<Self> {
+        let test = &layer.project()[check.id];
+        let of_relation =
+            check.shape.as_ref().filter(|shape| test.generic_test().is_some() && test.subject() == Some(shape.node));
+        // A shape whose scan was refused will be refused here too.
+        match of_relation.map(|shape| Self::of_relation(connection, layer, check.id, shape)) {
+            Some(Ok(rows)) => Ok(rows),
+            _ => Self::of_query(connection, layer, check),
+        }
+    }
+
+    fn of_relation(connection: &Connection, layer: &Layer, test: NodeId, shape: &Shape) -> Result<Self> {
+        let clauses = shape.failing_rows();
+        let declared = layer.project()[test].generic_test().and_then(|test| test.column_name());
+        let expression = declared.filter(|column| {
+            sql::column_name(column).is_none() && shape.expressions().iter().any(|sql| sql.contains(column))
+        });
+        let extra = expression.map(|expression| format!(", {expression}")).unwrap_or_default();
+        let query = format!("select {ROW}.*{extra}\n{clauses}");
+
+        let mut columns = connection.describe(&query)?;
+        let expression = expression.and_then(|sql| {
+            Some(Field { name: sql.to_owned(), sql: format!("({sql})"), type_name: columns.pop()?.1, tested: true })
+        });
+        let tested = mentioned(shape);
+        let fields = columns.into_iter().filter(|(name, _)| name != "rowcall_copies").map(|(name, type_name)| Field {
+            sql: format!("{ROW}.{}", quote_identifier(&name)),
+            tested: tested.contains(&name),
+            name,
+            type_name,
+        });
+        let fields = fields.chain(expression).collect();
+        Ok(Self { clauses, fields, node: Some(shape.node), key: sample::key(layer.project(), shape.node), query })
+    }
+
+    fn of_query(connection: &Connection, layer: &Layer, check: &Check) -> Result<Self> {
+        let compile = || layer.at(connection, |site| data_test(site, check.id).sql());
+        let query = check.sql.clone().map_or_else(compile, Ok)?;
+        let tested = check.shape.as_ref().map(mentioned).unwrap_or_default();
+        // By position, since a query may select two columns of one name.
+        let field = |(place, (name, type_name))| Field {
+            sql: format!("c{place}"),
+            tested: tested.contains(&name),
+            name,
+            type_name,
+        };
+        let fields: Vec<Field> = connection.describe(&query)?.into_iter().enumerate().map(field).collect();
+        let names =
+            if fields.is_empty() { String::new() } else { format!("({})", list(&fields, |field| field.sql.clone())) };
+        Ok(Self { clauses: format!("from ({query}) as {ROW} {names}"), fields, node: None, key: None, query })
+    }
+
+    pub fn are_of_node(&self) -> bool {
+        self.node.is_some()
+    }
+
+    pub fn count(&self) -> String {
+        format!("select count(*) {}", self.clauses)
+    }
+
+    /// For each side, an expression that is equal for the same failure: the key and the tested values or, without a
+    /// key, all the columns that both sides have.
+    fn identities(&self, base: &Self) -> Option<(String, String)> {
+        let in_base = |field: &Field| base.fields.iter().find(|other| other.name == field.name);
+        let mut pairs: Vec<(&Field, &Field)> =
+            self.fields.iter().filter_map(|field| Some((field, in_base(field)?))).collect();
+        if let Some(key) = &self.key
+            && key.iter().all(|name| pairs.iter().any(|(field, _)| field.name == *name))
+        {
+            pairs.retain(|(field, _)| field.tested || key.contains(&field.name));
+        }
+        let (ours, theirs): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
+        let comparable = self.are_of_node() == base.are_of_node() && !ours.is_empty();
+        comparable.then(|| (fields::identity(ours), fields::identity(theirs)))
+    }
+
+    /// A query for the count of the base's rows, and of these rows that are not among them.
+    pub fn comparison(&self, base: &Self) -> Option<String> {
+        let (ours, theirs) = self.identities(base)?;
+        Some(format!(
+            "select coalesce(sum(before), 0), coalesce(sum(greatest(after - before, 0)), 0) from (\
+             select sum(side) as after, sum(1 - side) as before from (\
+             select {ours} as identity, 1 as side {}\nunion all select {theirs}, 0 {}\n) as sides group by identity) as counts",
+            self.clauses, base.clauses
+        ))
+    }
+
+    /// The first rows, those that `base` lacks before the others, and the count of all if `count` is set.
+    pub fn sample(
+        &self,
+        connection: &Connection,
+        layer: &Layer,
+        most: usize,
+        count: bool,
+        base: Option<&Self>,
+    ) -> Result<(Sample, Option<u64>)> {
+        let candidates = self.fields.iter().map(|field| Candidate {
+            name: &field.name,
+            tested: field.tested,
+            temporal: field.is_temporal(),
+        });
+        let candidates: Vec<Candidate> = candidates.collect();
+        let places = self
+            .node
+            .map_or_else(|| sample::of_query(&candidates), |node| sample::of_node(layer.project(), node, &candidates));
+        let chosen: Vec<&Field> = places.into_iter().map(|place| &self.fields[place]).collect();
+
+        let (identity, join, known) = match base.and_then(|base| Some((self.identities(base)?, base))) {
+            Some(((ours, theirs), base)) => {
+                let known = format!("select distinct {theirs} as known {}\n", base.clauses);
+                (ours, format!("left join ({known}) as base on known = identity"), "known is not null")
+            }
+            None => ("null".to_owned(), String::new(), "identity is null"),
+        };
+        let each = |sql: &dyn Fn(usize) -> String| {
+            (0..chosen.len()).map(|place| format!(", {}", sql(place))).collect::<String>()
+        };
+        let sql = format!(
+            "select {total}{shown} from (select {identity} as identity{sortable} {clauses}\n) as failing {join} \
+             order by {known}{order} limit {most}",
+            total = if count { "count(*) over ()" } else { "null" },
+            shown = each(&|place| fields::shown(&format!("s{place}"))),
+            sortable = each(&|place| format!("{} as s{place}", chosen[place].sortable())),
+            clauses = self.clauses,
+            order = each(&|place| format!("s{place}")),
+            most = most.max(1),
+        );
+        let mut rows = connection.read(&sql)?.rows;
+        let total = rows.first().map_or(Some(0), |row| row[0].as_ref()?.parse().ok()).filter(|_| count);
+        rows.truncate(most);
+        let sample = Sample {
+            columns: chosen.iter().map(|field| field.heading()).collect(),
+            rows: rows.into_iter().map(|mut row| row.split_off(1)).collect(),
+            omitted_columns: if self.are_of_node() { 0 } else { self.fields.len() - chosen.len() },
+            query: None,
+        };
+        Ok((sample, total))
+    }
+}
+
+/// The names in the SQL that decides whether a row is at fault.
+fn mentioned(shape: &Shape) -> Vec<String> {
+    let tokens = shape.expressions().iter().filter_map(|sql| sql::tokens(sql)).flatten();
+    tokens.filter_map(|token| token.name()).collect()
+}

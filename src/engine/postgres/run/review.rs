@@ -1,0 +1,203 @@
+//! The second look at a head that has been built and tested: was a failure fair, is it new, and what became of the data?
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use parking_lot::Mutex;
+
+use super::Runner;
+use super::catalog::Catalog;
+use super::data_change::{self, Version};
+use super::data_test::Judged;
+use super::explain::{Baseline, Finding};
+use super::layer::{Layer, Standing};
+use super::pass::Found;
+use super::pool::Task;
+use crate::engine::postgres::scratch::Side;
+use crate::engine::postgres::server::Connection;
+use crate::error::Result;
+use crate::outcome::{DataChange, NodeResult, Outcome};
+use crate::plan::{self, sample};
+use crate::project::{Kind, NodeId};
+use crate::revision::Revision;
+use crate::scope;
+
+/// A layer, and what was found in it.
+pub struct Tested<'a> {
+    pub layer: Layer<'a>,
+    pub found: Found,
+}
+
+impl Tested<'_> {
+    fn finding(&self, test: NodeId) -> Option<Finding<'_>> {
+        let place = self.found.judged.binary_search_by_key(&test, |judged| judged.check.id).ok()?;
+        Some(Finding { judged: &self.found.judged[place], layer: &self.layer })
+    }
+
+    fn version(&self, id: NodeId) -> Option<Version<'_>> {
+        let Standing::Scratch(place, built) = self.layer.standing(id)? else { return None };
+        Some(Version { relation: place.relation(), built, rows: self.found.row_counts.get(&id).copied() })
+    }
+}
+
+enum Step<'a> {
+    Explain(Finding<'a>, Baseline<'a>),
+    Change(NodeId),
+}
+
+impl Runner<'_> {
+    /// Adds the head's failing tests, explained, and its data changes to the outcome.
+    pub fn review(&self, head: &Tested, outcome: &mut Outcome) -> Result<()> {
+        let project = head.layer.project();
+        let failing: Vec<NodeId> = head.found.judged.iter().map(|judged| judged.check.id).collect();
+        let whole = self.in_one_environment(head, &failing)?;
+
+        // A test that could not be judged in one environment keeps its first verdict.
+        let fairer = |test| whole.finding(test).filter(|finding| finding.judged.result.error.is_none());
+        let findings: Vec<Finding> =
+            failing.iter().filter_map(|test| fairer(*test).or_else(|| head.finding(*test))).collect();
+        let (findings, cleared): (Vec<_>, Vec<_>) =
+            findings.into_iter().partition(|finding| finding.judged.found_something());
+
+        let base = self.job.base.filter(|_| self.scratch.is_some());
+        let changed = head.layer.builds.keys().copied().filter(|id| {
+            base.is_some()
+                && self.is_changed(*id)
+                && matches!(project[*id].kind, Kind::Model(_))
+                && head.version(*id).is_some()
+        });
+        let changed: Vec<NodeId> = changed.collect();
+        let in_base = |id: NodeId| base?.project.find(&project[id].unique_id);
+        let tests: Vec<NodeId> = findings.iter().map(|finding| finding.judged.check.id).collect();
+        let counterparts = base.map(|base| scope::counterparts(base, self.job.head, &tests)).unwrap_or_default();
+        let counterparts: BTreeMap<NodeId, NodeId> =
+            tests.into_iter().zip(counterparts).filter_map(|(test, other)| Some((test, other?))).collect();
+
+        // Each test's base is laid out as its head was: on production's parents, or on none of them.
+        let wanted = |fair: bool| {
+            counterparts.iter().filter(move |(test, _)| fairer(**test).is_some() == fair).map(|(_, other)| *other)
+        };
+        let models = || changed.iter().filter_map(|id| in_base(*id));
+        let catalog = match base {
+            Some(base) => self.catalog(base, counterparts.values().copied().chain(models()))?,
+            None => Catalog::default(),
+        };
+        let beside_head =
+            base.map(|base| self.base(base, Side::Base, head, &catalog, wanted(false).chain(models()))).transpose()?;
+        let beside_whole =
+            base.map(|base| self.base(base, Side::WholeBase, &whole, &catalog, wanted(true))).transpose()?;
+
+        let mut steps = Vec::new();
+        for finding in findings {
+            let test = finding.judged.check.id;
+            let tested = if fairer(test).is_some() { &beside_whole } else { &beside_head };
+            let baseline = tested.as_ref().map_or(Baseline::None, |tested| {
+                counterparts
+                    .get(&test)
+                    .and_then(|other| tested.finding(*other))
+                    .map_or(Baseline::Absent, Baseline::Judged)
+            });
+            steps.push(Task::alone(Step::Explain(finding, baseline), head.layer.catalog.weight(test)));
+        }
+        steps.extend(changed.iter().map(|id| Task::alone(Step::Change(*id), head.layer.catalog.weight(*id))));
+
+        let with_note = |mut result: NodeResult| {
+            result.notes.extend(whole.finding(result.node).map(|finding| environment_note(finding.judged)));
+            result
+        };
+        for finding in cleared {
+            outcome.results.push(with_note(finding.judged.result.clone()));
+            outcome.results.last().inspect(|result| self.job.progress.finished(result));
+        }
+        let outcome = Mutex::new(outcome);
+        self.pool.run(steps, |connection, steps| {
+            for step in steps {
+                match step {
+                    Step::Explain(finding, baseline) => {
+                        let result = with_note(finding.explain(connection, &baseline, self.job.options.samples));
+                        self.job.progress.finished(&result);
+                        outcome.lock().results.push(result);
+                    }
+                    Step::Change(id) => {
+                        let before = in_base(id).and_then(|id| beside_head.as_ref()?.version(id));
+                        let change = head.version(id).and_then(|after| self.data_change(connection, id, before, after));
+                        outcome.lock().changes.extend(change);
+                    }
+                }
+            }
+            Vec::new()
+        })
+    }
+
+    /// Judges again, with everything rebuilt from its sources, each failing test that compares scratch with production.
+    ///
+    /// Production may be a day old, or hold rows that the project leaves out under this target. Snapshots stay in
+    /// production all the same, since their history cannot be rebuilt.
+    fn in_one_environment<'a>(&'a self, head: &'a Tested<'a>, failing: &[NodeId]) -> Result<Tested<'a>> {
+        let (layer, project) = (&head.layer, head.layer.project());
+        let deferred = |id: &NodeId| {
+            matches!(layer.standing(*id), Some(Standing::Production(_))) && matches!(project[*id].kind, Kind::Model(_))
+        };
+        let mixed = |test: &NodeId| {
+            let upstream = || project.ancestors([*test]);
+            plan::inputs(project, *test).len() > 1
+                && upstream().iter().any(deferred)
+                && upstream().iter().any(|id| layer.builds.contains_key(id))
+        };
+        let mixed: Vec<NodeId> = failing.iter().copied().filter(mixed).collect();
+        let tainted: BTreeSet<NodeId> =
+            project.descendants(project.ancestors(mixed.iter().copied()).into_iter().filter(deferred));
+        self.test(layer.revision, Side::Whole, layer.catalog, mixed, |id| {
+            let in_production = || layer.catalog.production.get(&id).map(Standing::Production);
+            match project[id].kind {
+                Kind::Model(_) => layer.standing(id).filter(|_| !tainted.contains(&id)),
+                _ => layer.standing(id).or_else(in_production),
+            }
+        })
+    }
+
+    /// Builds and tests `nodes` of the base. Whatever the change leaves alone is read where `head` read it.
+    fn base<'a>(
+        &'a self,
+        base: &'a Revision,
+        side: Side,
+        head: &'a Tested<'a>,
+        catalog: &'a Catalog,
+        nodes: impl Iterator<Item = NodeId>,
+    ) -> Result<Tested<'a>> {
+        self.test(base, side, catalog, nodes.collect(), |id| {
+            let same = head.layer.project().find(&base.project[id].unique_id);
+            let same = same.filter(|same| !self.job.scope.nodes.contains_key(same))?;
+            let in_production = || catalog.production.get(&id).filter(|_| side == Side::Base).map(Standing::Production);
+            head.layer.standing(same).or_else(in_production)
+        })
+    }
+
+    fn data_change(
+        &self,
+        connection: &Connection,
+        node: NodeId,
+        before: Option<Version>,
+        after: Version,
+    ) -> Option<DataChange> {
+        let options = self.job.options;
+        let diff = |before| {
+            data_change::diff(connection, before, after, sample::key(&self.job.head.project, node), options.samples)
+        };
+        Some(DataChange {
+            node,
+            after: after.shape(connection).ok()?,
+            before: before.and_then(|before| before.shape(connection).ok()),
+            diff: before.filter(|_| options.diff).map(diff),
+        })
+    }
+}
+
+fn environment_note(again: &Judged) -> String {
+    match again.result.error {
+        None => {
+            "Production may be older or larger than what was built here, so both sides were rebuilt from their sources."
+        }
+        Some(_) => "One side was read from production, which may be older or larger, and could not be rebuilt here.",
+    }
+    .to_owned()
+}

@@ -1,0 +1,117 @@
+//! One query that answers for many tests on a relation.
+
+use super::shape::{Fault, ROW, Shape};
+
+/// PostgreSQL selects at most 1,664 columns, and a test takes up to two.
+pub const MOST_TESTS: usize = 400;
+
+/// A query that returns one row of counts.
+#[derive(Debug)]
+pub struct Scan {
+    pub sql: String,
+    /// Whether the first count is of all the relation's rows.
+    counts_rows: bool,
+    readings: Vec<Reading>,
+}
+
+/// Where a test finds its answer among the counts.
+#[derive(Debug)]
+enum Reading {
+    Exact {
+        rows: usize,
+        failures: usize,
+    },
+    /// Zero proves that nothing fails; anything else is not dbt's count.
+    Proof(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Counts {
+    /// The rows that the test's own query returns.
+    pub failures: u64,
+    pub failing_rows: u64,
+}
+
+impl Shape {
+    /// Whether it can be one of several in [`Scan::new`].
+    pub fn shares_scan(&self) -> bool {
+        matches!(self.fault, Fault::Matches { .. } | Fault::Repeats(_))
+    }
+
+    pub fn has_scan(&self) -> bool {
+        !matches!(self.fault, Fault::RepeatsCombination(_))
+    }
+}
+
+impl Scan {
+    /// For tests on one relation that share a scan, or for one that has a scan of its own.
+    ///
+    /// Unless `count_rows` is set, it reads only the rows that some test could fault, so that indexes and partitions
+    /// serve it as they would serve each test.
+    pub fn new(shapes: &[&Shape], count_rows: bool) -> Self {
+        if let [join] = shapes
+            && !join.shares_scan()
+        {
+            let readings = vec![Reading::Exact { rows: 0, failures: 0 }];
+            return Self { sql: format!("select count(*) {}", join.failing_rows()), counts_rows: false, readings };
+        }
+        let mut counts = vec!["count(*)".to_owned()];
+        let mut count = |sql: String| {
+            counts.iter().position(|known| *known == sql).unwrap_or_else(|| {
+                counts.push(sql);
+                counts.len() - 1
+            })
+        };
+        let (mut readings, mut wanted_rows, mut mentioned) = (Vec::new(), Vec::new(), Vec::new());
+        for shape in shapes {
+            match &shape.fault {
+                Fault::Matches { condition, grouped_by, selected } => {
+                    let condition = shape.guarded(condition);
+                    let rows = count(format!("count(*) filter (where {condition})"));
+                    // As in `group by`, null counts as one value.
+                    let values = |value| count(format!("count(distinct row({value})) filter (where {condition})"));
+                    readings.push(Reading::Exact { rows, failures: grouped_by.as_ref().map_or(rows, values) });
+                    wanted_rows.push(condition);
+                    mentioned.extend(selected.iter().map(String::as_str));
+                }
+                Fault::Repeats(column) => {
+                    let only =
+                        shape.within.as_ref().map(|within| format!(" filter (where {within})")).unwrap_or_default();
+                    readings
+                        .push(Reading::Proof(count(format!("count({column}){only} - count(distinct {column}){only}"))));
+                    wanted_rows.push(shape.guarded("true"));
+                }
+                Fault::RepeatsCombination(_) | Fault::Orphaned { .. } => unreachable!("these share no scan"),
+            }
+        }
+
+        let mut conditions = Vec::new();
+        if !count_rows {
+            conditions.push(format!("(({}))", wanted_rows.join(") or (")));
+        }
+        if !mentioned.is_empty() {
+            // Checked by the parser, and then folded away by the planner.
+            conditions.push(format!("(true or row({}) is null)", mentioned.join(", ")));
+        }
+        let mut sql = format!("select {} from {} as {ROW}", counts.join(", "), shapes[0].relation);
+        if !conditions.is_empty() {
+            sql = format!("{sql} where {}", conditions.join(" and "));
+        }
+        Self { sql, counts_rows: count_rows, readings }
+    }
+
+    /// The relation's rows, if they were counted.
+    pub fn rows(&self, counts: &[u64]) -> Option<u64> {
+        counts.first().copied().filter(|_| self.counts_rows)
+    }
+
+    /// What each test found, or `None` for one that must run alone to know.
+    pub fn read(&self, counts: &[u64]) -> impl Iterator<Item = Option<Counts>> {
+        self.readings.iter().map(|reading| match *reading {
+            Reading::Exact { rows, failures } => {
+                Some(Counts { failures: *counts.get(failures)?, failing_rows: *counts.get(rows)? })
+            }
+            Reading::Proof(repeats) => (*counts.get(repeats)? == 0).then_some(Counts { failures: 0, failing_rows: 0 }),
+        })
+    }
+}
