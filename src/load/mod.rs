@@ -1,27 +1,174 @@
-//! From files to a project: YAML, properties, config precedence, profiles and packages.
+//! From files to a project: properties, config precedence, profiles and packages.
+//!
+//! Each file becomes drafts, which are nodes whose refs are still names; `link` then joins all drafts into a graph.
+//! A draft depends only on its own file, its properties and the `Surroundings`, so a second revision takes over the
+//! first one's drafts wherever those are the same.
 
+mod config;
+mod draft;
 mod early;
+mod entry;
+mod exposure;
+mod freshness;
+mod generic_test;
+mod layout;
+mod link;
+mod lost_tests;
 pub mod packages;
+mod patch;
 pub mod profile;
+mod properties;
+mod python;
+mod resolve;
+mod resource;
+mod settings;
+mod source;
+mod target_use;
+mod test_name;
+mod unit_test;
 
 use std::sync::Arc;
 
-use crate::error::Result;
-use crate::files::Files;
-use crate::project::Invocation;
-use crate::revision::Revision;
+use parking_lot::Mutex;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
-/// Loads revisions of one project, and parses once whatever they share. Shared between threads.
+use crate::error::{Location, Result};
+use crate::files::Files;
+use crate::jinja::{Renderer, Templates};
+use crate::project::{Invocation, MacroFile, Package};
+use crate::revision::Revision;
+use draft::{Draft, Reader};
+use layout::Layout;
+use patch::{Described, Patches};
+use properties::Properties;
+use resource::Resource;
+use settings::Settings;
+
+/// Loads revisions of one project, and parses once whatever they share. Shared between threads, but a load reuses
+/// only the loads that finished before it began.
 #[derive(Default)]
-pub struct Loader {}
+pub struct Loader {
+    templates: Templates,
+    finished: Mutex<Vec<Arc<Load>>>,
+}
+
+/// Everything outside its own files that can alter a draft.
+struct Surroundings {
+    invocation: Arc<Invocation>,
+    /// The root project first.
+    settings: Vec<Settings>,
+    macros: Vec<MacroFile>,
+}
+
+/// What one load leaves for the next.
+struct Load {
+    surroundings: Surroundings,
+    properties: FxHashMap<Arc<str>, Properties>,
+    resources: FxHashMap<Location, Drafted>,
+    selectors: Option<Arc<str>>,
+}
+
+/// A resource's draft, and what it was made from.
+struct Drafted {
+    resource: Resource,
+    described: Option<Described>,
+    draft: Draft,
+}
 
 impl Loader {
-    pub fn load(&self, _files: &Files, _invocation: Arc<Invocation>) -> Result<Revision> {
-        todo!()
+    pub fn load(&self, files: &Files, invocation: Arc<Invocation>) -> Result<Revision> {
+        let settings = Settings::all(files, &invocation)?;
+        let layouts = each(&settings, |settings| Layout::new(files, settings))?;
+        let macros = layouts.iter().flat_map(|layout| layout.macros.clone()).collect();
+        let surroundings = Surroundings { invocation: invocation.clone(), settings, macros };
+        let packages: Vec<Package> = surroundings.settings.iter().map(|settings| settings.package.clone()).collect();
+        let renderer = Renderer::new(invocation, &packages, &surroundings.macros, &self.templates)?;
+        let earlier = self.finished.lock().iter().find(|load| load.surroundings.same(&surroundings)).cloned();
+        let root = &surroundings.settings[0];
+        let readers: Vec<Reader> =
+            surroundings.settings.iter().map(|own| Reader { files, renderer: &renderer, root, own }).collect();
+
+        let mut properties = read_properties(&readers, &layouts, earlier.as_deref())?;
+        let mut resources: Vec<Resource> = layouts.iter().flat_map(|layout| layout.resources.clone()).collect();
+        resources.extend(properties.iter().flat_map(|file| file.snapshots.clone()));
+        let patches = Patches::new(properties.iter().flat_map(|file| &file.patches), &resources, readers.len())?;
+        let mut drafted = draft_resources(&readers, &resources, &patches, earlier.as_deref())?;
+        let unmatched = patches.warnings;
+
+        let mut unit_tests =
+            unit_test::drafts(&readers, &layouts, &properties, drafted.iter().map(|it| &*it.draft.node))?;
+        let drafts = (drafted.iter_mut().map(|drafted| &mut drafted.draft))
+            .chain(properties.iter_mut().flat_map(|file| &mut file.drafts))
+            .chain(&mut unit_tests);
+        let mut project = link::link(packages, &surroundings.settings, drafts.collect())?;
+        project.lost_tests.extend(properties.iter().flat_map(|file| file.lost_tests.clone()));
+        project.warnings.extend(project.lost_tests.iter().map(|lost| lost.problem.clone()).chain(unmatched));
+        let selectors = files.text(properties::SELECTORS_FILE)?;
+        project.selectors = properties::selectors(&readers[0], selectors.as_deref().unwrap_or_default())?;
+
+        let properties = properties.into_iter().map(|file| (file.path.clone(), file)).collect();
+        let resources = drafted.into_iter().map(|drafted| (drafted.resource.location.clone(), drafted)).collect();
+        self.finished.lock().push(Arc::new(Load { surroundings, properties, resources, selectors }));
+        Ok(Revision { project: Arc::new(project), renderer: Arc::new(renderer), files: files.clone() })
     }
 
     /// Whether anything loaded so far, the naming macros apart, names `target`. If not, another target changes only relations' names.
     pub fn depends_on_target(&self) -> bool {
-        todo!()
+        self.finished.lock().iter().any(|load| {
+            let mut texts = (load.surroundings.settings.iter().map(|settings| &settings.text))
+                .chain(load.properties.values().map(|file| &file.text))
+                .chain(load.resources.values().map(|drafted| &drafted.resource.code))
+                .chain(&load.selectors);
+            texts.any(|text| target_use::in_text(text)) || load.surroundings.macros.iter().any(target_use::in_macros)
+        })
     }
+}
+
+impl Surroundings {
+    fn same(&self, other: &Self) -> bool {
+        fn texts(of: &Surroundings) -> impl Iterator<Item = (&Arc<str>, &Arc<str>)> {
+            let settings = of.settings.iter().map(|settings| (&settings.file, &settings.text));
+            settings.chain(of.macros.iter().map(|file| (&file.path, &file.text)))
+        }
+        Arc::ptr_eq(&self.invocation, &other.invocation) && texts(self).eq(texts(other))
+    }
+}
+
+fn read_properties(readers: &[Reader], layouts: &[Layout], earlier: Option<&Load>) -> Result<Vec<Properties>> {
+    let mut all: Vec<Properties> = Vec::new();
+    // Package by package, since the root project may override a package's sources.
+    for (reader, layout) in readers.iter().zip(layouts) {
+        let overrides: Vec<_> = all.iter().flat_map(|file| &file.overrides).filter(|it| it.is_for(reader)).collect();
+        let read = each(&layout.properties, |file| {
+            let text = reader.files.text(&file.path)?.unwrap_or_default();
+            match earlier.and_then(|load| load.properties.get(&file.path)) {
+                Some(same) if same.text == text && !same.overridden && overrides.is_empty() => Ok(same.clone()),
+                _ => Properties::read(reader, file, text, &overrides),
+            }
+        })?;
+        all.extend(read);
+    }
+    Ok(all)
+}
+
+fn draft_resources<'a>(
+    readers: &[Reader],
+    resources: &'a [Resource],
+    patches: &Patches<'a>,
+    earlier: Option<&Load>,
+) -> Result<Vec<Drafted>> {
+    each(resources, |resource| {
+        let described = patches.describing(resource);
+        let draft = match earlier.and_then(|load| load.resources.get(&resource.location)) {
+            Some(same) if same.resource == *resource && same.described == described => same.draft.clone(),
+            _ => resource.draft(&readers[resource.package], described.as_ref())?,
+        };
+        Ok(Drafted { resource: resource.clone(), described, draft })
+    })
+}
+
+/// Maps in parallel, and fails with the earliest item's error, so that a broken project gets the same message each time.
+fn each<'a, T: Sync, U: Send>(items: &'a [T], work: impl Fn(&'a T) -> Result<U> + Send + Sync) -> Result<Vec<U>> {
+    items.par_iter().map(work).collect::<Vec<_>>().into_iter().collect()
 }

@@ -2,6 +2,7 @@
 
 mod config;
 mod contract;
+mod lookup;
 mod node;
 mod relation;
 mod target;
@@ -10,9 +11,11 @@ use std::collections::BTreeSet;
 use std::ops::Index;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 pub use config::{Config, Hook};
+pub use lookup::Lookup;
 pub use node::*;
 pub use relation::{LONGEST_NAME, Quoting, Relation, quote_identifier, quote_literal};
 pub use target::{Invocation, Target};
@@ -35,6 +38,8 @@ pub struct Package {
     /// For each macro namespace, the packages that `adapter.dispatch` searches.
     pub dispatch: Vec<(String, Vec<String>)>,
     pub quoting: Quoting,
+    /// dbt's flag `require_ref_searches_node_package_before_root`. Only the root project's counts.
+    pub refs_prefer_own_package: bool,
     pub on_run_start: Vec<Hook>,
     pub on_run_end: Vec<Hook>,
 }
@@ -64,15 +69,57 @@ pub struct Project {
     pub selectors: Vec<(Data, Location)>,
     pub warnings: Vec<Error>,
     pub lost_tests: Vec<LostTests>,
-    nodes: Vec<Node>,
+    /// Two revisions share the nodes that are the same in both.
+    nodes: Vec<Arc<Node>>,
+    lookup: Lookup,
     children: Vec<Vec<NodeId>>,
     by_unique_id: FxHashMap<Arc<str>, NodeId>,
 }
 
 impl Project {
     /// Indexes enabled nodes whose `parents` are resolved, and refuses a cycle.
-    pub fn new(_packages: Vec<Package>, _nodes: Vec<Node>) -> Result<Self> {
-        todo!()
+    pub fn new(packages: Vec<Package>, nodes: Vec<impl Into<Arc<Node>>>) -> Result<Self> {
+        let nodes: Vec<Arc<Node>> = nodes.into_iter().map(Into::into).collect();
+        let mut children = vec![Vec::new(); nodes.len()];
+        let mut by_unique_id = FxHashMap::with_capacity_and_hasher(nodes.len(), Default::default());
+        for (index, node) in nodes.iter().enumerate() {
+            let id = NodeId(index as u32);
+            if let Some(first) = by_unique_id.insert(node.unique_id.clone(), id) {
+                return Err(duplicate(&nodes[first.0 as usize], node));
+            }
+            node.parents.iter().for_each(|parent| children[parent.0 as usize].push(id));
+        }
+        let lookup = Lookup::new(nodes.iter().map(Arc::as_ref));
+        let project = Self { packages, nodes, lookup, children, by_unique_id, ..Self::default() };
+        project.refuse_cycle()?;
+        Ok(project)
+    }
+
+    fn refuse_cycle(&self) -> Result<()> {
+        let mut waiting: Vec<usize> = self.nodes.iter().map(|node| node.parents.len()).collect();
+        let mut ready: Vec<NodeId> =
+            self.nodes().filter(|(_, node)| node.parents.is_empty()).map(|(id, _)| id).collect();
+        while let Some(id) = ready.pop() {
+            for child in self.children(id) {
+                waiting[child.0 as usize] -= 1;
+                ready.extend((waiting[child.0 as usize] == 0).then_some(*child));
+            }
+        }
+        // Every node that still waits has a parent that does, so following those must come round.
+        let waits = |id: &NodeId| waiting[id.0 as usize] > 0;
+        let mut path = IndexSet::new();
+        let mut next = self.nodes().map(|(id, _)| id).find(waits);
+        while let Some(id) = next {
+            if let (start, false) = path.insert_full(id) {
+                let names: Vec<_> = path[start..].iter().chain([&id]).map(|id| self[*id].label()).collect();
+                let error = Error::new(format!("the project has a cycle: {}", names.join(" → "))).help(
+                    "each of these refers to the next; remove one of the refs, or use `this` for a model's own table",
+                );
+                return Err(path[start..].iter().fold(error, |error, id| error.at(&self[*id].location)));
+            }
+            next = self[id].parents.iter().copied().find(waits);
+        }
+        Ok(())
     }
 
     pub fn name(&self) -> &str {
@@ -80,7 +127,7 @@ impl Project {
     }
 
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = (NodeId, &Node)> + Clone {
-        self.nodes.iter().enumerate().map(|(index, node)| (NodeId(index as u32), node))
+        self.nodes.iter().enumerate().map(|(index, node)| (NodeId(index as u32), &**node))
     }
 
     pub fn find(&self, unique_id: &str) -> Option<NodeId> {
@@ -88,8 +135,8 @@ impl Project {
     }
 
     /// The enabled node that a `ref()` or `source()` written in `package` means.
-    pub fn resolve(&self, _reference: &Reference, _package: &str) -> Option<NodeId> {
-        todo!()
+    pub fn resolve(&self, reference: &Reference, package: &str) -> Option<NodeId> {
+        self.lookup.resolve(reference, package, self.packages.first()?, |id| &self[id])
     }
 
     pub fn children(&self, id: NodeId) -> &[NodeId] {
@@ -115,7 +162,19 @@ impl Index<NodeId> for Project {
     }
 }
 
-fn reachable<'a>(start: impl IntoIterator<Item = NodeId>, next: impl Fn(NodeId) -> &'a [NodeId]) -> BTreeSet<NodeId> {
+fn duplicate(first: &Node, second: &Node) -> Error {
+    let help = match second.kind {
+        Kind::GenericTest(_) => "give one of them its own `name:`; tests that differ only in config count as the same",
+        _ => "rename, disable or remove one of them",
+    };
+    let message = format!("{} `{}` is defined twice", second.resource_type().replace('_', " "), second.label());
+    Error::new(message).at(&second.location).at(&first.location).help(help)
+}
+
+pub(crate) fn reachable<'a>(
+    start: impl IntoIterator<Item = NodeId>,
+    next: impl Fn(NodeId) -> &'a [NodeId],
+) -> BTreeSet<NodeId> {
     let mut pending: Vec<NodeId> = start.into_iter().collect();
     let mut seen = BTreeSet::new();
     while let Some(id) = pending.pop() {

@@ -1,5 +1,6 @@
 //! The resources of a project.
 
+use std::fmt;
 use std::sync::Arc;
 
 use super::{Config, Hook, NodeId, Relation};
@@ -13,7 +14,7 @@ pub struct Node {
     pub name: String,
     pub package: Arc<str>,
     pub fqn: Vec<String>,
-    /// The file that holds it; for whatever YAML declares, the declaring line.
+    /// The line on which its code starts; for whatever YAML declares, the declaring line.
     pub location: Location,
     /// The YAML entry that describes a model, seed, snapshot or singular test.
     pub properties: Option<Location>,
@@ -142,6 +143,22 @@ pub enum Reference {
     Source { source: String, table: String },
 }
 
+/// The call as a project writes it.
+impl fmt::Display for Reference {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Source { source, table } => write!(out, "source('{source}', '{table}')"),
+            Self::Ref { package, name, version } => {
+                out.write_str("ref(")?;
+                package.iter().try_for_each(|package| write!(out, "'{package}', "))?;
+                write!(out, "'{name}'")?;
+                version.iter().try_for_each(|version| write!(out, ", version='{version}'"))?;
+                out.write_str(")")
+            }
+        }
+    }
+}
+
 impl Node {
     /// dbt's `resource_type`.
     pub fn resource_type(&self) -> &'static str {
@@ -182,6 +199,11 @@ impl Node {
         matches!(self.kind, Kind::Model(_) | Kind::Seed | Kind::Snapshot) && !self.is_ephemeral()
     }
 
+    /// Whether `ref()` or `source()` can name it.
+    pub fn is_referable(&self) -> bool {
+        matches!(self.kind, Kind::Model(_) | Kind::Seed | Kind::Snapshot | Kind::Source(_))
+    }
+
     pub fn is_data_test(&self) -> bool {
         matches!(self.kind, Kind::SingularTest | Kind::GenericTest(_))
     }
@@ -189,6 +211,21 @@ impl Node {
     /// A data test or a unit test.
     pub fn is_test(&self) -> bool {
         self.is_data_test() || matches!(self.kind, Kind::UnitTest(_))
+    }
+
+    pub fn source(&self) -> Option<&Source> {
+        match &self.kind {
+            Kind::Source(source) => Some(source),
+            _ => None,
+        }
+    }
+
+    /// A versioned model's version.
+    pub fn version(&self) -> Option<&Data> {
+        match &self.kind {
+            Kind::Model(model) => model.version.as_ref(),
+            _ => None,
+        }
     }
 
     pub fn generic_test(&self) -> Option<&GenericTest> {

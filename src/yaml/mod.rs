@@ -56,6 +56,19 @@ pub fn parse_data(text: &str, file: &str) -> Result<Data> {
 }
 
 impl Yaml {
+    /// Plain data, as if all of it were written on one line.
+    pub fn from_data(data: Data, line: u32) -> Self {
+        let field = |(key, value)| (key, Field { line, value: Self::from_data(value, line) });
+        let value = match data {
+            Data::List(items) => Value::List(items.into_iter().map(|item| Self::from_data(item, line)).collect()),
+            Data::Map(map) => {
+                Value::Map(Arc::new(Mapping { fields: map.into_iter().map(field).collect(), discarded: Vec::new() }))
+            }
+            scalar => Value::Scalar(scalar),
+        };
+        Self { line, value }
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self.value, Value::Scalar(Data::Null))
     }

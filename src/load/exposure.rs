@@ -1,0 +1,28 @@
+//! Exposures: the dashboards and other uses downstream of the project.
+
+use super::draft::{Draft, Reader};
+use super::entry::Entry;
+use super::layout::File;
+use crate::error::Result;
+use crate::project::{Exposure, Kind};
+
+pub fn draft(reader: &Reader, file: &File, entry: Entry) -> Result<Draft> {
+    let (name, owner) = (entry.name()?, entry.child("owner")?);
+    let kind = Kind::Exposure(Box::new(Exposure {
+        kind: entry.required("type")?.to_owned(),
+        owner: owner.text("name")?.or(owner.texts("email")?.first().copied()).map(str::to_owned),
+        url: entry.text("url")?.map(str::to_owned),
+    }));
+    let mut node = reader.node(kind, name, &[name], file.folders().chain([name]), entry.location());
+    node.description = entry.description();
+    node.tags = entry.tags()?;
+    let mut config = entry.map("config")?;
+    config.insert("meta".to_owned(), entry.meta()?.into());
+    reader.configure(&mut node, [&config])?;
+    let calls = entry.texts("depends_on")?.into_iter().zip(entry.items("depends_on"));
+    let references = calls
+        .filter(|(call, _)| !call.trim_start().starts_with("metric"))
+        .map(|(call, written)| reader.reference(&node, call, &entry.with(written).location()))
+        .collect::<Result<_>>()?;
+    Ok(Draft::new(node, references))
+}

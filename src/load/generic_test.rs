@@ -1,0 +1,179 @@
+//! Generic tests: from an item under `data_tests:`, in any of its forms, to a node.
+
+use std::sync::Arc;
+
+use super::draft::{Draft, Reader};
+use super::entry::Entry;
+use super::layout::folders_of;
+use super::test_name;
+use crate::data::{Data, Map};
+use crate::error::{Error, Location, Result};
+use crate::jinja::{Inspection, TestOrigin, has_jinja};
+use crate::project::{GenericTest, Kind, Node, Reference};
+
+/// The configs that may also stand among a test's arguments.
+const CONFIGS: [&str; 14] = [
+    "severity",
+    "tags",
+    "enabled",
+    "where",
+    "limit",
+    "warn_if",
+    "error_if",
+    "fail_calc",
+    "store_failures",
+    "store_failures_as",
+    "meta",
+    "database",
+    "schema",
+    "alias",
+];
+
+/// A model, seed, snapshot or source table that declares tests.
+pub struct Tested<'a> {
+    pub reference: Reference,
+    pub location: Location,
+    /// What its tests inherit.
+    pub tags: Vec<&'a str>,
+    pub quote_columns: bool,
+}
+
+impl Tested<'_> {
+    /// The tests of `columns`, then those of `entry` itself.
+    pub fn drafts(&self, reader: &Reader, entry: Entry, columns: &[Entry]) -> Result<Vec<Draft>> {
+        let mut drafts = Vec::new();
+        for column in columns {
+            let (name, quoted) = (column.name()?, column.flag("quote")?.unwrap_or(self.quote_columns));
+            for test in column.tests()? {
+                let name = if quoted { format!("\"{name}\"") } else { name.to_owned() };
+                drafts.push(self.draft(reader, column.with(test), Some(name), column.tags()?)?);
+            }
+        }
+        for test in entry.tests()? {
+            drafts.push(self.draft(reader, entry.with(test), None, Vec::new())?);
+        }
+        Ok(drafts)
+    }
+
+    fn draft(&self, reader: &Reader, item: Entry, column: Option<String>, tags: Vec<String>) -> Result<Draft> {
+        let at = item.location();
+        let mut test = read_call(item, column, reader.root.nests_arguments)?;
+        let mut config = take_config(&mut test.arguments, reader, &at)?;
+        let description = test.arguments.shift_remove("description");
+        let own_name = test.arguments.shift_remove("name");
+        test.arguments.insert("model".to_owned(), format!("{{{{ get_where_subquery({}) }}}}", self.reference).into());
+        test.arguments.shrink_to_fit();
+        let (name, alias) = match own_name {
+            Some(name) => (name.to_string(), None),
+            None => test_name::generated(&test, &self.reference),
+        };
+        if let Some(alias) = alias {
+            config.entry("alias".to_owned()).or_insert(alias.into());
+        }
+
+        let hash = test_name::hash(&name, &test);
+        let path = test_folders(reader, &at.file).chain([name.as_str()]);
+        let mut node = reader.node(Kind::GenericTest(Box::new(test)), &name, &[&name, &hash], path, at.clone());
+        node.description = description.as_ref().and_then(Data::as_str).unwrap_or_default().to_owned();
+        node.tags = tags;
+        node.tags.extend(self.tags.iter().map(|tag| (*tag).to_owned()));
+        // A disabled test may call a macro that is not there, as may one whose model is disabled.
+        let (inspection, problem) = match inspect(reader, &node) {
+            Ok(inspection) => (inspection, None),
+            Err(error) => (Inspection::default(), Some(Arc::new(error.at(&at)))),
+        };
+        reader.configure(&mut node, inspection.configs.iter().chain([&config]))?;
+        let others = inspection.references.into_iter().filter(|(reference, _)| *reference != self.reference);
+        let references = [(self.reference.clone(), self.location.clone())].into_iter().chain(others).collect();
+        Ok(Draft { problem, ..Draft::new(node, references) })
+    }
+}
+
+/// The folders in the fqn of a test that YAML declares: dbt drops only the first folder of the file's path.
+pub fn test_folders<'a>(reader: &Reader, file: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+    folders_of(&file[reader.own.package.folder.len()..]).skip(1)
+}
+
+/// Most tests are dbt's own with plain arguments, and rendering those would find nothing.
+fn inspect(reader: &Reader, node: &Node) -> Result<Inspection> {
+    let is_plain = |test: &GenericTest| {
+        matches!(test.test.as_str(), "unique" | "not_null")
+            && test.arguments.len() == 2
+            && test.column_name().is_some_and(|column| !has_jinja(column))
+            && reader.renderer.test_origin(test, &node.package) == TestOrigin::Dbt
+    };
+    if node.generic_test().is_some_and(is_plain) { Ok(Inspection::default()) } else { reader.renderer.inspect(node) }
+}
+
+/// The test that an item calls, with everything that is written under it as arguments.
+fn read_call(item: Entry, column: Option<String>, nests_arguments: bool) -> Result<GenericTest> {
+    let refuse = |message: String, help: &str| Err(Error::new(message).at(&item.location()).help(help));
+    let mut fields = item.yaml.fields();
+    let (called, mut arguments) = match (item.yaml.as_str(), fields.next(), fields.next()) {
+        (Some(called), ..) => (called, Map::default()),
+        _ if item.has("test_name") => {
+            let mut arguments = item.yaml.to_map();
+            arguments.shift_remove("test_name");
+            (item.required("test_name")?, arguments)
+        }
+        (_, Some((called, field)), None) if field.value.as_map().is_some() => (called, field.value.to_map()),
+        (_, Some((called, _)), None) => {
+            let help = "remove the colon, or indent `arguments:` and `config:` under the test's name";
+            return refuse(format!("the test `{called}` must be followed by a mapping"), help);
+        }
+        (_, Some((called, _)), Some((beside, _))) => {
+            let help = "indent the test's settings further than its name";
+            return refuse(format!("`{beside}` stands beside the test `{called}`, not under it"), help);
+        }
+        _ => return refuse("this item names no test".to_owned(), "write a test's name, such as `- not_null`"),
+    };
+    arguments.extend(column.map(|column| ("column_name".to_owned(), column.into())));
+    match nests_arguments.then(|| arguments.shift_remove("arguments")).flatten() {
+        Some(Data::Map(nested)) => arguments.extend(*nested),
+        None | Some(Data::Null) => {}
+        Some(_) => {
+            return refuse(
+                "`arguments` must be a mapping".to_owned(),
+                "indent `name: value` lines under it, with no `-`",
+            );
+        }
+    }
+    if arguments.contains_key("model") {
+        return refuse(
+            "a test cannot take an argument named `model`".to_owned(),
+            "remove it: it is always the tested model",
+        );
+    }
+    let is_name =
+        |name: &str| !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    let (namespace, test) = called.split_once('.').map_or((None, called), |(namespace, test)| (Some(namespace), test));
+    if !is_name(test) || !namespace.is_none_or(is_name) {
+        return refuse(format!("`{called}` is not the name of a test"), "give each test its own `- ` line");
+    }
+    Ok(GenericTest { test: test.to_owned(), namespace: namespace.map(str::to_owned), arguments, attached: None })
+}
+
+/// Moves the test's config, rendered, out of its arguments.
+fn take_config(arguments: &mut Map, reader: &Reader, at: &Location) -> Result<Map> {
+    let mut config = match arguments.shift_remove("config") {
+        Some(Data::Map(config)) => *config,
+        None | Some(Data::Null) => Map::default(),
+        Some(_) => {
+            return Err(Error::new("`config` must be a mapping").at(at).help("indent `key: value` lines under it"));
+        }
+    };
+    for (key, value) in arguments.extract_if(.., |key, _| CONFIGS.contains(&key.as_str())) {
+        if value.is_true() && config.contains_key(&key) {
+            let error = Error::new(format!("`{key}` is set both inside this test's `config` and beside it"));
+            return Err(error.at(at).help("keep the one inside `config`"));
+        }
+        config.entry(key).or_insert(value);
+    }
+    for value in config.values_mut() {
+        if let Some(text) = value.as_str().filter(|text| has_jinja(text)) {
+            *value = reader.render(text, at)?;
+        }
+    }
+    config.retain(|_, value| *value != Data::Null);
+    Ok(config)
+}

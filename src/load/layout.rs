@@ -1,0 +1,133 @@
+//! Which of a package's files hold what.
+
+use std::sync::Arc;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::each;
+use super::resource::{Resource, Section};
+use super::settings::Settings;
+use crate::error::{Context, Error, Location, Result};
+use crate::files::Files;
+use crate::project::MacroFile;
+
+pub struct Layout {
+    pub macros: Vec<MacroFile>,
+    pub resources: Vec<Resource>,
+    pub properties: Vec<File>,
+    /// The rows of unit tests.
+    pub fixtures: Vec<File>,
+}
+
+/// A file in one of the folders that dbt_project.yml names.
+#[derive(Clone)]
+pub struct File {
+    pub path: Arc<str>,
+    /// The length of the start of `path` that is that folder.
+    searched: usize,
+}
+
+impl File {
+    /// The folders between the one that dbt_project.yml names and the file.
+    pub fn folders(&self) -> impl Iterator<Item = &str> {
+        folders_of(&self.path[self.searched..])
+    }
+
+    pub fn stem(&self) -> &str {
+        self.name().rsplit_once('.').map_or(self.name(), |(stem, _)| stem)
+    }
+
+    fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn is(&self, extensions: &[&str]) -> bool {
+        let extension = self.name().rsplit_once('.').map_or("", |(_, extension)| extension);
+        extensions.iter().any(|wanted| wanted.eq_ignore_ascii_case(extension))
+    }
+}
+
+pub fn folders_of(path: &str) -> impl Iterator<Item = &str> {
+    path[..path.rfind('/').map_or(0, |slash| slash + 1)].split_terminator('/')
+}
+
+impl Layout {
+    pub fn new(files: &Files, settings: &Settings) -> Result<Self> {
+        let ignored = dbtignore(files, &settings.package.folder)?;
+        let list = |keys: &[&str], default: &str| list(files, settings, &ignored, keys, default);
+        let models = list(&["model-paths", "source-paths"], "models")?;
+        let seeds = list(&["seed-paths", "data-paths"], "seeds")?;
+        let snapshots = list(&["snapshot-paths"], "snapshots")?;
+        let analyses = list(&["analysis-paths"], "analyses")?;
+        let macros = list(&["macro-paths"], "macros")?;
+        let tests = list(&["test-paths"], "tests")?;
+        let functions = list(&["function-paths"], "functions")?;
+
+        let is_in = |file: &File, folder: &str| file.folders().next() == Some(folder);
+        let all = [&models, &seeds, &snapshots, &analyses, &macros, &tests, &functions].into_iter().flatten();
+        let macro_files = distinct(macros.iter().chain(tests.iter().filter(|file| is_in(file, "generic"))), &["sql"]);
+        let singular = tests.iter().filter(|file| !is_in(file, "generic") && !is_in(file, "fixtures"));
+        let resource_files: Vec<(Section, File)> = [
+            (Section::Models, distinct(&models, &["sql", "py"])),
+            (Section::Seeds, distinct(&seeds, &["csv"])),
+            (Section::Snapshots, distinct(&snapshots, &["sql"])),
+            (Section::Analyses, distinct(&analyses, &["sql"])),
+            (Section::DataTests, distinct(singular, &["sql"])),
+        ]
+        .into_iter()
+        .flat_map(|(section, files)| files.into_iter().map(move |file| (section, file)))
+        .collect();
+
+        let resources = each(&resource_files, |(section, file)| Resource::all_in(files, settings, *section, file))?;
+        let macros = each(&macro_files, |file| {
+            let text = files.text(&file.path)?.unwrap_or_default();
+            Ok(MacroFile { package: settings.package.name.clone(), path: file.path.clone(), text })
+        })?;
+        Ok(Self {
+            macros,
+            resources: resources.into_iter().flatten().collect(),
+            properties: distinct(all, &["yml", "yaml"]),
+            fixtures: distinct(tests.iter().filter(|file| is_in(file, "fixtures")), &["csv", "sql"]),
+        })
+    }
+}
+
+/// The files with one of these extensions, once each even where the configured folders overlap.
+fn distinct<'a>(files: impl IntoIterator<Item = &'a File>, extensions: &[&str]) -> Vec<File> {
+    let mut files: Vec<File> = files.into_iter().filter(|file| file.is(extensions)).cloned().collect();
+    files.sort_by(|one, other| one.path.cmp(&other.path));
+    files.dedup_by(|one, other| one.path == other.path);
+    files
+}
+
+fn list(files: &Files, settings: &Settings, ignored: &Gitignore, keys: &[&str], default: &str) -> Result<Vec<File>> {
+    let package = &settings.package.folder;
+    let mut found = Vec::new();
+    for (folder, at) in settings.folders(keys, default)? {
+        if folder.starts_with('/') {
+            let error = Error::new(format!("the folder `{folder}` is an absolute path"));
+            return Err(error
+                .at(&at)
+                .help("name it from the project's folder, so that it is the same in every checkout"));
+        }
+        let parts = folder.split('/').filter(|part| !matches!(*part, "" | "."));
+        let searched = parts.fold(package.clone(), |path, part| path + part + "/");
+        let listed = files.list(&searched).map_err(|error| error.at(&at))?;
+        found.extend(listed.into_iter().map(|path| File { path, searched: searched.len() }).filter(|file| {
+            let is_editor_file = file.name().starts_with(['.', '#', '~']);
+            !is_editor_file && !ignored.matched_path_or_any_parents(&file.path[package.len()..], false).is_ignore()
+        }));
+    }
+    Ok(found)
+}
+
+fn dbtignore(files: &Files, folder: &str) -> Result<Gitignore> {
+    let path = format!("{folder}.dbtignore");
+    let Some(text) = files.text(&path)? else { return Ok(Gitignore::empty()) };
+    let mut patterns = GitignoreBuilder::new(".");
+    for (line, number) in text.lines().zip(1..) {
+        let locate = |error: Error| error.at(&Location::new(path.as_str(), number)).help("write it as in .gitignore");
+        patterns.add_line(None, line).context("invalid pattern").map_err(locate)?;
+    }
+    patterns.build().context(format_args!("cannot use {path}"))
+}

@@ -1,0 +1,115 @@
+//! Sources: a node for each table, and its tests.
+
+use std::sync::Arc;
+
+use super::draft::{self, Draft, Reader};
+use super::entry::Entry;
+use super::generic_test::Tested;
+use super::layout::File;
+use super::{freshness, settings};
+use crate::error::Result;
+use crate::project::{Kind, Quoting, Reference, Relation, Source};
+use crate::yaml::{Field, Value, Yaml};
+
+/// An entry that replaces some properties of a package's source.
+#[derive(Clone)]
+pub struct Override {
+    package: String,
+    source: String,
+    yaml: Yaml,
+}
+
+impl Override {
+    pub fn read(entry: Entry) -> Result<Option<Self>> {
+        let Some(package) = entry.text("overrides")? else { return Ok(None) };
+        Ok(Some(Self { package: package.to_owned(), source: entry.name()?.to_owned(), yaml: entry.yaml.clone() }))
+    }
+
+    pub fn is_for(&self, reader: &Reader) -> bool {
+        self.package == *reader.own.package.name
+    }
+}
+
+/// `original` with the fields of `replacement`. They count as written at the original, whose file the nodes name.
+fn overridden(original: &Yaml, replacement: Option<&Yaml>) -> Yaml {
+    let mut yaml = original.clone();
+    if let Value::Map(mapping) = &mut yaml.value {
+        for (key, field) in replacement.into_iter().flat_map(Yaml::fields).filter(|(key, _)| *key != "tables") {
+            let field = Field { line: original.line, value: Yaml::from_data(field.value.to_data(), original.line) };
+            let fields = &mut Arc::make_mut(mapping).fields;
+            if matches!(key, "tests" | "data_tests") {
+                fields.retain(|key, _| !matches!(key.as_str(), "tests" | "data_tests"));
+            }
+            fields.insert(key.to_owned(), field);
+        }
+    }
+    yaml
+}
+
+pub fn drafts(reader: &Reader, file: &File, entry: Entry, overrides: &[&Override]) -> Result<Vec<Draft>> {
+    let name = entry.name()?;
+    let replacement = overrides.iter().find(|it| it.source == name).map(|it| &it.yaml);
+    let source = overridden(entry.yaml, replacement);
+    let replaced_tables = replacement.and_then(|it| it.get("tables")).map_or(&[][..], Yaml::items);
+    let mut drafts = Vec::new();
+    for table in entry.entries("tables")? {
+        let name = table.name()?;
+        let replacement = replaced_tables.iter().find(|it| it.get("name").and_then(Yaml::as_str) == Some(name));
+        drafts.extend(table_drafts(
+            reader,
+            file,
+            entry.with(&source),
+            entry.with(&overridden(table.yaml, replacement)),
+        )?);
+    }
+    Ok(drafts)
+}
+
+fn table_drafts(reader: &Reader, file: &File, source: Entry, table: Entry) -> Result<Vec<Draft>> {
+    let names = [source.name()?, table.name()?];
+    let [source_name, name] = names;
+    let columns = table.entries("columns")?;
+    let kind = Kind::Source(Box::default());
+    let mut node = reader.node(kind, name, &names, file.folders().chain(names), table.location());
+    node.description = table.description();
+    node.columns = draft::columns(&columns)?;
+    node.relation = Some(relation(reader, source, table)?);
+    node.tags = [source.tags()?, table.tags()?].concat();
+
+    let (mut config, mut meta) = (source.map("config")?, source.meta()?);
+    config.extend(table.map("config")?);
+    meta.extend(table.meta()?);
+    if !meta.is_empty() {
+        config.insert("meta".to_owned(), meta.into());
+    }
+    config.shift_remove("freshness");
+    config.extend(freshness::config(source, table)?);
+    reader.configure(&mut node, [&config])?;
+    let freshness = freshness::take(&mut node.config, &node.location)?;
+    node.kind = Kind::Source(Box::new(Source { source_name: source_name.to_owned(), freshness }));
+
+    let quote_columns = table.child("quoting")?.flag("column")?.or(source.child("quoting")?.flag("column")?);
+    let tested = Tested {
+        reference: Reference::Source { source: source_name.to_owned(), table: name.to_owned() },
+        location: table.location(),
+        tags: [source.texts("tags")?, table.texts("tags")?].concat(),
+        quote_columns: quote_columns.unwrap_or(false),
+    };
+    let mut drafts = vec![Draft::new(node, Vec::new())];
+    drafts.extend(tested.drafts(reader, table, &columns)?);
+    Ok(drafts)
+}
+
+/// The project's own `quoting` does not apply to sources.
+fn relation(reader: &Reader, source: Entry, table: Entry) -> Result<Relation> {
+    let or = |entry: Entry, key, default: &str| -> Result<String> {
+        Ok(entry.text(key)?.filter(|text| !text.is_empty()).unwrap_or(default).to_owned())
+    };
+    let database = or(source, "database", &reader.renderer.invocation().target.database)?;
+    Ok(Relation {
+        database: Some(database).filter(|database| !database.is_empty()),
+        schema: or(source, "schema", source.name()?)?,
+        identifier: or(table, "identifier", table.name()?)?,
+        quoting: settings::quoting(settings::quoting(Quoting::default(), source)?, table)?,
+    })
+}
