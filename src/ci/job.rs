@@ -40,11 +40,15 @@ impl Push {
             Some(default) => *default == branch,
             None => matches!(branch.as_str(), "main" | "master"),
         };
-        let merge_base =
-            (!is_default).then(|| self.default_branch.map_or(BaseHint::DefaultBranch, BaseHint::MergeBase));
+        let merge_base = (!is_default).then(|| self.default_branch.map_or(BaseHint::DefaultBranch, merging_into));
         let before = self.before.filter(|id| id.bytes().any(|digit| digit != b'0'));
         merge_base.into_iter().chain(before.map(|id| BaseHint::Commit { id, label: branch })).collect()
     }
+}
+
+/// The merge base with the remote's `branch`. An agent's local branch of that name may be stale, or reset to HEAD.
+pub fn merging_into(branch: String) -> BaseHint {
+    BaseHint::MergeParent { head: String::new(), branch }
 }
 
 /// The branch's own name, where a system may give `refs/heads/main` or `main`.

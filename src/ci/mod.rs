@@ -1,16 +1,20 @@
 //! What each CI system tells us, and what we tell it.
 
 mod github;
+mod http;
 mod job;
 mod systems;
+mod webhook;
 
 use std::path::Path;
 
 use self::github::GitHub;
-use self::job::Job;
-use crate::error::Result;
+pub use self::github::Workflow;
+use self::job::{Job, variable};
+use crate::error::{Error, Result};
 use crate::git::BaseHint;
-use crate::report::{About, Audience, Report};
+use crate::report::{About, Audience, Report, inert};
+use crate::secrets::WEBHOOK_VARIABLE;
 
 /// The CI system that runs us, if there is one.
 pub struct Ci {
@@ -20,7 +24,25 @@ pub struct Ci {
 
 /// How a finished report is published.
 #[derive(Clone, Debug, Default, clap::Args)]
-pub struct Publishing {}
+pub struct Publishing {
+    /// When to comment on a GitHub pull request; needs GITHUB_TOKEN
+    #[arg(long, value_enum, default_value_t, value_name = "WHEN")]
+    comment: CommentMode,
+    /// Keeps this run's comment apart from others on the same project, as in a matrix of targets
+    #[arg(long, value_name = "NAME")]
+    comment_key: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+enum CommentMode {
+    /// Whenever the change affects the project
+    #[default]
+    Always,
+    /// Only when the run fails; that comment still turns green later
+    OnFailure,
+    /// Never
+    Off,
+}
 
 impl Ci {
     pub fn detect() -> Self {
@@ -40,14 +62,31 @@ impl Ci {
         self.job.audience
     }
 
-    /// Fills in the head commit, the pull request and the links.
+    /// Fills in the head commit, the pull request and the links. What the CI system says overrides a saved report.
     pub fn describe(&self, about: &mut About) {
         about.head_commit = self.job.head_commit.clone().or(about.head_commit.take());
-        about.pull_request = self.job.pull_request;
-        about.file_url.clone_from(&self.job.file_url);
-        about.run_url.clone_from(&self.job.run_url);
+        about.pull_request = self.job.pull_request.or(about.pull_request);
+        about.file_url = self.job.file_url.clone().or(about.file_url.take());
+        about.run_url = self.job.run_url.clone().or(about.run_url.take());
     }
 
     /// The comment, job summary, annotations, step outputs and webhook. Whatever fails is a printed warning.
-    pub fn publish(&self, _report: &Report, _how: &Publishing, _template: Option<&str>, _out: &Path) {}
+    pub fn publish(&self, report: &Report, how: &Publishing, template: Option<&str>, out: &Path) {
+        if let Some(github) = &self.github {
+            self.warn("The job summary or the outputs were not written", github.finish_step(report, template, out));
+            self.warn("The comment was not posted", github.comment(report, how, template));
+        }
+        if let Some(url) = variable(WEBHOOK_VARIABLE).filter(|_| report.exit_status() != 0) {
+            self.warn("The webhook was not notified", webhook::post(&url, report));
+        }
+    }
+
+    fn warn(&self, what: &str, result: Result<()>) {
+        let Err(Error { message, help, .. }) = result else { return };
+        let text = format!("{what}: {message}{}", help.map(|help| format!("; {help}")).unwrap_or_default());
+        match self.github {
+            Some(_) => github::warning(&text),
+            None => eprintln!("warning: {}", inert(&text)),
+        }
+    }
 }

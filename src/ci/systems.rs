@@ -1,6 +1,6 @@
 //! What the CI systems other than GitHub Actions say in their environment variables.
 
-use super::job::{Job, Push, branch_name, variable};
+use super::job::{Job, Push, branch_name, merging_into, variable};
 use crate::git::BaseHint;
 use crate::report::Audience;
 
@@ -37,7 +37,7 @@ fn gitlab() -> Job {
             let commit =
                 variable("CI_MERGE_REQUEST_TARGET_BRANCH_SHA").or_else(|| variable("CI_MERGE_REQUEST_DIFF_BASE_SHA"));
             let exact = commit.map(|id| BaseHint::Commit { id, label: branch.clone() });
-            exact.into_iter().chain([BaseHint::MergeBase(branch)]).collect()
+            exact.into_iter().chain([merging_into(branch)]).collect()
         }
         None => Push {
             branch: variable("CI_COMMIT_BRANCH"),
@@ -65,7 +65,7 @@ fn jenkins() -> Job {
     // Multibranch pipelines set the first; the GitHub and GitLab trigger plugins have their own.
     let target = ["CHANGE_TARGET", "ghprbTargetBranch", "gitlabTargetBranch"].into_iter().find_map(variable);
     let base_hints = match target {
-        Some(branch) => vec![BaseHint::MergeBase(branch)],
+        Some(branch) => vec![merging_into(branch)],
         None => {
             let branch = variable("BRANCH_NAME")
                 .or_else(|| variable("GIT_BRANCH").map(|name| name.trim_start_matches("origin/").to_owned()))
@@ -80,10 +80,9 @@ fn jenkins() -> Job {
 fn azure() -> Job {
     let head_commit = variable("SYSTEM_PULLREQUEST_SOURCECOMMITID");
     let target = variable("SYSTEM_PULLREQUEST_TARGETBRANCH").map(|reference| branch_name(&reference));
-    let base_hints = match (target, head_commit.clone()) {
-        (Some(branch), Some(head)) => vec![BaseHint::MergeParent { head, branch }],
-        (Some(branch), None) => vec![BaseHint::MergeBase(branch)],
-        (None, _) => {
+    let base_hints = match target {
+        Some(branch) => vec![BaseHint::MergeParent { head: head_commit.clone().unwrap_or_default(), branch }],
+        None => {
             let reference = variable("BUILD_SOURCEBRANCH").filter(|reference| !reference.starts_with("refs/tags/"));
             Push { branch: reference.as_deref().map(branch_name), ..Push::default() }.base_hints()
         }
@@ -113,7 +112,7 @@ fn circleci() -> Job {
 
 fn buildkite() -> Job {
     let base_hints = match variable("BUILDKITE_PULL_REQUEST_BASE_BRANCH") {
-        Some(branch) => vec![BaseHint::MergeBase(branch)],
+        Some(branch) => vec![merging_into(branch)],
         None => Push {
             branch: variable("BUILDKITE_BRANCH").filter(|_| variable("BUILDKITE_TAG").is_none()),
             default_branch: variable("BUILDKITE_PIPELINE_DEFAULT_BRANCH"),

@@ -2,19 +2,22 @@
 
 mod check;
 mod freshness;
+mod init;
 mod interrupt;
 mod options;
 mod plan;
+mod report;
 mod run;
 mod test;
 mod warehouse;
 mod workspace;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::report::inert;
 
 /// Checks a dbt pull request against real data, and shows the failing rows.
@@ -37,6 +40,12 @@ enum Command {
     Freshness(freshness::Freshness),
     /// Show what `check` would build and test, and why; needs no database
     Plan(plan::Plan),
+    /// Render and publish the results of an earlier run
+    Report(report::Publish),
+    /// Write the GitHub workflow for this repository
+    Init(init::Init),
+    /// Print the script that completes rowcall's commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -45,11 +54,21 @@ pub fn main() -> ExitCode {
         Command::Test(command) => Ok(command.run().exit_status()),
         Command::Freshness(command) => Ok(command.run().exit_status()),
         Command::Plan(command) => command.run().map(|()| 0),
+        Command::Report(command) => command.run(),
+        Command::Init(command) => command.run().map(|()| 0),
+        Command::Completions { shell } => completions(shell).map(|()| 0),
     };
     ExitCode::from(status.unwrap_or_else(|error| {
         print_error(&error);
         2
     }))
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    // Not straight to standard output, where a closed pipe would make clap panic.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "rowcall", &mut script);
+    std::io::stdout().write_all(&script).context("cannot print the script")
 }
 
 fn print_error(error: &crate::error::Error) {

@@ -3,3 +3,4 @@
 pub mod support;
 
 mod cases;
+mod ci;

@@ -14,6 +14,7 @@ pub struct Event {
     pub number: Option<u64>,
     pub pull_request: Option<PullRequest>,
     pub merge_group: Option<MergeGroup>,
+    pub workflow_run: Option<WorkflowRun>,
     #[serde(rename = "ref")]
     pub reference: Option<String>,
     pub before: Option<String>,
@@ -50,9 +51,16 @@ pub struct PullRequest {
     pub base: Base,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Head {
     pub sha: String,
+    /// Absent once a fork is deleted.
+    pub repo: Option<RepositoryId>,
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+pub struct RepositoryId {
+    id: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -65,4 +73,12 @@ pub struct Base {
 pub struct MergeGroup {
     pub base_sha: String,
     pub base_ref: String,
+}
+
+/// The run that has just finished. It does not list a fork's pull request.
+#[derive(Deserialize)]
+pub struct WorkflowRun {
+    pub head_sha: String,
+    pub head_repository: Option<RepositoryId>,
+    pub html_url: Option<String>,
 }

@@ -1,11 +1,25 @@
 //! GitHub Actions: the event that started the job, and the ways to answer it.
 
+mod annotations;
+mod api;
+mod comment;
 mod event;
+mod step;
+mod workflow;
 
-use self::event::Event;
-use super::job::{Job, Push, branch_name, variable};
+use std::path::Path;
+
+pub use self::annotations::warning;
+use self::api::Api;
+use self::comment::{Sticky, Subject};
+use self::event::{Event, Head};
+pub use self::workflow::Workflow;
+use super::http::with_client;
+use super::job::{Job, Push, branch_name, merging_into, variable};
+use super::{CommentMode, Publishing};
 use crate::error::{Error, Result};
 use crate::git::BaseHint;
+use crate::report::Report;
 
 pub struct GitHub {
     event_name: String,
@@ -19,24 +33,57 @@ impl GitHub {
     }
 
     pub fn job(&self) -> Job {
-        let pull_request = self.event.pull_request.as_ref();
-        let head_commit = pull_request.map(|pull| pull.head.sha.clone()).or_else(|| variable("GITHUB_SHA"));
+        let head_commit = self.head().map(|head| head.sha).or_else(|| variable("GITHUB_SHA"));
         let server = variable("GITHUB_SERVER_URL").unwrap_or_else(|| "https://github.com".into());
         let home = variable("GITHUB_REPOSITORY").map(|repository| format!("{server}/{repository}"));
+        let this_run = || Some(format!("{}/actions/runs/{}", home.as_ref()?, variable("GITHUB_RUN_ID")?));
         Job {
             base_hints: self.base_hints(),
             audience: self.event.repository.audience(),
-            pull_request: pull_request.and_then(|pull| pull.number).or(pull_request.and(self.event.number)),
+            pull_request: self.pull_request(),
             file_url: home.as_ref().zip(head_commit.as_ref()).map(|(home, id)| format!("{home}/blob/{id}/")),
-            run_url: home.zip(variable("GITHUB_RUN_ID")).map(|(home, id)| format!("{home}/actions/runs/{id}")),
+            run_url: self.event.workflow_run.as_ref().and_then(|run| run.html_url.clone()).or_else(this_run),
             head_commit,
         }
+    }
+
+    fn pull_request(&self) -> Option<u64> {
+        self.event.pull_request.as_ref()?.number.or(self.event.number)
+    }
+
+    /// The head of the pull request, or of the run that this one follows.
+    fn head(&self) -> Option<Head> {
+        match (&self.event.pull_request, &self.event.workflow_run) {
+            (Some(pull), _) => Some(pull.head.clone()),
+            (None, Some(run)) => Some(Head { sha: run.head_sha.clone(), repo: run.head_repository.clone() }),
+            (None, None) => None,
+        }
+    }
+
+    /// Posts or updates the comment, if there is a pull request and a token.
+    pub fn comment(&self, report: &Report, how: &Publishing, template: Option<&str>) -> Result<()> {
+        let number = self.pull_request().or(report.about.pull_request).filter(|_| how.comment != CommentMode::Off);
+        let (Some(number), Some(head), Some(token)) = (number, self.head(), variable("GITHUB_TOKEN")) else {
+            return Ok(());
+        };
+        let sticky =
+            Sticky::new(Subject { number, head, trusted: self.pull_request().is_some(), report }, how, template);
+        with_client(async |client| sticky.keep(&Api::new(client, token.trim())?).await)
+    }
+
+    /// Leaves the annotations, the outputs and the summary with the runner.
+    pub fn finish_step(&self, report: &Report, template: Option<&str>, out: &Path) -> Result<()> {
+        // After another workflow, annotations would land on the default branch's files.
+        if self.event.workflow_run.is_none() {
+            annotations::print(report);
+        }
+        step::write_outputs(report, out).and(step::write_summary(report, template))
     }
 
     /// These events check out the base branch, which would pass whatever the pull request does.
     pub fn require_the_change(&self) -> Result<()> {
         match self.event_name.as_str() {
-            name @ ("pull_request_target" | "issue_comment") => {
+            name @ ("pull_request_target" | "issue_comment" | "workflow_run") => {
                 Err(Error::new(format!("the `{name}` event does not check out the pull request"))
                     .help("run on `pull_request`; to comment on forks, add a `workflow_run` job with `rowcall report`"))
             }
@@ -54,7 +101,7 @@ impl GitHub {
             return vec![BaseHint::Commit { id: group.base_sha.clone(), label: branch_name(&group.base_ref) }];
         }
         if let Some(branch) = variable("GITHUB_BASE_REF") {
-            return vec![BaseHint::MergeBase(branch)];
+            return vec![merging_into(branch)];
         }
         let reference = event.reference.clone().or_else(|| variable("GITHUB_REF"));
         Push {

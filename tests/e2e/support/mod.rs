@@ -6,6 +6,7 @@ mod programs;
 mod project;
 mod run;
 mod server;
+mod web;
 
 pub use call::{Call, Running};
 pub use database::{Database, Session};
@@ -13,6 +14,7 @@ pub use programs::{dbt, postgres_program, program, succeed};
 pub use project::{Files, Project};
 pub use run::Run;
 pub use server::{PASSWORD, Server, Settings, as_server_user, free_port};
+pub use web::{Reply, Request, Web};
 
 use std::time::{Duration, Instant};
 

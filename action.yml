@@ -1,0 +1,168 @@
+name: rowcall
+description: Checks a dbt pull request against real data, and shows the failing rows in a comment.
+branding:
+  icon: database
+  color: green
+
+inputs:
+  command:
+    description: "`check`, `test`, `freshness` or `report`."
+    default: check
+  project-dir:
+    description: The folder that holds `dbt_project.yml`.
+  profiles-dir:
+    description: The folder that holds `profiles.yml`.
+  target:
+    description: The profile's target to connect to.
+  production-target:
+    description: The target whose relations stand in for unchanged parents.
+  database:
+    description: A `postgres://` URL to use in place of the target, or `embedded`.
+  engine:
+    description: "`auto`, `native` or `dbt`."
+  base:
+    description: A branch or commit to compare with, in place of the event's base.
+  all:
+    description: Check the whole project, whatever changed.
+    default: "false"
+  select:
+    description: Take only these nodes, in dbt's syntax.
+  exclude:
+    description: Leave out these nodes.
+  vars:
+    description: Project variables, as a YAML map.
+  fail-on:
+    description: "What fails the step: `any`, `new` or `warn`."
+  diff:
+    description: Compare each changed model's rows with the base's.
+    default: "false"
+  samples:
+    description: How many failing rows to show for each test.
+  show-values:
+    description: Show values even on a public repository.
+    default: "false"
+  comment:
+    description: "`always`, `on-failure` or `off`."
+    default: always
+  comment-key:
+    description: Keeps this step's comment apart from others on the same project.
+  template:
+    description: A Handlebars template for the summary and the comment.
+  out:
+    description: The folder for the three reports.
+  path:
+    description: For `report`, the saved `results.json` or dbt's `target` folder.
+  args:
+    description: Further arguments, separated by spaces or lines.
+  github-token:
+    description: The token that posts the comment.
+    default: ${{ github.token }}
+  webhook-url:
+    description: Where a failing run posts its verdict.
+  binary:
+    description: A rowcall binary on the runner, to use in place of a download.
+  releases-url:
+    description: A mirror of the releases, which holds `<tag>/<file>`.
+
+outputs:
+  verdict:
+    description: "`pass`, `warn`, `fail`, or `error` if rowcall could not do its job."
+    value: ${{ steps.run.outputs.verdict }}
+  passed:
+    description: How many tests passed.
+    value: ${{ steps.run.outputs.passed }}
+  warned:
+    description: How many tests warned.
+    value: ${{ steps.run.outputs.warned }}
+  failed:
+    description: How many tests failed.
+    value: ${{ steps.run.outputs.failed }}
+  errors:
+    description: How many models and tests could not be built or run.
+    value: ${{ steps.run.outputs.errors }}
+  skipped:
+    description: How many models and tests were skipped.
+    value: ${{ steps.run.outputs.skipped }}
+  new:
+    description: How many failures and warnings are new or worse.
+    value: ${{ steps.run.outputs.new }}
+  existing:
+    description: How many failures and warnings the base has too.
+    value: ${{ steps.run.outputs.existing }}
+  junit:
+    description: The path of `junit.xml`.
+    value: ${{ steps.run.outputs.junit }}
+  summary:
+    description: The path of `summary.md`.
+    value: ${{ steps.run.outputs.summary }}
+  results:
+    description: The path of `results.json`.
+    value: ${{ steps.run.outputs.results }}
+
+runs:
+  using: composite
+  steps:
+    - id: install
+      name: Install rowcall
+      shell: bash
+      run: exec bash "$GITHUB_ACTION_PATH/action/install"
+      env:
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
+        ROWCALL_INPUT_BINARY: ${{ inputs.binary }}
+        ROWCALL_INPUT_RELEASES_URL: ${{ inputs.releases-url }}
+
+    # Restored and saved in steps of their own, since actions/cache saves nothing from a job that fails.
+    - id: cache
+      name: Restore a build from source
+      if: steps.install.outputs.build-key
+      uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      with:
+        key: ${{ steps.install.outputs.build-key }}
+        path: ${{ steps.install.outputs.binary }}
+
+    - name: Build rowcall from source
+      if: steps.install.outputs.build-key && steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      run: exec bash "$GITHUB_ACTION_PATH/action/build"
+      env:
+        ROWCALL_BINARY: ${{ steps.install.outputs.binary }}
+
+    - name: Save the build
+      if: steps.install.outputs.build-key && steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      with:
+        key: ${{ steps.install.outputs.build-key }}
+        path: ${{ steps.install.outputs.binary }}
+
+    # The runner signals only the step's first process, so each link execs the next.
+    - id: run
+      name: Run rowcall
+      shell: bash
+      run: exec bash "$GITHUB_ACTION_PATH/action/run"
+      env:
+        GITHUB_TOKEN: ${{ inputs.github-token }}
+        ROWCALL_BINARY: ${{ steps.install.outputs.binary }}
+        ROWCALL_INPUT_COMMAND: ${{ inputs.command }}
+        ROWCALL_INPUT_PROJECT_DIR: ${{ inputs.project-dir }}
+        ROWCALL_INPUT_PROFILES_DIR: ${{ inputs.profiles-dir }}
+        ROWCALL_INPUT_TARGET: ${{ inputs.target }}
+        ROWCALL_INPUT_PRODUCTION_TARGET: ${{ inputs.production-target }}
+        ROWCALL_INPUT_DATABASE: ${{ inputs.database }}
+        ROWCALL_INPUT_ENGINE: ${{ inputs.engine }}
+        ROWCALL_INPUT_BASE: ${{ inputs.base }}
+        ROWCALL_INPUT_ALL: ${{ inputs.all }}
+        ROWCALL_INPUT_SELECT: ${{ inputs.select }}
+        ROWCALL_INPUT_EXCLUDE: ${{ inputs.exclude }}
+        ROWCALL_INPUT_VARS: ${{ inputs.vars }}
+        ROWCALL_INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        ROWCALL_INPUT_DIFF: ${{ inputs.diff }}
+        ROWCALL_INPUT_SAMPLES: ${{ inputs.samples }}
+        ROWCALL_INPUT_SHOW_VALUES: ${{ inputs.show-values }}
+        ROWCALL_INPUT_COMMENT: ${{ inputs.comment }}
+        ROWCALL_INPUT_COMMENT_KEY: ${{ inputs.comment-key }}
+        ROWCALL_INPUT_TEMPLATE: ${{ inputs.template }}
+        ROWCALL_INPUT_OUT: ${{ inputs.out }}
+        ROWCALL_INPUT_PATH: ${{ inputs.path }}
+        ROWCALL_INPUT_ARGS: ${{ inputs.args }}
+        ROWCALL_INPUT_WEBHOOK_URL: ${{ inputs.webhook-url }}
