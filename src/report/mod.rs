@@ -1,19 +1,28 @@
 //! One serialisable report, from which every output and the exit status derive.
 
+mod assemble;
 mod entry;
+mod escape;
+mod junit;
+mod markdown;
+mod mask;
 mod model;
+mod outline;
+mod progress;
+mod store;
+mod terminal;
+mod text;
 mod verdict;
 mod words;
 
-use std::path::Path;
 use std::time::Duration;
 
 pub use entry::{Baseline, Cell, Detail, Entry, EntryKind, Heading, Mute, Problem, Table};
 pub use model::{DataChange, Diff, Finding, Model, Retyped};
+pub use escape::inert;
+pub use progress::progress;
 pub use verdict::{Counts, Verdict};
 
-use crate::engine::Progress;
-use crate::error::{Error, Result};
 use crate::outcome::Outcome;
 use crate::revision::Revision;
 use crate::scope::Scope;
@@ -26,6 +35,7 @@ pub struct Report {
     pub verdict: Verdict,
     #[serde(default)]
     pub counts: Counts,
+    #[serde(default)]
     pub about: About,
     #[serde(default)]
     pub seconds: f64,
@@ -51,6 +61,7 @@ pub struct Report {
 
 /// Facts about a run that hold whether or not it got anywhere.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub struct About {
     /// `check`, `test`, `freshness` or `report`.
     pub command: String,
@@ -113,49 +124,4 @@ pub struct Run<'a> {
     pub scope: &'a Scope,
     pub outcome: Outcome,
     pub elapsed: Duration,
-}
-
-impl Report {
-    /// Labels, masks and weighs an outcome.
-    pub fn new(_about: About, _policy: &Policy, _run: Run) -> Self {
-        todo!()
-    }
-
-    /// The report of a run that could not do its job.
-    pub fn fatal(about: About, _policy: &Policy, error: &Error) -> Self {
-        let error = Problem { message: error.message.clone(), trace: error.trace.clone(), help: error.help.clone() };
-        let mut report = Self { version: 1, about, error: Some(error), ..Self::default() };
-        report.weigh();
-        report
-    }
-
-    /// Reads a results.json, which may come from anyone.
-    pub fn read(_path: &Path) -> Result<Self> {
-        todo!()
-    }
-
-    /// Markdown of at most `most_bytes`, from the team's Handlebars template or the built-in one.
-    pub fn markdown(&self, _template: Option<&str>, _most_bytes: usize) -> Result<String> {
-        todo!()
-    }
-
-    /// Writes junit.xml, summary.md and results.json.
-    pub fn write(&self, _folder: &Path, _template: Option<&str>) -> Result<()> {
-        todo!()
-    }
-
-    /// Prints the verdict and the failing rows on standard output, and a fatal error on standard error.
-    pub fn print(&self) {
-        todo!()
-    }
-}
-
-/// A progress bar on a terminal; plain lines elsewhere.
-pub fn progress(_head: &Revision) -> Box<dyn Progress + '_> {
-    todo!()
-}
-
-/// Text that is safe to print: no control characters, and nothing that a CI system takes for a command.
-pub fn inert(_text: &str) -> String {
-    todo!()
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Table;
+use super::words::{count, name, named, names, number, share};
 use crate::error::Location;
 use crate::scope::FindingKind;
 
@@ -69,4 +70,63 @@ pub struct Finding {
     pub sentence: String,
     pub location: Option<Location>,
     pub fails_run: bool,
+}
+
+impl Model {
+    /// Such as "`orders`: SQL changed · 5,000 → 5,040 rows · new column `channel` · feeds the exposure `revenue`".
+    pub fn sentence(&self) -> String {
+        let mut parts = vec![format!("{}: {}", name(&self.name), self.reason)];
+        parts.extend(self.data.iter().flat_map(DataChange::phrases));
+        if !self.exposures.is_empty() {
+            parts.push(format!("feeds {}", named("the exposure", &self.exposures, 3)));
+        }
+        parts.join(" · ")
+    }
+
+    /// What `--diff` found, or why it found nothing.
+    pub fn diff_sentence(&self) -> Option<String> {
+        let data = self.data.as_ref()?;
+        let Some(diff) = &data.diff else { return data.no_diff.as_ref().map(|why| format!("Not compared: {why}")) };
+        let key = names(&diff.key, 4);
+        if diff.added == 0 && diff.removed == 0 && diff.changed == 0 {
+            return Some(format!("By {key}: no row differs"));
+        }
+        let (added, removed, changed) = (count(diff.added, "row"), number(diff.removed), number(diff.changed));
+        let mut parts = vec![format!("By {key}: {added} added, {removed} removed, {changed} changed")];
+        let columns = diff.columns.iter().take(MOST_COLUMNS);
+        parts.extend(columns.map(|(column, rows)| format!("{} in {}", name(column), share(*rows, diff.compared))));
+        if diff.columns.len() > MOST_COLUMNS {
+            parts.push(count((diff.columns.len() - MOST_COLUMNS) as u64, "more column"));
+        }
+        Some(parts.join(" · "))
+    }
+
+    pub fn diff_sample(&self) -> Option<&Table> {
+        self.data.as_ref()?.diff.as_ref()?.sample.as_ref()
+    }
+}
+
+/// The columns that a sentence names.
+const MOST_COLUMNS: usize = 6;
+
+impl DataChange {
+    fn phrases(&self) -> Vec<String> {
+        let after = count(self.rows_after, "row");
+        let mut phrases = vec![match self.rows_before {
+            Some(before) if before == self.rows_after => format!("still {after}"),
+            Some(before) => format!("{} → {after}", number(before)),
+            None => after,
+        }];
+        for (noun, columns) in [("new column", &self.columns_added), ("removed column", &self.columns_removed)] {
+            if !columns.is_empty() {
+                phrases.push(named(noun, columns, MOST_COLUMNS));
+            }
+        }
+        let retyped = self.columns_retyped.iter().take(MOST_COLUMNS);
+        phrases.extend(retyped.map(|it| format!("{} is now {}, was {}", name(&it.name), name(&it.after), name(&it.before))));
+        if self.columns_retyped.len() > MOST_COLUMNS {
+            phrases.push(format!("{} retyped", count((self.columns_retyped.len() - MOST_COLUMNS) as u64, "more column")));
+        }
+        phrases
+    }
 }

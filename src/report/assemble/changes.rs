@@ -1,0 +1,130 @@
+//! The change itself: the models that it reaches, what it does to their data, and what it does to the tests.
+
+use std::collections::BTreeMap;
+
+use crate::outcome::{self, Shape};
+use crate::project::{Kind, NodeId, Project};
+use crate::report::mask::{Masker, Secrets};
+use crate::report::words::name;
+use crate::report::{DataChange, Diff, Finding, Model, Retyped, Run};
+use crate::scope::{self, FindingKind, Reason};
+
+/// The directly changed models first.
+pub fn models(run: &Run, masker: &Masker, secrets: &Secrets) -> Vec<Model> {
+    if run.base.is_none() {
+        return Vec::new();
+    }
+    let project = &*run.head.project;
+    let all = run.outcome.also_built.iter().chain(&run.scope.freshness).chain(&run.scope.nodes);
+    let listed: BTreeMap<_, _> = all.filter(|(id, _)| project[**id].relation.is_some() && !project[**id].is_test()).collect();
+    let changes: BTreeMap<_, _> = run.outcome.changes.iter().map(|change| (change.node, change)).collect();
+    let exposures = exposures(project);
+    let mut models: Vec<Model> = (listed.iter())
+        .map(|(id, reason)| {
+            let node = &project[**id];
+            let changed = matches!(reason, Reason::Added | Reason::Changed(_));
+            Model {
+                name: node.label(),
+                location: node.location.clone(),
+                changed,
+                reason: secrets.scrub_long(&reason.describe(project)),
+                parents: node.parents.iter().filter(|id| listed.contains_key(id)).map(|id| project[*id].label()).collect(),
+                exposures: exposures.get(id).filter(|_| changed).cloned().unwrap_or_default(),
+                data: changes.get(id).map(|change| data_change(change, masker)),
+            }
+        })
+        .collect();
+    models.sort_by_key(|model| !model.changed);
+    models
+}
+
+impl Reason {
+    /// Why a node is in a run, in words that follow its name.
+    pub fn describe(&self, project: &Project) -> String {
+        match self {
+            Self::All => "everything is checked".into(),
+            Self::Selected => "selected".into(),
+            Self::Added => "new".into(),
+            Self::Changed(how) => how.clone(),
+            Self::Downstream(parent) => format!("reads {}", name(&project[*parent].label())),
+            Self::NeededBy(child) => format!("unchanged, but {} needs it built", name(&project[*child].label())),
+        }
+    }
+}
+
+/// The exposures that each node feeds.
+fn exposures(project: &Project) -> BTreeMap<NodeId, Vec<String>> {
+    let mut fed: BTreeMap<NodeId, Vec<String>> = BTreeMap::new();
+    for (id, exposure) in project.nodes().filter(|(_, node)| matches!(node.kind, Kind::Exposure(_))) {
+        project.ancestors([id]).into_iter().for_each(|id| fed.entry(id).or_default().push(exposure.name.clone()));
+    }
+    fed
+}
+
+fn data_change(change: &outcome::DataChange, masker: &Masker) -> DataChange {
+    fn types(shape: &Shape) -> indexmap::IndexMap<&String, &String> {
+        shape.columns.iter().map(|(name, kind)| (name, kind)).collect()
+    }
+    let mut data = DataChange { rows_after: change.after.rows, ..DataChange::default() };
+    if let Some(shape) = &change.before {
+        let (before, after) = (types(shape), types(&change.after));
+        data.rows_before = Some(shape.rows);
+        data.columns_removed = before.keys().filter(|name| !after.contains_key(*name)).map(|name| (*name).clone()).collect();
+        for (name, kind) in after {
+            match before.get(name) {
+                None => data.columns_added.push(name.clone()),
+                Some(old) if *old != kind => {
+                    data.columns_retyped.push(Retyped { name: name.clone(), before: (*old).clone(), after: kind.clone() });
+                }
+                Some(_) => {}
+            }
+        }
+    }
+    match &change.diff {
+        Some(Ok(diff)) => {
+            data.diff = Some(Diff {
+                key: diff.key.clone(),
+                added: diff.added,
+                removed: diff.removed,
+                changed: diff.changed,
+                compared: diff.compared,
+                columns: diff.columns.clone(),
+                sample: masker.diff_sample(change.node, &diff.sample),
+            });
+        }
+        Some(Err(error)) => data.no_diff = Some(masker.problem(error, Some(change.node)).message),
+        None => {}
+    }
+    data
+}
+
+pub fn finding(finding: &scope::Finding, secrets: &Secrets) -> Finding {
+    Finding {
+        kind: finding.kind,
+        subject: finding.subject.clone(),
+        sentence: secrets.scrub_long(&finding.sentence()),
+        location: finding.location.clone(),
+        fails_run: finding.fails_run(),
+    }
+}
+
+impl scope::Finding {
+    pub fn fails_run(&self) -> bool {
+        matches!(self.kind, FindingKind::TestsLost | FindingKind::UnrunnableAdded)
+    }
+
+    pub fn sentence(&self) -> String {
+        let subject = name(&self.subject);
+        let opening = match self.kind {
+            FindingKind::TestsLost => format!("The tests of {subject} would stop running"),
+            FindingKind::UnrunnableAdded => format!("This change adds {subject}, which dbt cannot run"),
+            FindingKind::Unrunnable => format!("dbt cannot run {subject}"),
+            FindingKind::TestRemoved => format!("The test {subject} was removed"),
+            FindingKind::TestWeakened => format!("The test {subject} was weakened"),
+            FindingKind::Untested => return format!("{subject} changed and has no tests"),
+            FindingKind::NoTestedKey => return format!("{subject} changed and no test checks its key"),
+            FindingKind::NotChecked => subject,
+        };
+        if self.detail.is_empty() { opening } else { format!("{opening}: {}", self.detail) }
+    }
+}

@@ -1,0 +1,201 @@
+//! From an outcome to a report: each result is worded, compared with the base, masked and weighed.
+
+mod baseline;
+mod causes;
+mod changes;
+mod sentence;
+mod triage;
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use super::mask::{Masker, Secrets};
+use super::words::name;
+use super::{About, Baseline, Detail, Entry, EntryKind, FailOn, Policy, Problem, Report, Run};
+use crate::error::Error;
+use crate::outcome::{BaseResult, NodeResult, Outcome, Status};
+use crate::project::{Kind, Node, NodeId, Project};
+
+impl Report {
+    /// Labels, masks and weighs an outcome.
+    pub fn new(about: About, policy: &Policy, run: Run) -> Self {
+        let secrets = Secrets::new(&policy.secrets);
+        let about = About { rerun: secrets.scrub(&about.rerun), ..about };
+        let masker = Masker::new(run.head, run.base, policy.audience, &secrets);
+        let assembler = Assembler { about: &about, fail_on: policy.fail_on, run: &run, masker: &masker, secrets: &secrets };
+        let (project, outcome) = (&*run.head.project, &run.outcome);
+
+        let mut results: Vec<_> = outcome.results.iter().map(|result| (result.node, assembler.entry(result))).collect();
+        results.sort_by_key(|(id, entry)| (urgency(entry), *id));
+        causes::link(project, &mut results);
+        let mut report = Self {
+            version: Self::VERSION,
+            seconds: milliseconds(run.elapsed),
+            error: outcome.aborted.as_ref().map(|error| masker.problem(error, None)),
+            results: results.into_iter().map(|(_, entry)| entry).collect(),
+            findings: run.scope.findings.iter().map(|finding| changes::finding(finding, &secrets)).collect(),
+            models: changes::models(&run, &masker, &secrets),
+            empty: empty_models(project, outcome),
+            warnings: assembler.warnings(),
+            notes: outcome.notes.iter().map(|note| secrets.scrub(note)).chain(masker.note()).collect(),
+            ..Self::default()
+        };
+        report.about = about;
+        report.weigh();
+        report
+    }
+
+    /// The report of a run that could not do its job.
+    pub fn fatal(about: About, policy: &Policy, error: &Error) -> Self {
+        let secrets = Secrets::new(&policy.secrets);
+        let about = About { rerun: secrets.scrub(&about.rerun), ..about };
+        let error = Some(super::mask::problem_of_run(error, &secrets));
+        let mut report = Self { version: Self::VERSION, about, error, ..Self::default() };
+        report.weigh();
+        report
+    }
+}
+
+struct Assembler<'a> {
+    about: &'a About,
+    fail_on: FailOn,
+    run: &'a Run<'a>,
+    masker: &'a Masker<'a>,
+    secrets: &'a Secrets,
+}
+
+impl Assembler<'_> {
+    fn entry(&self, result: &NodeResult) -> Entry {
+        let project = &*self.run.head.project;
+        let node = &project[result.node];
+        let kind = kind_of(node);
+        let model = if node.is_test() { node.subject().map(|id| project[id].label()) } else { Some(node.label()) };
+        let mut entry = Entry {
+            unique_id: node.unique_id.to_string(),
+            name: if kind == EntryKind::Freshness { format!("freshness:{}", node.label()) } else { node.label() },
+            kind,
+            status: result.status,
+            failures: result.failures,
+            model,
+            location: node.location.clone(),
+            seconds: milliseconds(result.elapsed),
+            ..Entry::default()
+        };
+        if result.status != Status::Pass || !result.notes.is_empty() {
+            let mut detail = self.detail(result);
+            if matches!(result.status, Status::Warn | Status::Fail) {
+                entry.baseline = self.compare(result, &mut detail);
+                let today = self.run.head.renderer.invocation().started_at.to_zoned(jiff::tz::TimeZone::UTC).date();
+                triage::mute(node, today, &mut detail);
+            }
+            entry.detail = Some(Box::new(detail));
+            entry.fails_run = fails_run(&entry, self.fail_on);
+        }
+        entry
+    }
+
+    fn detail(&self, result: &NodeResult) -> Detail {
+        let project = &*self.run.head.project;
+        let (id, node) = (result.node, &project[result.node]);
+        let (title, extent) = sentence::describe(project, result);
+        let mut detail = Detail {
+            title: self.secrets.scrub_long(&title),
+            extent,
+            error: result.error.as_ref().map(|error| self.masker.problem(error, Some(id))),
+            notes: result.notes.iter().map(|note| self.secrets.scrub(note)).collect(),
+            ..Detail::default()
+        };
+        if result.status >= Status::Warn {
+            (detail.failing_rows, detail.total_rows) = (result.failing_rows, result.total_rows);
+            detail.sample = result.sample.as_ref().and_then(|sample| self.masker.sample(id, sample));
+            detail.reproduce = result.reproduce.as_ref().and_then(|sql| self.masker.sql(id, sql));
+            if detail.reproduce.is_none() && result.reproduce.is_some() {
+                detail.notes.push("Its SQL is not shown, since a template may have pasted values into it".into());
+            }
+            detail.rerun = self.rerun(node);
+            detail.owners = triage::owners(project, node);
+        }
+        detail
+    }
+
+    fn compare(&self, result: &NodeResult, detail: &mut Detail) -> Option<Baseline> {
+        let Some(base) = &result.base else {
+            return (self.run.base.is_some() && self.run.head.project[result.node].is_test()).then_some(Baseline::Unknown);
+        };
+        let base_name = self.about.base_label.as_deref().map_or("the base".to_owned(), name);
+        if let BaseResult::Unknown(error) = base {
+            let reason = self.masker.problem(error, Some(result.node)).message;
+            detail.notes.push(format!("Not compared with {base_name}: {}", reason.lines().next().unwrap_or_default()));
+        }
+        let counts_rows = sentence::counts_rows(&self.run.head.project[result.node]);
+        let (label, comparison) = baseline::compare(result, base, &base_name, counts_rows);
+        detail.comparison = Some(comparison);
+        Some(label)
+    }
+
+    fn rerun(&self, node: &Node) -> Option<String> {
+        let selector = match node.kind {
+            Kind::Source(_) => format!("source:{}", node.label()),
+            _ => node.label(),
+        };
+        let is_bare = selector.chars().all(|c| c.is_ascii_alphanumeric() || "_.:".contains(c));
+        let selector = if is_bare { selector } else { format!("'{}'", selector.replace('\'', r"'\''")) };
+        (!self.about.rerun.is_empty()).then(|| format!("{} --select {selector}", self.about.rerun))
+    }
+
+    /// A pull request is told only of the warnings that it brings.
+    fn warnings(&self) -> Vec<Problem> {
+        fn all(project: &Project) -> impl Iterator<Item = &Error> {
+            project.warnings.iter().chain(project.lost_tests.iter().map(|lost| &lost.problem))
+        }
+        fn identity(warning: &Error) -> (&str, Option<&str>) {
+            (&warning.message, warning.trace.first().map(|location| &*location.file))
+        }
+        let mut told: BTreeSet<_> = self.run.base.iter().flat_map(|base| all(&base.project)).map(identity).collect();
+        let findings = &self.run.scope.findings;
+        all(&self.run.head.project)
+            .filter(|warning| told.insert(identity(warning)))
+            .filter(|warning| !findings.iter().any(|finding| finding.detail.contains(&warning.message)))
+            .map(|warning| self.masker.problem(warning, None))
+            .collect()
+    }
+}
+
+fn kind_of(node: &Node) -> EntryKind {
+    match node.kind {
+        Kind::Model(_) | Kind::Analysis | Kind::Exposure(_) => EntryKind::Model,
+        Kind::Seed => EntryKind::Seed,
+        Kind::Snapshot => EntryKind::Snapshot,
+        Kind::Source(_) => EntryKind::Freshness,
+        Kind::SingularTest | Kind::GenericTest(_) => EntryKind::Test,
+        Kind::UnitTest(_) => EntryKind::UnitTest,
+    }
+}
+
+fn fails_run(entry: &Entry, fail_on: FailOn) -> bool {
+    match entry.status {
+        Status::Pass | Status::Skipped => false,
+        Status::Error => true,
+        _ if entry.is_muted() => false,
+        Status::Warn => fail_on == FailOn::Warn,
+        Status::Fail => fail_on != FailOn::New || entry.baseline != Some(Baseline::Existing),
+    }
+}
+
+/// Sorts the most pressing first. A build that broke explains more than any test does.
+fn urgency(entry: &Entry) -> impl Ord + use<> {
+    let known = entry.is_muted() || entry.baseline == Some(Baseline::Existing);
+    (!entry.fails_run, !entry.found_something(), known, Reverse(entry.status), !entry.kind.is_build(), entry.baseline)
+}
+
+fn empty_models(project: &Project, outcome: &Outcome) -> Vec<String> {
+    let empty: BTreeSet<NodeId> = outcome.row_counts.iter().filter(|(_, rows)| **rows == 0).map(|(id, _)| *id).collect();
+    let passed = outcome.results.iter().filter(|result| !empty.is_empty() && result.status == Status::Pass);
+    let tests = passed.map(|result| &project[result.node]).filter(|node| node.is_data_test());
+    let tested: BTreeSet<NodeId> = tests.filter_map(Node::subject).collect();
+    empty.intersection(&tested).map(|id| project[*id].label()).collect()
+}
+
+fn milliseconds(elapsed: std::time::Duration) -> f64 {
+    elapsed.as_millis() as f64 / 1000.0
+}

@@ -1,0 +1,222 @@
+//! The one gate between values from the database and the report. docs/privacy.md states its rules.
+
+mod columns;
+mod lineage;
+mod marks;
+mod message;
+mod names;
+mod secrets;
+mod shapes;
+mod trace;
+
+use std::cell::{Cell as Flag, OnceCell};
+
+use rustc_hash::FxHashSet;
+
+use columns::{Columns, Origin, Origins};
+use lineage::Lineage;
+use marks::Marks;
+pub use secrets::Secrets;
+
+use super::words::shortened;
+use super::{Audience, Cell, Heading, Problem, Table};
+use crate::error::Error;
+use crate::outcome::Sample;
+use crate::project::{Kind, NodeId};
+use crate::revision::Revision;
+
+/// A database error can quote a value of any size.
+const LONGEST_MESSAGE: usize = 4000;
+
+pub struct Masker<'a> {
+    head: Lineage<'a>,
+    base: Option<Lineage<'a>>,
+    marks: OnceCell<Marks<'a>>,
+    audience: Audience,
+    secrets: &'a Secrets,
+    /// Whether anything was kept back from an audience that gets no values.
+    withheld: Flag<bool>,
+}
+
+impl<'a> Masker<'a> {
+    pub fn new(head: &'a Revision, base: Option<&'a Revision>, audience: Audience, secrets: &'a Secrets) -> Self {
+        let (head, base) = (Lineage::new(head), base.map(Lineage::new));
+        Self { head, base, marks: OnceCell::new(), audience, secrets, withheld: Flag::new(false) }
+    }
+
+    /// Says why values are missing, if they are.
+    pub fn note(&self) -> Option<String> {
+        let why = match self.audience {
+            Audience::Public => "this repository is public",
+            _ => "this CI system does not say that the repository is private",
+        };
+        self.withheld.get().then(|| format!("No values are shown, because {why}. `--show-values` shows them."))
+    }
+
+    /// The failing rows of a test.
+    pub fn sample(&self, test: NodeId, sample: &Sample) -> Option<Table> {
+        let node = &self.head.project()[test];
+        let traced = OnceCell::new();
+        let origins = |column: &str| match &sample.query {
+            Some(sql) => match traced.get_or_init(|| self.head.trace(sql)) {
+                Some(columns) => Some(read_or_assume(columns, column)),
+                None => self.head.untraced_inputs(self.marks(), test, column),
+            },
+            None => match node.subject().or((!node.is_test()).then_some(test)) {
+                Some(model) => Some(expression_origins(&self.head, model, column)),
+                None => self.head.untraced_inputs(self.marks(), test, column),
+            },
+        };
+        // The first column of a unit test's sample holds our own words.
+        let ours = usize::from(matches!(node.kind, Kind::UnitTest(_)));
+        self.table(sample, |at, column| if at < ours { Visibility::Shown } else { self.visibility(&self.head, origins(column)) })
+    }
+
+    /// Rows of a model before and after the change, which the SQL of both revisions made.
+    pub fn diff_sample(&self, model: NodeId, sample: &Sample) -> Option<Table> {
+        let unique_id = &self.head.project()[model].unique_id;
+        let mut table = self.table(sample, |_, column| {
+            let sides = self.lineages().filter_map(|side| Some((side, side.project().find(unique_id)?)));
+            let each = sides.map(|(side, id)| self.visibility(side, Some(expression_origins(side, id, column))));
+            each.max().unwrap_or(Visibility::Hidden)
+        })?;
+        table.columns.insert(0, Heading { name: "row".into(), ..Heading::default() });
+        for (row, side) in table.rows.iter_mut().zip(["before", "after"].into_iter().cycle()) {
+            row.insert(0, Cell::Value(side.into()));
+        }
+        Some(table)
+    }
+
+    /// SQL that reproduces a failure, unless it holds values that a template read and that may not be shown.
+    pub fn sql(&self, id: NodeId, sql: &str) -> Option<String> {
+        if self.head.asks_database(id) {
+            let written = self.head.vocabulary(id);
+            let is_foreign = |word: &str| !written.contains(&word.to_lowercase());
+            let in_quotes = sql.split('\'').skip(1).step_by(2).flat_map(names::identifiers);
+            let numbers = names::identifiers(sql).filter(|word| word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_digit()));
+            if in_quotes.chain(numbers).any(is_foreign) && !self.may_quote(id, sql) {
+                return None;
+            }
+        }
+        Some(self.secrets.scrub(sql))
+    }
+
+    /// An error of one node, or of the run.
+    pub fn problem(&self, error: &Error, node: Option<NodeId>) -> Problem {
+        let Some(id) = node else { return problem_of_run(error, self.secrets) };
+        let mask = |text: &str| {
+            let text = message::without_whole_rows(&shortened(&self.secrets.scrub(text), LONGEST_MESSAGE));
+            match error.sqlstate.as_deref() {
+                Some(state) if !message::quotes_no_rows(state) && !self.may_quote(id, &text) => {
+                    message::without_values(&text, &self.head.vocabulary(id))
+                }
+                _ if text.contains(['"', '\'']) && self.head.asks_database(id) && !self.may_quote(id, &text) => {
+                    message::without_foreign_quotes(&text, &self.head.vocabulary(id))
+                }
+                _ => text,
+            }
+        };
+        // Help is our own advice or the server's hint, which names things but quotes no rows unless a function wrote it.
+        let is_raised = error.sqlstate.as_deref().is_some_and(|state| state.starts_with("P0"));
+        let help = error.help.as_deref().map(|help| if is_raised { mask(help) } else { self.secrets.scrub(help) });
+        Problem { message: mask(&error.message), trace: error.trace.clone(), help }
+    }
+
+    /// Whether a text about a node may hold values whose column is unknown.
+    fn may_quote(&self, id: NodeId, text: &str) -> bool {
+        self.shows_values() && !shapes::occurs_in(text) && !self.head.reads_hidden(self.marks(), id)
+    }
+
+    fn shows_values(&self) -> bool {
+        self.withheld.set(self.audience != Audience::Private);
+        self.audience == Audience::Private
+    }
+
+    fn lineages(&self) -> impl Iterator<Item = &Lineage<'a>> {
+        std::iter::once(&self.head).chain(&self.base)
+    }
+
+    fn marks(&self) -> &Marks<'a> {
+        self.marks.get_or_init(|| Marks::new(self.lineages().map(Lineage::project).collect()))
+    }
+
+    fn visibility(&self, side: &Lineage, origins: Option<Origins>) -> Visibility {
+        let Some(origins) = origins else { return Visibility::Hidden };
+        let is_shown = |origin: &Origin| match origin {
+            Origin::Column(table, column) => side.node_named(table).is_some_and(|id| self.marks().show(&side.project()[id], column)),
+            _ => false,
+        };
+        let mut columns = origins.iter().filter(|origin| !matches!(origin, Origin::Name(_))).peekable();
+        let is_copied = |table: &str, column: &str| self.lineages().any(|side| side.feeds_a_marked_column(table, column));
+        if columns.peek().is_some() && columns.all(is_shown) {
+            Visibility::Shown
+        } else if side.hides(self.marks(), origins, &is_copied) {
+            Visibility::Hidden
+        } else {
+            Visibility::ByShape
+        }
+    }
+
+    fn table(&self, sample: &Sample, visibility: impl Fn(usize, &str) -> Visibility) -> Option<Table> {
+        if sample.rows.is_empty() || sample.columns.is_empty() || !self.shows_values() {
+            return None;
+        }
+        let hidden = sample.columns.iter().enumerate().map(|(at, column)| {
+            let is_key = names::words(&column.name).last().is_some_and(|word| names::lists("id key sk", word));
+            let mut values = sample.rows.iter().filter_map(|row| row.get(at)?.as_deref());
+            match visibility(at, &column.name.to_lowercase()) {
+                Visibility::Shown => false,
+                // One address tells what the column holds, and the malformed one beside it is as personal.
+                Visibility::ByShape => values.any(|value| shapes::is_sensitive(value, is_key)),
+                Visibility::Hidden => true,
+            }
+        });
+        let hidden: Vec<bool> = hidden.collect();
+        let cell = |(value, hidden): (&Option<String>, &bool)| match value {
+            None => Cell::Null,
+            Some(value) if (*hidden && !value.is_empty()) || self.secrets.occur_in(value) => Cell::HIDDEN,
+            Some(value) => Cell::Value(shortened(value, Sample::LONGEST_VALUE)),
+        };
+        Some(Table {
+            columns: (sample.columns.iter())
+                .map(|it| Heading { name: self.secrets.scrub_long(&it.name), numeric: it.numeric, tested: it.tested })
+                .collect(),
+            rows: sample.rows.iter().map(|row| row.iter().zip(&hidden).map(cell).collect()).collect(),
+            omitted_columns: sample.omitted_columns,
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Visibility {
+    Shown,
+    ByShape,
+    Hidden,
+}
+
+/// A column that the query does not seem to have could be any of those that it has.
+fn read_or_assume(columns: &Columns, column: &str) -> Origins {
+    let origins = columns.read(column);
+    let is_known = !origins.is_empty() || columns.names(column) || columns.names("");
+    if is_known { origins } else { columns.whole_row().into_iter().chain([Origin::Name(column.into())]).collect() }
+}
+
+/// What a column of a model reads, or an expression on its columns.
+fn expression_origins(side: &Lineage, model: NodeId, expression: &str) -> Origins {
+    let table = side.table_name(model);
+    let column = |name: &str| Origin::Column(table.clone(), name.to_owned());
+    let parts = names::identifiers(expression).filter(|word| *word != expression);
+    let is_whole_row = |word: &str| table.rsplit('.').next() == Some(word);
+    let parts = parts.map(|word| if is_whole_row(word) { Origin::Row(table.clone()) } else { column(word) });
+    parts.chain([column(expression.trim_matches('"'))]).collect()
+}
+
+/// An error that belongs to no node. Nothing tells what the database may have quoted in it.
+pub fn problem_of_run(error: &Error, secrets: &Secrets) -> Problem {
+    let mut text = secrets.scrub(&error.message);
+    if error.sqlstate.as_deref().is_some_and(|state| !state.is_empty() && !message::quotes_no_rows(state)) {
+        text = message::without_values(&message::without_whole_rows(&text), &FxHashSet::default());
+    }
+    let help = error.help.as_deref().map(|help| secrets.scrub_long(help));
+    Problem { message: shortened(&text, LONGEST_MESSAGE), trace: error.trace.clone(), help }
+}

@@ -1,0 +1,139 @@
+//! What a reader is told, and in which order. The terminal and the Markdown both follow it.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::words::{count, name, names, number};
+use super::{Baseline, Detail, Entry, Model, Report, Table};
+use crate::error::Location;
+use crate::outcome::Status;
+use crate::scope::FindingKind;
+
+#[derive(Default)]
+pub struct Outline<'a> {
+    /// Findings that fail the run.
+    pub faults: Vec<Remark<'a>>,
+    /// Failures, errors and warnings that are neither muted nor known from the base.
+    pub failures: Vec<Failure<'a>>,
+    pub existing: Vec<Failure<'a>>,
+    pub muted: Vec<Failure<'a>>,
+    pub changed: Vec<&'a Model>,
+    /// Reasons to doubt a green result.
+    pub cautions: Vec<Remark<'a>>,
+    pub not_checked: Vec<Remark<'a>>,
+}
+
+pub struct Remark<'a> {
+    pub sentence: String,
+    pub location: Option<&'a Location>,
+}
+
+/// A result that found something, with those that follow from it.
+pub struct Failure<'a> {
+    pub entry: &'a Entry,
+    pub detail: &'a Detail,
+    pub effects: Vec<&'a Entry>,
+}
+
+impl<'a> Outline<'a> {
+    pub fn of(report: &'a Report) -> Self {
+        let mut outline = Self { changed: report.models.iter().filter(|model| model.changed).collect(), ..Self::default() };
+        for finding in &report.findings {
+            let list = match finding.kind {
+                _ if finding.fails_run => &mut outline.faults,
+                FindingKind::NotChecked => &mut outline.not_checked,
+                _ => &mut outline.cautions,
+            };
+            list.push(Remark { sentence: finding.sentence.clone(), location: finding.location.as_ref() });
+        }
+        if !report.empty.is_empty() {
+            let verb = if report.empty.len() == 1 { "is empty, so its" } else { "are empty, so their" };
+            let sentence = format!("{} {verb} tests prove nothing", names(&report.empty, 8));
+            outline.cautions.insert(0, Remark { sentence, location: None });
+        }
+        outline.add_results(report);
+        outline
+    }
+
+    fn add_results(&mut self, report: &'a Report) {
+        let mut effects: FxHashMap<&str, Vec<&Entry>> = FxHashMap::default();
+        let mut skipped: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        for entry in &report.results {
+            if let Some(cause) = entry.caused_by() {
+                effects.entry(cause).or_default().push(entry);
+            }
+        }
+        for entry in &report.results {
+            let Some(detail) = entry.detail.as_deref() else { continue };
+            match entry.status {
+                Status::Pass => self.cautions.extend(detail.notes.iter().map(|note| Remark {
+                    sentence: format!("{}: {note}", name(&entry.name)),
+                    location: Some(&entry.location),
+                })),
+                Status::Skipped => {
+                    let reason = detail.error.as_ref().map_or("no reason was given", |error| &error.message);
+                    skipped.entry(reason).or_default().push(&entry.name);
+                }
+                _ if entry.caused_by().is_some() => {}
+                _ => {
+                    let list = match entry.baseline {
+                        _ if entry.is_muted() => &mut self.muted,
+                        Some(Baseline::Existing) => &mut self.existing,
+                        _ => &mut self.failures,
+                    };
+                    list.push(Failure { entry, detail, effects: effects.remove(&*entry.unique_id).unwrap_or_default() });
+                }
+            }
+        }
+        self.not_checked.extend(skipped.into_iter().map(|(reason, all)| Remark {
+            sentence: format!("Skipped {}: {reason}", names(&all, 5)),
+            location: None,
+        }));
+    }
+}
+
+impl Failure<'_> {
+    /// The sentences that go under its sample.
+    pub fn remarks(&self) -> Vec<String> {
+        let mut remarks: Vec<String> = self.effects_sentence().into_iter().collect();
+        remarks.extend(self.detail.mute.iter().map(|mute| format!("Muted until {}: {}", mute.until, mute.reason)));
+        remarks.extend(self.detail.notes.iter().cloned());
+        if !self.detail.owners.is_empty() {
+            remarks.push(format!("Owned by {}", names(&self.detail.owners, 4)));
+        }
+        remarks
+    }
+
+    fn effects_sentence(&self) -> Option<String> {
+        let first = self.effects.first()?;
+        Some(match first.status {
+            Status::Skipped => {
+                let builds = self.effects.iter().filter(|effect| effect.kind.is_build()).count();
+                let skipped = [(builds, "model"), (self.effects.len() - builds, "test")];
+                let parts: Vec<_> = skipped.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n as u64, noun)).collect();
+                format!("This skips {}", parts.join(" and "))
+            }
+            Status::Error => {
+                let tests: Vec<&str> = self.effects.iter().map(|effect| &*effect.name).collect();
+                format!("The same error stops {}", names(&tests, 5))
+            }
+            _ => {
+                let models: Vec<&str> = self.effects.iter().filter_map(|effect| effect.model.as_deref()).collect();
+                format!("The same check fails downstream in {}", names(&models, 10))
+            }
+        })
+    }
+}
+
+impl Table {
+    /// What the table leaves out, if anything.
+    pub(super) fn omissions(&self) -> Option<String> {
+        (self.omitted_columns > 0).then(|| format!("{} not shown", count(self.omitted_columns as u64, "more column")))
+    }
+}
+
+/// The line that stands for the rest of a list that was cut.
+pub fn and_more(left_out: usize) -> String {
+    format!("and {} more in `results.json`", number(left_out as u64))
+}

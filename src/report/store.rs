@@ -1,0 +1,83 @@
+//! The three files of a report, and results.json read back.
+
+use std::fs;
+use std::io::Read;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::{Entry, Report};
+use crate::error::{Context, Error, Result};
+
+/// GitHub drops a job summary of more than 1 MiB.
+const LARGEST_SUMMARY: usize = 1_000_000;
+/// Room for about 100,000 results.
+const LARGEST_JSON: u64 = 64 << 20;
+
+impl Report {
+    /// The version of results.json. Adding a field does not change it.
+    pub const VERSION: u32 = 1;
+
+    /// Writes junit.xml, summary.md and results.json. If the team's template is broken, all three are still written,
+    /// with the built-in one, and that is the error.
+    pub fn write(&self, folder: &Path, template: Option<&str>) -> Result<()> {
+        let advice = |error: Error| error.help("name a writable folder with `--out`");
+        fs::create_dir_all(folder).context(format_args!("cannot create {}", folder.display())).map_err(advice)?;
+        let save = |name: &str, bytes: &[u8]| {
+            let path = folder.join(name);
+            // A checkout may hold a link of this name, and writing would follow it.
+            let _ = fs::remove_file(&path);
+            fs::write(&path, bytes).context(format_args!("cannot write {}", path.display())).map_err(advice)
+        };
+        let summary = |template| save("summary.md", self.markdown(template, LARGEST_SUMMARY)?.as_bytes());
+        let (junit, (json, summary)) = rayon::join(
+            || save("junit.xml", &self.junit()?),
+            || {
+                let json = serde_json::to_vec_pretty(self).context("cannot write results.json");
+                let json = json.and_then(|json| save("results.json", &json));
+                (json, summary(template).or_else(|error| summary(None).and(Err(error))))
+            },
+        );
+        junit.and(json).and(summary)
+    }
+
+    /// Reads a results.json, which may come from anyone. Its links are dropped, and its verdict is derived afresh.
+    pub fn read(path: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+
+        let shown = path.display();
+        let mut json = Vec::new();
+        let file = fs::File::open(path).and_then(|file| file.take(LARGEST_JSON + 1).read_to_end(&mut json));
+        if file.context(format_args!("cannot read {shown}"))? as u64 > LARGEST_JSON {
+            return Err(Error::new(format!("{shown} is larger than the limit of {} MB", LARGEST_JSON >> 20)));
+        }
+        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json);
+        let foreign = |cause: serde_json::Error| {
+            Error::new(format!("{shown} is not a report of rowcall's: {}", super::words::shortened(&cause.to_string(), 300)))
+                .help("name the results.json that `rowcall check` wrote, or dbt's target folder")
+        };
+        let Versioned { version } = serde_json::from_slice(json).map_err(foreign)?;
+        if version != Self::VERSION {
+            let message = format!("{shown} has version {version}, and this rowcall reads version {}", Self::VERSION);
+            return Err(Error::new(message).help("use the release of rowcall that wrote it"));
+        }
+        let mut report: Self = serde_json::from_slice(json).map_err(foreign)?;
+        (report.about.file_url, report.about.run_url) = (None, None);
+        report.results.iter_mut().filter(|entry| entry.found_something() || entry.fails_run).for_each(Entry::give_title);
+        report.weigh();
+        Ok(report)
+    }
+}
+
+impl Entry {
+    /// A failure that came with no words must not vanish from the summary.
+    fn give_title(&mut self) {
+        let detail = self.detail.get_or_insert_default();
+        if detail.title.is_empty() {
+            detail.title = format!("{} did not pass", super::words::name(&self.name));
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The report on a terminal or in a CI log. The verdict comes last, where the eye rests.
+
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+
+use super::escape::{inert, visible};
+use super::outline::{Failure, Outline, Remark, and_more};
+use super::{Report, Verdict, text};
+use crate::outcome::Status;
+
+const PLAIN: Style = Style::new();
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const RED: Style = AnsiColor::Red.on_default().bold();
+const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+const GREEN: Style = AnsiColor::Green.on_default().bold();
+
+/// The failures of a list that show their evidence, and the items of any list that are named at all.
+const MOST_IN_FULL: usize = 25;
+const MOST_LISTED: usize = 100;
+const MOST_WARNINGS: usize = 5;
+
+impl Report {
+    /// Prints the verdict and the failing rows on standard output, and a fatal error on standard error.
+    pub fn print(&self) {
+        // A reader that has gone, such as `head`, must not change the exit status.
+        if self.error.is_none() || !self.results.is_empty() {
+            let _ = anstream::stdout().write_all(self.terminal().as_bytes());
+        }
+        if let Some(error) = &self.error {
+            let _ = writeln!(anstream::stderr(), "{RED}error{RED:#}: {}", inert(&error.to_string()));
+        }
+    }
+
+    /// The text for standard output, with colours.
+    pub(super) fn terminal(&self) -> String {
+        let outline = Outline::of(self);
+        let mut screen = Screen::default();
+        screen.remarks(RED, "Problems with the tests", &outline.faults);
+        screen.failures(None, &outline.failures);
+        screen.failures(Some("Already failing"), &outline.existing);
+        screen.failures(Some("Muted"), &outline.muted);
+        screen.list(BOLD, "What changed", &outline.changed, MOST_IN_FULL, |screen, model| {
+            screen.line(2, PLAIN, &model.sentence());
+            let diff = model.diff_sentence().into_iter().chain(model.diff_sample().into_iter().flat_map(text::table));
+            diff.for_each(|line| screen.line(4, PLAIN, &line));
+        });
+        screen.remarks(YELLOW, "Worth a look", &outline.cautions);
+        screen.remarks(BOLD, "Not checked", &outline.not_checked);
+        screen.list(YELLOW, "Warnings about the project", &self.warnings, MOST_WARNINGS, |screen, warning| {
+            screen.line(2, PLAIN, &warning.to_string());
+        });
+        self.notes.iter().for_each(|note| screen.line(0, DIM, note));
+        let (style, mark) = match self.verdict {
+            Verdict::Pass => (GREEN, '✓'),
+            Verdict::Warn => (YELLOW, '!'),
+            Verdict::Fail | Verdict::Error => (RED, '✗'),
+        };
+        screen.0 += &format!("{style}{mark} {}{style:#} {DIM}in {:.2} s{DIM:#}\n", self.headline(), self.seconds);
+        screen.0
+    }
+}
+
+#[derive(Default)]
+struct Screen(String);
+
+impl Screen {
+    fn line(&mut self, indent: usize, style: Style, text: &str) {
+        for line in inert(text).lines() {
+            self.0 += &format!("{:indent$}{style}{line}{style:#}\n", "");
+        }
+    }
+
+    fn list<T>(&mut self, style: Style, heading: &str, items: &[T], most: usize, show: impl Fn(&mut Self, &T)) {
+        if items.is_empty() {
+            return;
+        }
+        self.line(0, style, heading);
+        items.iter().take(most).for_each(|item| show(self, item));
+        if items.len() > most {
+            self.line(2, DIM, &and_more(items.len() - most));
+        }
+        self.0.push('\n');
+    }
+
+    fn remarks(&mut self, style: Style, heading: &str, remarks: &[Remark]) {
+        self.list(style, heading, remarks, MOST_IN_FULL, |screen, remark| {
+            let place = remark.location.map(|location| format!(" · {location}")).unwrap_or_default();
+            screen.line(2, PLAIN, &visible(&format!("{}{place}", remark.sentence)));
+        });
+    }
+
+    fn failures(&mut self, heading: Option<&str>, failures: &[Failure]) {
+        if let Some(heading) = heading.filter(|_| !failures.is_empty()) {
+            self.line(0, BOLD, heading);
+        }
+        let (in_full, others) = failures.split_at(failures.len().min(MOST_IN_FULL));
+        for failure in in_full {
+            self.title(failure);
+            self.line(6, DIM, &visible(&format!("{} · {}", failure.entry.name, failure.entry.place())));
+            text::evidence(failure).iter().for_each(|line| self.line(6, PLAIN, line));
+            self.0.push('\n');
+        }
+        self.list(BOLD, "Also", others, MOST_LISTED, Self::title);
+    }
+
+    fn title(&mut self, failure: &Failure) {
+        let style = if failure.entry.fails_run { RED } else { YELLOW };
+        let label = label(failure.entry.status);
+        self.0 += &format!("{style}{label:5}{style:#} {}\n", inert(&visible(&failure.entry.sentence())));
+    }
+}
+
+fn label(status: Status) -> &'static str {
+    match status {
+        Status::Pass => "PASS",
+        Status::Skipped => "SKIP",
+        Status::Warn => "WARN",
+        Status::Fail => "FAIL",
+        Status::Error => "ERROR",
+    }
+}
