@@ -82,12 +82,14 @@ impl Report {
                 n => format!(" ({n})"),
             };
             let status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-            let mut case = self.case(&format!("dbt can run {}{repeat}", finding.subject), status, finding.location.as_ref());
+            let mut case =
+                self.case(&format!("dbt can run {}{repeat}", finding.subject), status, finding.location.as_ref());
             explain(&mut case, &finding.sentence, "");
             cases.push(case);
         }
         if let Some(error) = &self.error {
-            let mut case = self.case("rowcall", TestCaseStatus::non_success(NonSuccessKind::Error), error.trace.first());
+            let mut case =
+                self.case("rowcall", TestCaseStatus::non_success(NonSuccessKind::Error), error.trace.first());
             let text = error.to_string();
             let (message, rest) = text.split_once('\n').unwrap_or((&text, ""));
             explain(&mut case, message, rest);

@@ -18,8 +18,8 @@ mod words;
 use std::time::Duration;
 
 pub use entry::{Baseline, Cell, Detail, Entry, EntryKind, Heading, Mute, Problem, Table};
-pub use model::{DataChange, Diff, Finding, Model, Retyped};
 pub use escape::inert;
+pub use model::{DataChange, Diff, Finding, Model, Retyped};
 pub use progress::progress;
 pub use verdict::{Counts, Verdict};
 

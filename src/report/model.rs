@@ -123,9 +123,12 @@ impl DataChange {
             }
         }
         let retyped = self.columns_retyped.iter().take(MOST_COLUMNS);
-        phrases.extend(retyped.map(|it| format!("{} is now {}, was {}", name(&it.name), name(&it.after), name(&it.before))));
+        phrases.extend(
+            retyped.map(|it| format!("{} is now {}, was {}", name(&it.name), name(&it.after), name(&it.before))),
+        );
         if self.columns_retyped.len() > MOST_COLUMNS {
-            phrases.push(format!("{} retyped", count((self.columns_retyped.len() - MOST_COLUMNS) as u64, "more column")));
+            phrases
+                .push(format!("{} retyped", count((self.columns_retyped.len() - MOST_COLUMNS) as u64, "more column")));
         }
         phrases
     }

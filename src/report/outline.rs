@@ -38,7 +38,8 @@ pub struct Failure<'a> {
 
 impl<'a> Outline<'a> {
     pub fn of(report: &'a Report) -> Self {
-        let mut outline = Self { changed: report.models.iter().filter(|model| model.changed).collect(), ..Self::default() };
+        let mut outline =
+            Self { changed: report.models.iter().filter(|model| model.changed).collect(), ..Self::default() };
         for finding in &report.findings {
             let list = match finding.kind {
                 _ if finding.fails_run => &mut outline.faults,
@@ -82,14 +83,20 @@ impl<'a> Outline<'a> {
                         Some(Baseline::Existing) => &mut self.existing,
                         _ => &mut self.failures,
                     };
-                    list.push(Failure { entry, detail, effects: effects.remove(&*entry.unique_id).unwrap_or_default() });
+                    list.push(Failure {
+                        entry,
+                        detail,
+                        effects: effects.remove(&*entry.unique_id).unwrap_or_default(),
+                    });
                 }
             }
         }
-        self.not_checked.extend(skipped.into_iter().map(|(reason, all)| Remark {
-            sentence: format!("Skipped {}: {reason}", names(&all, 5)),
-            location: None,
-        }));
+        self.not_checked.extend(
+            skipped.into_iter().map(|(reason, all)| Remark {
+                sentence: format!("Skipped {}: {reason}", names(&all, 5)),
+                location: None,
+            }),
+        );
     }
 }
 
@@ -111,7 +118,8 @@ impl Failure<'_> {
             Status::Skipped => {
                 let builds = self.effects.iter().filter(|effect| effect.kind.is_build()).count();
                 let skipped = [(builds, "model"), (self.effects.len() - builds, "test")];
-                let parts: Vec<_> = skipped.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n as u64, noun)).collect();
+                let parts: Vec<_> =
+                    skipped.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n as u64, noun)).collect();
                 format!("This skips {}", parts.join(" and "))
             }
             Status::Error => {

@@ -56,8 +56,11 @@ impl Report {
         }
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json);
         let foreign = |cause: serde_json::Error| {
-            Error::new(format!("{shown} is not a report of rowcall's: {}", super::words::shortened(&cause.to_string(), 300)))
-                .help("name the results.json that `rowcall check` wrote, or dbt's target folder")
+            Error::new(format!(
+                "{shown} is not a report of rowcall's: {}",
+                super::words::shortened(&cause.to_string(), 300)
+            ))
+            .help("name the results.json that `rowcall check` wrote, or dbt's target folder")
         };
         let Versioned { version } = serde_json::from_slice(json).map_err(foreign)?;
         if version != Self::VERSION {
@@ -66,7 +69,11 @@ impl Report {
         }
         let mut report: Self = serde_json::from_slice(json).map_err(foreign)?;
         (report.about.file_url, report.about.run_url) = (None, None);
-        report.results.iter_mut().filter(|entry| entry.found_something() || entry.fails_run).for_each(Entry::give_title);
+        report
+            .results
+            .iter_mut()
+            .filter(|entry| entry.found_something() || entry.fails_run)
+            .for_each(Entry::give_title);
         report.weigh();
         Ok(report)
     }

@@ -11,7 +11,8 @@ pub fn compare(head: &NodeResult, base: &BaseResult, base_name: &str, counts_row
         return if *base == BaseResult::Absent { (Baseline::New, "the test is new".into()) } else { unknown() };
     };
     let (before, head_rows) = (number(failing_rows), head.failing_rows.unwrap_or(failing_rows));
-    let grew = head_rows > failing_rows || head.failures.is_some_and(|now| now.unsigned_abs() > failures.unsigned_abs());
+    let grew =
+        head_rows > failing_rows || head.failures.is_some_and(|now| now.unsigned_abs() > failures.unsigned_abs());
     let (label, words) = match status {
         Status::Error | Status::Skipped => return unknown(),
         Status::Pass if counts_rows && failing_rows == 0 => (Baseline::New, "none".into()),
@@ -33,7 +34,8 @@ mod tests {
     use crate::project::NodeId;
 
     fn failing_with_ten(status: Status, failing_rows: u64, new_rows: u64) -> (Baseline, String) {
-        let head = NodeResult { failures: Some(10), failing_rows: Some(10), ..NodeResult::new(NodeId(0), Status::Fail) };
+        let head =
+            NodeResult { failures: Some(10), failing_rows: Some(10), ..NodeResult::new(NodeId(0), Status::Fail) };
         compare(&head, &BaseResult::Ran { status, failures: failing_rows as i64, failing_rows, new_rows }, "main", true)
     }
 

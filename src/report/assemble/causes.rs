@@ -23,7 +23,11 @@ pub fn link(project: &Project, results: &mut [(NodeId, Entry)]) {
 type Links = Vec<(usize, usize)>;
 
 fn with_status(results: &[(NodeId, Entry)], status: Status) -> impl Iterator<Item = (usize, NodeId, &Entry)> {
-    results.iter().enumerate().filter(move |(_, (_, entry))| entry.status == status).map(|(at, (id, entry))| (at, *id, entry))
+    results
+        .iter()
+        .enumerate()
+        .filter(move |(_, (_, entry))| entry.status == status)
+        .map(|(at, (id, entry))| (at, *id, entry))
 }
 
 fn skipped_by_builds(project: &Project, results: &[(NodeId, Entry)]) -> Links {

@@ -16,7 +16,8 @@ pub fn models(run: &Run, masker: &Masker, secrets: &Secrets) -> Vec<Model> {
     }
     let project = &*run.head.project;
     let all = run.outcome.also_built.iter().chain(&run.scope.freshness).chain(&run.scope.nodes);
-    let listed: BTreeMap<_, _> = all.filter(|(id, _)| project[**id].relation.is_some() && !project[**id].is_test()).collect();
+    let listed: BTreeMap<_, _> =
+        all.filter(|(id, _)| project[**id].relation.is_some() && !project[**id].is_test()).collect();
     let changes: BTreeMap<_, _> = run.outcome.changes.iter().map(|change| (change.node, change)).collect();
     let exposures = exposures(project);
     let mut models: Vec<Model> = (listed.iter())
@@ -28,7 +29,12 @@ pub fn models(run: &Run, masker: &Masker, secrets: &Secrets) -> Vec<Model> {
                 location: node.location.clone(),
                 changed,
                 reason: secrets.scrub_long(&reason.describe(project)),
-                parents: node.parents.iter().filter(|id| listed.contains_key(id)).map(|id| project[*id].label()).collect(),
+                parents: node
+                    .parents
+                    .iter()
+                    .filter(|id| listed.contains_key(id))
+                    .map(|id| project[*id].label())
+                    .collect(),
                 exposures: exposures.get(id).filter(|_| changed).cloned().unwrap_or_default(),
                 data: changes.get(id).map(|change| data_change(change, masker)),
             }
@@ -69,12 +75,17 @@ fn data_change(change: &outcome::DataChange, masker: &Masker) -> DataChange {
     if let Some(shape) = &change.before {
         let (before, after) = (types(shape), types(&change.after));
         data.rows_before = Some(shape.rows);
-        data.columns_removed = before.keys().filter(|name| !after.contains_key(*name)).map(|name| (*name).clone()).collect();
+        data.columns_removed =
+            before.keys().filter(|name| !after.contains_key(*name)).map(|name| (*name).clone()).collect();
         for (name, kind) in after {
             match before.get(name) {
                 None => data.columns_added.push(name.clone()),
                 Some(old) if *old != kind => {
-                    data.columns_retyped.push(Retyped { name: name.clone(), before: (*old).clone(), after: kind.clone() });
+                    data.columns_retyped.push(Retyped {
+                        name: name.clone(),
+                        before: (*old).clone(),
+                        after: kind.clone(),
+                    });
                 }
                 Some(_) => {}
             }

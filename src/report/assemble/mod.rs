@@ -22,7 +22,8 @@ impl Report {
         let secrets = Secrets::new(&policy.secrets);
         let about = About { rerun: secrets.scrub(&about.rerun), ..about };
         let masker = Masker::new(run.head, run.base, policy.audience, &secrets);
-        let assembler = Assembler { about: &about, fail_on: policy.fail_on, run: &run, masker: &masker, secrets: &secrets };
+        let assembler =
+            Assembler { about: &about, fail_on: policy.fail_on, run: &run, masker: &masker, secrets: &secrets };
         let (project, outcome) = (&*run.head.project, &run.outcome);
 
         let mut results: Vec<_> = outcome.results.iter().map(|result| (result.node, assembler.entry(result))).collect();
@@ -85,7 +86,7 @@ impl Assembler<'_> {
             let mut detail = self.detail(result);
             if matches!(result.status, Status::Warn | Status::Fail) {
                 entry.baseline = self.compare(result, &mut detail);
-                let today = self.run.head.renderer.invocation().started_at.to_zoned(jiff::tz::TimeZone::UTC).date();
+                let today = jiff::tz::Offset::UTC.to_datetime(self.run.head.renderer.invocation().started_at).date();
                 triage::mute(node, today, &mut detail);
             }
             entry.detail = Some(Box::new(detail));
@@ -120,7 +121,8 @@ impl Assembler<'_> {
 
     fn compare(&self, result: &NodeResult, detail: &mut Detail) -> Option<Baseline> {
         let Some(base) = &result.base else {
-            return (self.run.base.is_some() && self.run.head.project[result.node].is_test()).then_some(Baseline::Unknown);
+            return (self.run.base.is_some() && self.run.head.project[result.node].is_test())
+                .then_some(Baseline::Unknown);
         };
         let base_name = self.about.base_label.as_deref().map_or("the base".to_owned(), name);
         if let BaseResult::Unknown(error) = base {
@@ -189,7 +191,8 @@ fn urgency(entry: &Entry) -> impl Ord + use<> {
 }
 
 fn empty_models(project: &Project, outcome: &Outcome) -> Vec<String> {
-    let empty: BTreeSet<NodeId> = outcome.row_counts.iter().filter(|(_, rows)| **rows == 0).map(|(id, _)| *id).collect();
+    let empty: BTreeSet<NodeId> =
+        outcome.row_counts.iter().filter(|(_, rows)| **rows == 0).map(|(id, _)| *id).collect();
     let passed = outcome.results.iter().filter(|result| !empty.is_empty() && result.status == Status::Pass);
     let tests = passed.map(|result| &project[result.node]).filter(|node| node.is_data_test());
     let tested: BTreeSet<NodeId> = tests.filter_map(Node::subject).collect();

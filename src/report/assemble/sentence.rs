@@ -77,7 +77,8 @@ fn generic(project: &Project, node: &Node, test: &GenericTest) -> String {
     let model = name(&label);
     let it = column_of(&label, test.column_name());
     // A test that compares a model with itself has one parent.
-    let other = node.parents.iter().find(|id| Some(**id) != test.attached).map_or(label.clone(), |id| project[*id].label());
+    let other =
+        node.parents.iter().find(|id| Some(**id) != test.attached).map_or(label.clone(), |id| project[*id].label());
     let other_column = column_of(&other, text("field").as_deref());
     let other = name(&other);
     let is_known = test.namespace.as_deref().is_none_or(|package| matches!(package, "dbt" | "dbt_utils"));

@@ -35,5 +35,8 @@ pub fn owners(project: &Project, node: &Node) -> Vec<String> {
 
 fn declared_owners(node: &Node) -> Vec<String> {
     let declared = ["owner", "owners"].into_iter().filter_map(|key| node.meta.get(key)).flat_map(Data::items);
-    declared.filter_map(|owner| owner.get("name").or(owner.get("email")).unwrap_or(owner).as_str()).map(str::to_owned).collect()
+    declared
+        .filter_map(|owner| owner.get("name").or(owner.get("email")).unwrap_or(owner).as_str())
+        .map(str::to_owned)
+        .collect()
 }

@@ -121,6 +121,7 @@ pub fn place(about: &About, location: &Location) -> String {
 /// A web address that cannot end a link early.
 pub fn destination(address: &str) -> Option<String> {
     let url = url::Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
-    let escaped = url.as_str().chars().map(|c| if "()<>`|\\\" ".contains(c) { format!("%{:02X}", c as u8) } else { c.into() });
+    let escaped =
+        url.as_str().chars().map(|c| if "()<>`|\\\" ".contains(c) { format!("%{:02X}", c as u8) } else { c.into() });
     Some(escaped.collect())
 }

@@ -116,7 +116,11 @@ impl View {
             muted: views.collect(),
             changes: changes(&outline.changed, room),
             cautions: remarks(&outline.cautions),
-            reproductions: all.iter().take(room.queries.min(room.items)).filter_map(|it| Reproduction::new(it)).collect(),
+            reproductions: all
+                .iter()
+                .take(room.queries.min(room.items))
+                .filter_map(|it| Reproduction::new(it))
+                .collect(),
             graph: room.extras.then(|| mermaid(report)).flatten().map(|graph| block("mermaid", &graph, usize::MAX)),
             reasons: if room.extras { listed(&report.models, room.items, reason) } else { Vec::new() },
             not_checked: remarks(&outline.not_checked),
@@ -189,7 +193,8 @@ fn changes(models: &[&Model], room: Room) -> Vec<ChangeView> {
         diff: model.diff_sentence().as_deref().map(prose),
         table: model.diff_sample().filter(|_| room.samples > 0 || room.extras).map(table),
     });
-    let rest = (models.len() > most).then(|| ChangeView { sentence: and_more(models.len() - most), diff: None, table: None });
+    let rest =
+        (models.len() > most).then(|| ChangeView { sentence: and_more(models.len() - most), diff: None, table: None });
     shown.chain(rest).collect()
 }
 

@@ -49,7 +49,10 @@ impl<'a> Lineage<'a> {
     pub fn table_name(&self, id: NodeId) -> TableName {
         let node = &self.project()[id];
         let relation = node.relation.as_ref();
-        relation.map_or_else(|| node.unique_id.to_string(), |it| format!("{}.{}", it.schema, it.identifier)).to_lowercase().into()
+        relation
+            .map_or_else(|| node.unique_id.to_string(), |it| format!("{}.{}", it.schema, it.identifier))
+            .to_lowercase()
+            .into()
     }
 
     pub fn node_named(&self, table: &str) -> Option<NodeId> {
@@ -112,7 +115,8 @@ impl<'a> Lineage<'a> {
         let sql = self.sql(id);
         let text = sql.compiled.as_ref().map_or_else(|| node.code.to_string(), |compiled| compiled.join("\n"));
         let upstream = self.project().ancestors(node.parents.iter().copied());
-        let passed_on = !is_aliased(&text, column) && upstream.into_iter().any(|id| self.words(id, &self.sql(id)).contains(column));
+        let passed_on =
+            !is_aliased(&text, column) && upstream.into_iter().any(|id| self.words(id, &self.sql(id)).contains(column));
         let parents = node.parents.iter().map(|parent| Origin::Column(self.table_name(*parent), column.to_owned()));
         (passed_on || !self.reads_hidden(marks, id)).then(|| parents.collect())
     }
@@ -135,8 +139,11 @@ impl<'a> Lineage<'a> {
             let (node, sql) = (&self.project()[id], self.sql(id));
             *sql.mentions_hidden.get_or_init(|| {
                 let tables = || std::iter::once(&id).chain(&node.parents).map(|id| &self.project()[*id].name);
-                let hidden = |word: &String| is_hidden_name(marks, word) || tables().any(|it| names::is_sensitive_in(it, word));
-                marks.hide_all_of(node) || hidden_columns(node).next().is_some() || self.words(id, &sql).iter().any(hidden)
+                let hidden =
+                    |word: &String| is_hidden_name(marks, word) || tables().any(|it| names::is_sensitive_in(it, word));
+                marks.hide_all_of(node)
+                    || hidden_columns(node).next().is_some()
+                    || self.words(id, &sql).iter().any(hidden)
             })
         })
     }
@@ -166,7 +173,14 @@ impl<'a> Lineage<'a> {
         };
         let target = &renderer.invocation().target;
         let compile = |incremental: &bool| {
-            let how = Compile { project, relations: &relations, target, incremental: *incremental, database: None };
+            let how = Compile {
+                project,
+                relations: &relations,
+                target,
+                incremental: *incremental,
+                database: None,
+                batch: None,
+            };
             renderer.compile(id, how).map(|compiled| compiled.sql)
         };
         let compiled: Result<Vec<String>, _> = branches.iter().map(compile).collect();

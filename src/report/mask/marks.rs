@@ -6,7 +6,8 @@ use super::names::{lists, words};
 use crate::data::{Data, Map};
 use crate::project::{Column, Node, Project};
 
-const SENSITIVE: &str = "pii phi pci gdpr personal secret sensitive sensitivity confidential restricted private mask masked masking";
+const SENSITIVE: &str =
+    "pii phi pci gdpr personal secret sensitive sensitivity confidential restricted private mask masked masking";
 const DENIALS: &str = "no non not none false never public low";
 
 pub struct Marks<'a> {
@@ -60,7 +61,8 @@ fn own_setting(meta: &Map) -> Option<bool> {
 }
 
 fn is_marked(column: &Column) -> bool {
-    own_setting(&column.meta).unwrap_or_else(|| column.tags.iter().any(|tag| says_sensitive(tag)) || in_meta(&column.meta))
+    own_setting(&column.meta)
+        .unwrap_or_else(|| column.tags.iter().any(|tag| says_sensitive(tag)) || in_meta(&column.meta))
 }
 
 /// `contains_pii: true`, `pii: email`, `classification: confidential` and the like, at any depth.
@@ -87,13 +89,19 @@ mod tests {
     use super::*;
 
     fn marked(meta: &str, tag: &str) -> bool {
-        let meta = crate::yaml::parse_data(meta, &"schema.yml".into()).unwrap().as_map().unwrap().clone();
+        let meta = crate::yaml::parse_data(meta, "schema.yml").unwrap().as_map().unwrap().clone();
         is_marked(&Column { meta, tags: vec![tag.into()], ..Column::default() })
     }
 
     #[test]
     fn marks_are_read_as_teams_write_them() {
-        for meta in ["contains_pii: true", "pii: email", "class: Confidential", "a: {isSensitive: yes}", "rowcall: {mask: true}"] {
+        for meta in [
+            "contains_pii: true",
+            "pii: email",
+            "class: Confidential",
+            "a: {isSensitive: yes}",
+            "rowcall: {mask: true}",
+        ] {
             assert!(marked(meta, ""), "{meta}");
         }
         for meta in ["pii: false", "pii: 'no'", "sensitivity: low", "class: non-pii", "owner: finance"] {

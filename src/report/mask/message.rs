@@ -94,9 +94,15 @@ mod tests {
     fn names_stay_and_values_go() {
         let written = ["orders", "status", "id", "held", "7"].map(String::from).into_iter().collect();
         for (message, masked) in [
-            (r#"invalid input syntax for type integer: "held""#, r#"invalid input syntax for type integer: "<hidden>""#),
+            (
+                r#"invalid input syntax for type integer: "held""#,
+                r#"invalid input syntax for type integer: "<hidden>""#,
+            ),
             (r#"malformed array literal: "a "b" c""#, r#"malformed array literal: "<hidden>""#),
-            (r#"null value in column "status" of relation "orders""#, r#"null value in column "status" of relation "orders""#),
+            (
+                r#"null value in column "status" of relation "orders""#,
+                r#"null value in column "status" of relation "orders""#,
+            ),
             ("Key (id)=(held, 7) already exists.", "Key (id)=(<hidden>) already exists."),
             ("date field value out of range: 1984-13-07", "date field value out of range: <hidden>"),
             ("Bad int64 value: Ada Quorvane", "Bad int64 value: <hidden>"),

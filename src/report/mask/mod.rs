@@ -69,7 +69,10 @@ impl<'a> Masker<'a> {
         };
         // The first column of a unit test's sample holds our own words.
         let ours = usize::from(matches!(node.kind, Kind::UnitTest(_)));
-        self.table(sample, |at, column| if at < ours { Visibility::Shown } else { self.visibility(&self.head, origins(column)) })
+        self.table(
+            sample,
+            |at, column| if at < ours { Visibility::Shown } else { self.visibility(&self.head, origins(column)) },
+        )
     }
 
     /// Rows of a model before and after the change, which the SQL of both revisions made.
@@ -92,9 +95,13 @@ impl<'a> Masker<'a> {
         if self.head.asks_database(id) {
             let written = self.head.vocabulary(id);
             let is_foreign = |word: &str| !written.contains(&word.to_lowercase());
-            let in_quotes = sql.split('\'').skip(1).step_by(2).flat_map(names::identifiers);
-            let numbers = names::identifiers(sql).filter(|word| word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_digit()));
-            if in_quotes.chain(numbers).any(is_foreign) && !self.may_quote(id, sql) {
+            let pasted = crate::sql::tokens(sql).is_none_or(|tokens| {
+                // rowcall's own SQL has numbers too, as in `select 1`.
+                let constants =
+                    tokens.iter().filter(|token| token.kind == crate::sql::Kind::Constant && token.text.len() > 1);
+                constants.flat_map(|token| names::identifiers(token.text)).any(is_foreign)
+            });
+            if pasted && !self.may_quote(id, sql) {
                 return None;
             }
         }
@@ -143,11 +150,14 @@ impl<'a> Masker<'a> {
     fn visibility(&self, side: &Lineage, origins: Option<Origins>) -> Visibility {
         let Some(origins) = origins else { return Visibility::Hidden };
         let is_shown = |origin: &Origin| match origin {
-            Origin::Column(table, column) => side.node_named(table).is_some_and(|id| self.marks().show(&side.project()[id], column)),
+            Origin::Column(table, column) => {
+                side.node_named(table).is_some_and(|id| self.marks().show(&side.project()[id], column))
+            }
             _ => false,
         };
         let mut columns = origins.iter().filter(|origin| !matches!(origin, Origin::Name(_))).peekable();
-        let is_copied = |table: &str, column: &str| self.lineages().any(|side| side.feeds_a_marked_column(table, column));
+        let is_copied =
+            |table: &str, column: &str| self.lineages().any(|side| side.feeds_a_marked_column(table, column));
         if columns.peek().is_some() && columns.all(is_shown) {
             Visibility::Shown
         } else if side.hides(self.marks(), origins, &is_copied) {

@@ -11,17 +11,28 @@ fn phrases(list: &str) -> FxHashSet<String> {
 }
 
 /// Sensitive wherever they stand in a name. Words may also be written together, as in `firstname`.
-static ALWAYS: Phrases = LazyLock::new(|| phrases("access_key account_number api_key birth birth_date birthday card_no card_number cc_number \
+static ALWAYS: Phrases = LazyLock::new(|| {
+    phrases(
+        "access_key account_number api_key birth birth_date birthday card_no card_number cc_number \
     cvc cvv date_of_birth dob drivers_license encryption_key family_name first_name fname \
     forename full_name given_name last_name license_number lname maiden_name middle_name \
     national_id national_insurance nick_name passport private_key routing_number secret_key \
-    social_security sort_code ssn surname tax_id tax_number"));
+    social_security sort_code ssn surname tax_id tax_number",
+    )
+});
 
 /// Sensitive unless the name is only about them, as `email_count` and `has_phone` are.
-static TOPICS: Phrases = LazyLock::new(|| phrases("addr address bank_account cell_phone cookie credential credit_card diagnosis email \
+static TOPICS: Phrases = LazyLock::new(|| {
+    phrases(
+        "addr address bank_account cell_phone cookie credential credit_card diagnosis email \
     email_address ethnicity fax gender iban ip ip_address latitude longitude mail mobile msisdn \
     otp passphrase passwd password phone phone_number pii post_code postal_code pwd religion \
-    salary secret street tel telephone token user_name zip zip_code"));
+    salary secret street tel telephone token user_name zip zip_code",
+    )
+});
+
+const ENDINGS: &str =
+    "address apikey birthdate email firstname fullname lastname password phone phonenumber salary secret token";
 
 const ABOUT_BEFORE: &str = "count has is n num total";
 const ABOUT_AFTER: &str = "at campaign clicks count country date enabled flag id key kind opens orders rate revenue \
@@ -36,7 +47,9 @@ pub fn is_sensitive(column: &str) -> bool {
     let (Some(first), Some(last)) = (words.first(), words.last()) else { return false };
     let is_about = lists(ABOUT_BEFORE, first) || lists(ABOUT_AFTER, last);
     let names_a_person = words.windows(2).any(|pair| pair[1] == "name" && is_person(&pair[0]));
-    holds(&words, &ALWAYS) || (!is_about && (names_a_person || holds(&words, &TOPICS)))
+    // A warehouse folds `customerEmail` to one word.
+    let is_run_together = ENDINGS.split(' ').any(|ending| last.ends_with(ending)) || first.starts_with("password");
+    holds(&words, &ALWAYS) || (!is_about && (names_a_person || is_run_together || holds(&words, &TOPICS)))
 }
 
 /// A bare `name` is personal in a table of people.
@@ -86,7 +99,7 @@ mod tests {
 
     #[test]
     fn personal_and_secret_names_are_found_however_they_are_written() {
-        let names = "email customer_email EMAIL2 e_mail emails firstName FIRSTNAME date_of_birth dob phone_number \
+        let names = "email customeremail EMAIL2 e_mail emails firstName FIRSTNAME date_of_birth dob phone_number \
                      customer_name password_hash apiKey ssn_last4 tax_id billing_address_1 ip access_token zip_code";
         assert_eq!(names.split_whitespace().find(|name| !is_sensitive(name)), None);
         assert!(is_sensitive_in("stg_customers", "name") && !is_sensitive_in("products", "name"));

@@ -5,8 +5,9 @@ use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use sqlparser::ast::{
-    BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, Query, Select, SelectItem, SelectItemQualifiedWildcardKind, SetExpr,
-    SetOperator, Statement, TableAlias, TableFactor, TableWithJoins, Visit, Visitor,
+    BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, Query, Select,
+    SelectItem, SelectItemQualifiedWildcardKind, SetExpr, SetOperator, Statement, TableAlias, TableFactor,
+    TableWithJoins, Visit, Visitor,
 };
 use sqlparser::dialect::{Dialect, GenericDialect, dialect_from_str};
 use sqlparser::parser::Parser;
@@ -20,8 +21,10 @@ const MOST_STEPS: usize = 5_000;
 
 /// The columns of a query, or nothing if it has a form that is not understood.
 pub fn trace(sql: &str, adapter: &str) -> Option<Columns> {
-    let parse = |dialect: &dyn Dialect| Parser::parse_sql(dialect, Some(sql).filter(|sql| sql.len() <= LONGEST_SQL)?).ok();
-    let statements = dialect_from_str(adapter).and_then(|dialect| parse(&*dialect)).or_else(|| parse(&GenericDialect))?;
+    let parse =
+        |dialect: &dyn Dialect| Parser::parse_sql(dialect, Some(sql).filter(|sql| sql.len() <= LONGEST_SQL)?).ok();
+    let statements =
+        dialect_from_str(adapter).and_then(|dialect| parse(&*dialect)).or_else(|| parse(&GenericDialect))?;
     let [Statement::Query(query)] = statements.as_slice() else { return None };
     Tracer::default().query(query)
 }
@@ -98,7 +101,8 @@ impl Tracer {
                     origins.insert(Origin::Name(alias.value.clone()));
                     columns.named.push((lower(alias), origins));
                     // Some warehouses let later items read this alias.
-                    let alias = Columns { named: columns.named.last().cloned().into_iter().collect(), ..Columns::default() };
+                    let alias =
+                        Columns { named: columns.named.last().cloned().into_iter().collect(), ..Columns::default() };
                     self.sources.push((String::new(), Rc::new(alias)));
                 }
                 SelectItem::Wildcard(options) | SelectItem::QualifiedWildcard(_, options)
@@ -134,7 +138,9 @@ impl Tracer {
                     (parts(name).pop(), alias, Columns::computed(self.origins(args)?))
                 }
                 TableFactor::TableFunction { expr, alias } => (None, alias, Columns::computed(self.origins(expr)?)),
-                TableFactor::UNNEST { array_exprs, alias, .. } => (None, alias, Columns::computed(self.origins(array_exprs)?)),
+                TableFactor::UNNEST { array_exprs, alias, .. } => {
+                    (None, alias, Columns::computed(self.origins(array_exprs)?))
+                }
                 TableFactor::Derived { subquery, alias, .. } => (None, alias, self.query(subquery)?),
                 TableFactor::NestedJoin { table_with_joins, alias: None } => {
                     self.add_sources(table_with_joins)?;
@@ -154,8 +160,10 @@ impl Tracer {
 
     /// What a name such as `email`, `c.email`, `c` or `payload.email` reads.
     fn resolve(&self, path: &[String]) -> Origins {
-        let qualified = path.windows(2).enumerate().find_map(|(at, pair)| Some((at + 2, self.source(&pair[0])?.read(&pair[1]))));
-        let (used, mut origins) = qualified.unwrap_or_else(|| (1, path.first().map(|name| self.unqualified(name)).unwrap_or_default()));
+        let qualified =
+            path.windows(2).enumerate().find_map(|(at, pair)| Some((at + 2, self.source(&pair[0])?.read(&pair[1]))));
+        let (used, mut origins) =
+            qualified.unwrap_or_else(|| (1, path.first().map(|name| self.unqualified(name)).unwrap_or_default()));
         origins.extend(path.iter().skip(used).cloned().map(Origin::Name));
         origins
     }
@@ -206,7 +214,9 @@ impl Reader<'_> {
                 let arguments = if let FunctionArguments::List(list) = &function.args { &list.args[..] } else { &[] };
                 let reads_json = parts(&function.name).concat().contains("json");
                 for argument in arguments {
-                    let (FunctionArg::Unnamed(arg) | FunctionArg::Named { arg, .. } | FunctionArg::ExprNamed { arg, .. }) = argument;
+                    let (FunctionArg::Unnamed(arg)
+                    | FunctionArg::Named { arg, .. }
+                    | FunctionArg::ExprNamed { arg, .. }) = argument;
                     match arg {
                         FunctionArgExpr::Expr(Expr::Value(key)) if reads_json => origins.extend(keys(key.to_string())),
                         FunctionArgExpr::Expr(_) => {}

@@ -1,0 +1,7 @@
+name: shop
+profile: shop
+
+models:
+  shop:
+    marts:
+      +materialized: table
