@@ -1,8 +1,6 @@
 //! Tests whose meaning is clear, and which rowcall judges, but which stop dbt with an error.
 
 use rustc_hash::FxHashMap;
-use sqlparser::dialect::PostgreSqlDialect;
-use sqlparser::tokenizer::{Token, Tokenizer, Whitespace};
 
 use super::weakened::argument;
 use super::{Finding, FindingKind, Reasons};
@@ -12,6 +10,7 @@ use crate::load::packages;
 use crate::project::{GenericTest, Node, NodeId};
 use crate::revision::Revision;
 use crate::scope::rendered;
+use crate::sql::tokens;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fault {
@@ -92,18 +91,14 @@ fn lists_dbt_utils(revision: &Revision) -> bool {
 fn closing_semicolon(revision: &Revision, id: NodeId) -> Option<Fault> {
     let node = &revision.project[id];
     let sql = rendered::test_sql(revision, id).unwrap_or_else(|_| node.code.to_string());
-    let last = || tokens(&sql).into_iter().rfind(|token| !matches!(token, Token::Whitespace(_)));
-    (sql.contains(';') && last() == Some(Token::SemiColon)).then_some(Fault::ClosingSemicolon)
+    let is_closed = sql.contains(';') && tokens(&sql).is_some_and(|tokens| tokens.last().is_some_and(|last| last.is(";")));
+    is_closed.then_some(Fault::ClosingSemicolon)
 }
 
-/// dbt closes a bracket on the filter's last line.
+/// dbt closes a bracket on the filter's last line, where a comment swallows it.
 fn ends_in_comment(filter: &str) -> bool {
-    filter.rsplit('\n').next().is_some_and(|line| line.contains("--"))
-        && matches!(tokens(filter).last(), Some(Token::Whitespace(Whitespace::SingleLineComment { .. })))
-}
-
-fn tokens(sql: &str) -> Vec<Token> {
-    Tokenizer::new(&PostgreSqlDialect {}, sql).tokenize().unwrap_or_default()
+    let closed = format!("{filter})");
+    filter.contains("--") && tokens(&closed).is_some_and(|tokens| tokens.last().is_none_or(|last| last.end() < closed.len()))
 }
 
 fn has_bare_apostrophe(revision: &Revision, node: &Node, test: &GenericTest) -> bool {

@@ -1,0 +1,61 @@
+//! package-lock.yml, which pins a listing and all that it brings.
+
+use sha1::{Digest, Sha1};
+
+use super::listing::{Listed, Origin};
+use crate::data::{Data, Map};
+use crate::error::Result;
+use crate::files::Files;
+use crate::load::early::Settings;
+use crate::yaml;
+
+pub const LOCK_FILE: &str = "package-lock.yml";
+
+/// The pinned entries. As in dbt, a lock that was made for another listing pins nothing.
+pub fn read(files: &Files, listing: &[Listed], vars: &Map) -> Result<Vec<Listed>> {
+    let Some(text) = files.text(LOCK_FILE)? else { return Ok(Vec::new()) };
+    let lock = yaml::parse(&text, LOCK_FILE)?;
+    let settings = Settings { file: LOCK_FILE, vars };
+    if settings.text(&lock, "sha1_hash")? != Some(fingerprint(listing)) {
+        return Ok(Vec::new());
+    }
+    lock.get("packages").into_iter().flat_map(yaml::Yaml::items).map(|entry| Listed::read(entry, &settings)).collect()
+}
+
+/// The hash by which dbt knows a listing: of each entry with its defaults, as Python writes it in JSON.
+fn fingerprint(listing: &[Listed]) -> String {
+    let mut entries: Vec<_> = listing.iter().map(|listed| json(&with_defaults(listed))).collect();
+    entries.sort_unstable();
+    hex::encode(Sha1::digest(entries.join("\n")))
+}
+
+fn with_defaults(listed: &Listed) -> Data {
+    let keys: &[&str] = match listed.origin {
+        Origin::Hub { .. } => &["package", "version", "install_prerelease"],
+        Origin::Git { .. } => &["git", "revision", "subdirectory", "warn-unpinned"],
+        Origin::Private => &["private", "provider", "revision", "subdirectory", "warn-unpinned"],
+        Origin::Tarball { .. } => &["tarball"],
+        Origin::Local { .. } => &["local"],
+    };
+    let default = |key: &str| if key == "install_prerelease" { Data::Bool(false) } else { Data::Null };
+    let value = |key: &str| listed.rendered.get(key).cloned().unwrap_or_else(|| default(key));
+    let mut entry: Map = keys.iter().map(|key| (key.to_string(), value(key))).collect();
+    entry.extend(listed.name.clone().map(|name| ("name".to_owned(), name.into())));
+    entry.insert("unrendered".to_owned(), listed.written.clone());
+    entry.into()
+}
+
+fn json(value: &Data) -> String {
+    match value {
+        Data::Null => "null".to_owned(),
+        Data::Bool(flag) => flag.to_string(),
+        Data::Str(text) => serde_json::Value::from(text.as_str()).to_string(),
+        Data::List(items) => format!("[{}]", items.iter().map(json).collect::<Vec<_>>().join(", ")),
+        Data::Map(map) => {
+            let mut fields: Vec<_> = map.iter().map(|(key, value)| format!("\"{key}\": {}", json(value))).collect();
+            fields.sort_unstable();
+            format!("{{{}}}", fields.join(", "))
+        }
+        number => number.to_string(),
+    }
+}
