@@ -12,7 +12,8 @@ use crate::engine::Production;
 use crate::error::{Context, Error, Result};
 use crate::files::Files;
 use crate::git::{Base, BaseHint, Repository};
-use crate::load::{self, Loader, profile};
+use crate::load::packages::{self, Installation};
+use crate::load::{Loader, profile};
 use crate::project::{Invocation, Target};
 use crate::revision::Revision;
 use crate::scope::{InProduction, Scope, Selection};
@@ -90,20 +91,25 @@ impl Workspace {
     pub fn load(setup: &Setup, change: &ChangeOptions, selection: &Selection, ci: &Ci) -> Result<Self> {
         let loader = Loader::default();
         let load = |files: &Files, invocation: &Arc<Invocation>| loader.load(files, invocation.clone());
-        let install = |files: &Files| load::packages::install(files, &setup.invocation.vars);
+        let vars = &setup.invocation.vars;
+        let load_head = |Installation { files, note }| Ok((load(&files, &setup.invocation)?, note));
 
         let (head, history) = std::thread::scope(|threads| {
             let history = threads.spawn(|| History::read(&setup.files, change, ci));
-            let head = install(&setup.files).and_then(|files| load(&files, &setup.invocation));
+            let head = packages::install(&setup.files, vars).and_then(load_head);
             (head, history.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
-        let (head, History { repository, base }) = (head?, history?);
-
-        let mut notes = Vec::new();
+        let History { repository, base } = history.map_err(|error| head.as_ref().err().cloned().unwrap_or(error))?;
         let (base_commit, base_files) = base.unzip();
+        // Only the base shows whether the packages that were installed already are out of date.
+        let updated = base_files.as_ref().map(|base| packages::update(&setup.files, base, vars)).transpose()?;
+        let (head, packages_note) = updated.flatten().map_or(head, load_head)?;
+        let is_new = base_files.as_ref().is_some_and(|files| files.has_project() == Ok(false));
+
+        let mut notes = Vec::from_iter(packages_note);
         // A pull request that adds the project, or mends a broken one, has no base to be compared with.
         let base = base_files.and_then(|files| {
-            let base = install(&files).and_then(|files| load(&files, &setup.invocation));
+            let base = packages::for_base(&files, &head.files, vars).and_then(|files| load(&files, &setup.invocation));
             base.map_err(|error| notes.push(whole_project_note(&files, &error))).ok()
         });
 
@@ -130,6 +136,7 @@ impl Workspace {
         let in_production = both.as_ref().map(|(base, head)| InProduction { base, head });
         let scope = match &base {
             Some(base) => Scope::changed(base, &head, in_production, selection)?,
+            None if is_new => Scope::added(&head, selection)?,
             None => Scope::selected(&head, selection)?,
         };
         Ok(Self { repository, head, base, base_commit, scope, notes, production })

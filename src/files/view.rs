@@ -117,7 +117,9 @@ impl View {
     fn step(&self, real: PathBuf, links: &mut u32) -> Result<Option<Found>> {
         let entry = match (&self.replaced, &self.overlay) {
             // The replacement holds links to what it replaces.
-            (Some((folder, contents)), _) if *folder == real && *links == 0 => Some(Entry::Link(contents.path().to_owned())),
+            (Some((folder, contents)), _) if *folder == real && *links == 0 => {
+                Some(Entry::Link(contents.path().to_owned()))
+            }
             (_, Some(overlay)) => overlay.entry(&real)?,
             (_, None) => self.disk.entry(&real)?,
         };

@@ -60,18 +60,27 @@ struct Downloads {
 
 impl Release {
     fn suits_dbt(&self) -> bool {
-        let bounds = self.require_dbt_version.as_array().map_or(std::slice::from_ref(&self.require_dbt_version), Vec::as_slice);
+        let bounds =
+            self.require_dbt_version.as_array().map_or(std::slice::from_ref(&self.require_dbt_version), Vec::as_slice);
         let bounds = bounds.iter().filter_map(|bound| bound.as_str()).flat_map(|bounds| bounds.split(','));
         bounds.filter_map(Bound::parse).all(|bound| bound.admits(&DBT_VERSION))
     }
 }
 
 /// The newest release within the bounds.
-pub fn from_hub(name: &str, bounds: &[Bound], prerelease: bool, staging: &Path) -> Result<(Version, Download), Failure> {
-    let hub = env::var("DBT_PACKAGE_HUB_URL").ok().filter(|url| !url.is_empty()).unwrap_or_else(|| PUBLIC_HUB.to_owned());
+pub fn from_hub(
+    name: &str,
+    bounds: &[Bound],
+    prerelease: bool,
+    staging: &Path,
+) -> Result<(Version, Download), Failure> {
+    let hub =
+        env::var("DBT_PACKAGE_HUB_URL").ok().filter(|url| !url.is_empty()).unwrap_or_else(|| PUBLIC_HUB.to_owned());
     let reply = get(&format!("{}/api/v1/{name}.json", hub.trim_end_matches('/')), "the package hub")?;
-    let package: HubPackage = serde_json::from_reader(std::io::BufReader::new(reply)).context("cannot read the hub's reply")?;
-    let mut releases: Vec<_> = package.versions.iter().filter_map(|(text, release)| Some((version::parse(text)?, release))).collect();
+    let package: HubPackage =
+        serde_json::from_reader(std::io::BufReader::new(reply)).context("cannot read the hub's reply")?;
+    let mut releases: Vec<_> =
+        package.versions.iter().filter_map(|(text, release)| Some((version::parse(text)?, release))).collect();
     releases.sort_by(|(one, _), (other, _)| other.cmp(one));
     let admitted = releases.iter().filter(|(version, _)| {
         (prerelease || version.pre.is_empty()) && bounds.iter().all(|bound| bound.admits(version))
@@ -157,7 +166,9 @@ fn get(url: &str, server: &str) -> Result<impl Read + use<>, Failure> {
                 format!("{server} cannot be reached: {}", causes.last().unwrap_or(&fault))
             }
         };
-        return Err(Failure::Unreachable(Error::new(fault).help("run `dbt deps` where there is a network, and keep its folder")));
+        return Err(Failure::Unreachable(
+            Error::new(fault).help("run `dbt deps` where there is a network, and keep its folder"),
+        ));
     }
 }
 

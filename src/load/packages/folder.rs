@@ -35,7 +35,8 @@ pub struct Installed {
 impl Installed {
     pub fn all(files: &Files, install_path: &str) -> Result<Vec<Self>> {
         let packages = files.projects_in(install_path)?.into_iter().map(|folder| {
-            let receipt = files.text(&format!("{folder}{RECEIPT_FILE}"))?.and_then(|text| serde_json::from_str(&text).ok());
+            let receipt =
+                files.text(&format!("{folder}{RECEIPT_FILE}"))?.and_then(|text| serde_json::from_str(&text).ok());
             let name = folder.rsplit('/').nth(1).unwrap_or_default().to_owned();
             Ok(Self { name, folder, receipt })
         });

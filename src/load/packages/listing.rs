@@ -9,10 +9,22 @@ use crate::yaml::{self, Yaml};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Origin {
-    Hub { name: String, bounds: Vec<Bound>, prerelease: bool },
-    Git { url: String, revision: Option<String>, subdirectory: Option<String> },
-    Tarball { url: String },
-    Local { path: String },
+    Hub {
+        name: String,
+        bounds: Vec<Bound>,
+        prerelease: bool,
+    },
+    Git {
+        url: String,
+        revision: Option<String>,
+        subdirectory: Option<String>,
+    },
+    Tarball {
+        url: String,
+    },
+    Local {
+        path: String,
+    },
     /// Only dbt's hosted service knows where these are.
     Private,
 }
@@ -57,13 +69,16 @@ impl Listed {
         let written = entry.to_data();
         let text = |data: &Data, key: &str| data.get(key).map(Data::to_string);
         // An address whose token is not set matters only if the package has to be fetched.
-        let rendered = settings.render(entry).or_else(|problem| match written.get("package").or(written.get("local")) {
-            Some(_) => Err(problem),
-            None => Ok(written.clone()),
-        })?;
+        let rendered =
+            settings.render(entry).or_else(|problem| match written.get("package").or(written.get("local")) {
+                Some(_) => Err(problem),
+                None => Ok(written.clone()),
+            })?;
         let kinds = ["package", "git", "tarball", "local", "private"];
         let Some((kind, place)) = kinds.into_iter().find_map(|kind| Some((kind, text(&rendered, kind)?))) else {
-            return Err(Error::new("this entry names no package").at(&at).help("start it with `package:`, `git:`, `tarball:` or `local:`"));
+            return Err(Error::new("this entry names no package")
+                .at(&at)
+                .help("start it with `package:`, `git:`, `tarball:` or `local:`"));
         };
         let (revision, subdirectory) = (text(&rendered, "revision"), text(&rendered, "subdirectory"));
         let versions: Vec<_> = rendered.get("version").into_iter().flat_map(Data::items).map(Data::to_string).collect();
@@ -75,7 +90,9 @@ impl Listed {
         let request = revision.clone().unwrap_or_else(|| versions.join(", "));
         let origin = match kind {
             "package" => {
-                let prerelease = ["install_prerelease", "install-prerelease"].iter().any(|key| rendered.get(key).is_some_and(Data::is_true));
+                let prerelease = ["install_prerelease", "install-prerelease"]
+                    .iter()
+                    .any(|key| rendered.get(key).is_some_and(Data::is_true));
                 hub(place, &request, prerelease).map_err(|problem| problem.at(&at))?
             }
             "git" => Origin::Git { url: place, revision, subdirectory },
@@ -105,11 +122,14 @@ impl Listed {
 fn hub(name: String, versions: &str, prerelease: bool) -> Result<Origin> {
     let is_name = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
     if !name.split_once('/').is_some_and(|(owner, package)| is_name(owner) && is_name(package)) {
-        return Err(Error::new(format!("`{name}` is not the name of a hub package")).help("write it like dbt-labs/dbt_utils"));
+        return Err(
+            Error::new(format!("`{name}` is not the name of a hub package")).help("write it like dbt-labs/dbt_utils")
+        );
     }
     let bounds: Option<Vec<_>> = versions.split(',').map(Bound::parse).collect();
     let bounds = bounds.ok_or_else(|| {
-        let fault = if versions.is_empty() { "no version".to_owned() } else { format!("the unreadable version `{versions}`") };
+        let fault =
+            if versions.is_empty() { "no version".to_owned() } else { format!("the unreadable version `{versions}`") };
         Error::new(format!("{name} has {fault}")).help("write `version: 1.2.0` or `version: [\">=1.0.0\", \"<2.0.0\"]`")
     })?;
     let prerelease = prerelease || bounds.iter().any(|bound| !bound.version.pre.is_empty());

@@ -57,7 +57,14 @@ pub fn for_base(base: &Files, head: &Files, vars: &Map) -> Result<Files> {
     }
     let installed = Installed::all(&base, &before.install_path)?;
     let own = TempDir::with_prefix("rowcall-packages-").context("cannot write a temporary folder")?;
-    let resolver = Resolver { files: &base, vars, needs: &before, installed: &installed, other: Some(&after), staging: own.path() };
+    let resolver = Resolver {
+        files: &base,
+        vars,
+        needs: &before,
+        installed: &installed,
+        other: Some(&after),
+        staging: own.path(),
+    };
     let mut supplies = resolver.resolve()?;
     for package in &installed {
         let supply = supplies.iter().find(|supply| supply.name() == Some(&package.name));
@@ -83,20 +90,26 @@ fn supply_work_tree(files: &Files, needs: &Needs, other: Option<&Needs>, vars: &
     }
     let place = folder::locate(files, &needs.install_path)?;
     let existed = place.exists();
-    let outcome = Resolver { files, vars, needs, installed: &installed, other, staging: &place }.resolve().and_then(|supplies| {
-        let is_needed = |package: &Installed| supplies.iter().any(|supply| supply.name() == Some(&package.name));
-        let stale = installed.iter().filter(|package| package.receipt.is_some() && !is_needed(package) && !package.is_tracked(files));
-        let stale: Vec<_> = stale.map(|package| package.name.as_str()).collect();
-        let writes = !stale.is_empty() || supplies.iter().any(|supply| matches!(supply, Supply::Fetched { .. } | Supply::Linked { .. }));
-        if writes {
-            folder::write(&place, &supplies, &stale)?;
-        }
-        let note = supplies.iter().find_map(|supply| match supply {
-            Supply::StandIn(cause) => Some(format!("rowcall's own tests stand in for {STAND_IN}, since {}.", cause.message)),
-            _ => None,
+    let outcome =
+        Resolver { files, vars, needs, installed: &installed, other, staging: &place }.resolve().and_then(|supplies| {
+            let is_needed = |package: &Installed| supplies.iter().any(|supply| supply.name() == Some(&package.name));
+            let stale = installed
+                .iter()
+                .filter(|package| package.receipt.is_some() && !is_needed(package) && !package.is_tracked(files));
+            let stale: Vec<_> = stale.map(|package| package.name.as_str()).collect();
+            let writes = !stale.is_empty()
+                || supplies.iter().any(|supply| matches!(supply, Supply::Fetched { .. } | Supply::Linked { .. }));
+            if writes {
+                folder::write(&place, &supplies, &stale)?;
+            }
+            let note = supplies.iter().find_map(|supply| match supply {
+                Supply::StandIn(cause) => {
+                    Some(format!("rowcall's own tests stand in for {STAND_IN}, since {}.", cause.message))
+                }
+                _ => None,
+            });
+            Ok((Installation { files: if writes { files.reread() } else { files.clone() }, note }, writes))
         });
-        Ok((Installation { files: if writes { files.reread() } else { files.clone() }, note }, writes))
-    });
     if !existed {
         // This fails, as it should, unless the folder was made for nothing.
         fs::remove_dir(&place).ok();

@@ -16,8 +16,15 @@ use crate::files::{Files, PROJECT_FILE};
 pub enum Supply {
     /// The installed folder of this name.
     Present(String),
-    Fetched { name: String, download: Download, receipt: Receipt },
-    Linked { name: String, folder: PathBuf },
+    Fetched {
+        name: String,
+        download: Download,
+        receipt: Receipt,
+    },
+    Linked {
+        name: String,
+        folder: PathBuf,
+    },
     /// The built-in tests stand in for it, for this reason.
     StandIn(Error),
 }
@@ -64,7 +71,11 @@ struct Progress {
 impl Resolver<'_> {
     pub fn resolve(&self) -> Result<Vec<Supply>> {
         let mut progress = Progress::default();
-        let demands = self.needs.listing.iter().map(|listed| Demand { listed: listed.clone(), contested: false, optional: false });
+        let demands = self.needs.listing.iter().map(|listed| Demand {
+            listed: listed.clone(),
+            contested: false,
+            optional: false,
+        });
         progress.pending.extend(demands);
         while let Some(mut demand) = progress.pending.pop_front() {
             let label = demand.listed.label.clone();
@@ -73,14 +84,17 @@ impl Resolver<'_> {
                 demand.listed = Listed { at: demand.listed.at, ..pinned.clone() };
             }
             self.meet(&demand, &mut progress).map_err(|problem| {
-                Error { message: format!("cannot install {label}: {}", problem.message), ..problem }.at(&demand.listed.at)
+                Error { message: format!("cannot install {label}: {}", problem.message), ..problem }
+                    .at(&demand.listed.at)
             })?;
         }
         let supplies: Vec<_> = progress.supplies.into_values().collect();
         let mut names = BTreeSet::new();
         let brought = supplies.iter().filter(|supply| !matches!(supply, Supply::Present(_))).filter_map(Supply::name);
         match brought.into_iter().find(|name| !names.insert(*name)) {
-            Some(name) => Err(Error::new(format!("two listed packages are both named `{name}`")).help("list one of them")),
+            Some(name) => {
+                Err(Error::new(format!("two listed packages are both named `{name}`")).help("list one of them"))
+            }
             None => Ok(supplies),
         }
     }
@@ -92,7 +106,8 @@ impl Resolver<'_> {
             bounds.extend(own.iter().cloned());
         }
         let admits = |receipt: &Receipt| match listed.origin {
-            Origin::Hub { .. } => version::parse(&receipt.version).is_some_and(|version| bounds.iter().all(|bound| bound.admits(&version))),
+            Origin::Hub { .. } => version::parse(&receipt.version)
+                .is_some_and(|version| bounds.iter().all(|bound| bound.admits(&version))),
             _ => receipt.version == listed.request,
         };
         let ours = self.installed.iter().find_map(|package| {
@@ -111,14 +126,19 @@ impl Resolver<'_> {
 
         let asked = self.needs.request(&listed.label).unwrap_or(&listed.request);
         let is_as_asked = |receipt: &Receipt| !contested || receipt.request == asked;
-        let foreign = || self.foreign(listed, &progress.supplies).filter(|package| !contested || package.is_tracked(self.files));
+        let foreign =
+            || self.foreign(listed, &progress.supplies).filter(|package| !contested || package.is_tracked(self.files));
         let (supply, needs, by_others) = if let Some((supply, needs)) = self.local(listed)? {
             let by_others = matches!(supply, Supply::Present(_));
             (supply, needs, by_others)
         } else if let Some((package, _)) = ours.filter(|(_, receipt)| admits(receipt) && is_as_asked(receipt)) {
             (Supply::Present(package.name.clone()), listing::read(self.files, &package.folder, self.vars)?, false)
         } else if let Some(package) = foreign().filter(|_| ours.is_none()) {
-            (Supply::Present(package.name.clone()), listing::read(self.files, &package.folder, self.vars).unwrap_or_default(), true)
+            (
+                Supply::Present(package.name.clone()),
+                listing::read(self.files, &package.folder, self.vars).unwrap_or_default(),
+                true,
+            )
         } else if *optional && !contested && !self.is_new(listed) {
             return Ok(());
         } else {
@@ -138,7 +158,8 @@ impl Resolver<'_> {
 
     /// Whether this revision asks for it and the other does not.
     fn is_new(&self, listed: &Listed) -> bool {
-        self.needs.request(&listed.label).is_some() && self.other.is_some_and(|other| other.request(&listed.label).is_none())
+        self.needs.request(&listed.label).is_some()
+            && self.other.is_some_and(|other| other.request(&listed.label).is_none())
     }
 
     /// The folder that dbt, or someone by hand, installed for this entry. Nothing in it tells its version.
@@ -146,8 +167,10 @@ impl Resolver<'_> {
         let mut candidates = self.installed.iter().filter(|package| package.receipt.is_none());
         candidates.clone().find(|package| listed.goes_by(&package.name)).or_else(|| {
             // An address need not resemble its project's name. Then any folder that nothing else explains will do.
-            let is_guessable = !self.is_new(listed) && !matches!(listed.origin, Origin::Hub { .. }) && listed.name.is_none();
-            let of_installed = self.installed.iter().flat_map(|package| listing::read(self.files, &package.folder, self.vars));
+            let is_guessable =
+                !self.is_new(listed) && !matches!(listed.origin, Origin::Hub { .. }) && listed.name.is_none();
+            let of_installed =
+                self.installed.iter().flat_map(|package| listing::read(self.files, &package.folder, self.vars));
             let known: Vec<_> = of_installed.flatten().chain(self.needs.listing.iter().cloned()).collect();
             candidates.find(|package| {
                 is_guessable
@@ -163,7 +186,8 @@ impl Resolver<'_> {
         let Some((files, prefix)) = open_local(self.files, path) else { return Ok(None) };
         let Some(folder) = files.folder(&prefix)? else { return Ok(None) };
         let name = project_name(&files, &prefix, self.vars)?;
-        let is_linked = |package: &&Installed| self.files.folder(&package.folder).is_ok_and(|real| real.as_ref() == Some(&folder));
+        let is_linked =
+            |package: &&Installed| self.files.folder(&package.folder).is_ok_and(|real| real.as_ref() == Some(&folder));
         let is_vendored = |package: &&Installed| package.name == name && package.is_tracked(self.files);
         let supply = match self.installed.iter().find(is_linked).or_else(|| self.installed.iter().find(is_vendored)) {
             Some(package) => Supply::Present(package.name.clone()),
@@ -177,12 +201,12 @@ impl Resolver<'_> {
             Origin::Git { url, .. } | Origin::Tarball { url } if url.contains("{{") => {
                 return Err(Error::new("its address needs a variable that is not set").into());
             }
-            Origin::Hub { name, prerelease, .. } => {
-                fetch::from_hub(name, bounds, *prerelease, self.staging).map(|(version, files)| (version.to_string(), files))?
-            }
-            Origin::Git { url, revision, subdirectory } => {
-                (listed.request.clone(), fetch::from_git(url, revision.as_deref(), subdirectory.as_deref(), self.staging)?)
-            }
+            Origin::Hub { name, prerelease, .. } => fetch::from_hub(name, bounds, *prerelease, self.staging)
+                .map(|(version, files)| (version.to_string(), files))?,
+            Origin::Git { url, revision, subdirectory } => (
+                listed.request.clone(),
+                fetch::from_git(url, revision.as_deref(), subdirectory.as_deref(), self.staging)?,
+            ),
             Origin::Tarball { url } => (listed.request.clone(), fetch::from_tarball(url, self.staging)?),
             Origin::Local { path } => {
                 self.files.folder(path)?;
@@ -208,7 +232,9 @@ pub fn open_local(files: &Files, path: &str) -> Option<(Files, String)> {
     let prefix = format!("{}/", path.trim_end_matches('/'));
     let (files, prefix) = match files.folder(path) {
         Ok(_) => (files.clone(), prefix),
-        Err(_) if crate::git::top_of(files.root()).is_none() => (Files::work_tree(&files.root().join(path)).ok()?, String::new()),
+        Err(_) if crate::git::top_of(files.root()).is_none() => {
+            (Files::work_tree(&files.root().join(path)).ok()?, String::new())
+        }
         Err(_) => return None,
     };
     files.exists(&format!("{prefix}{PROJECT_FILE}")).ok()?.then_some((files, prefix))

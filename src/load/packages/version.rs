@@ -23,9 +23,16 @@ pub struct Bound {
 impl Bound {
     pub fn parse(text: &str) -> Option<Self> {
         use Ordering::{Equal, Greater, Less};
-        let operators: [(&str, &[Ordering]); 6] =
-            [(">=", &[Greater, Equal]), ("<=", &[Less, Equal]), (">", &[Greater]), ("<", &[Less]), ("=", &[Equal]), ("", &[Equal])];
-        let (allowed, rest) = operators.iter().find_map(|(sign, allowed)| Some((*allowed, text.trim().strip_prefix(sign)?)))?;
+        let operators: [(&str, &[Ordering]); 6] = [
+            (">=", &[Greater, Equal]),
+            ("<=", &[Less, Equal]),
+            (">", &[Greater]),
+            ("<", &[Less]),
+            ("=", &[Equal]),
+            ("", &[Equal]),
+        ];
+        let (allowed, rest) =
+            operators.iter().find_map(|(sign, allowed)| Some((*allowed, text.trim().strip_prefix(sign)?)))?;
         Some(Self { allowed, version: parse(rest)? })
     }
 

@@ -47,7 +47,7 @@ pub fn unrunnable(head: &Revision, scope: &Reasons, mut is_new: impl FnMut(NodeI
 pub struct Inspector<'a> {
     revision: &'a Revision,
     /// For each generic test as a package sees it: where its macro comes from, and that macro's own fault.
-    macros: FxHashMap<(&'a str, Option<&'a str>, &'a str), (TestOrigin, Option<Fault>)>,
+    macros: FxHashMap<[Option<&'a str>; 3], (TestOrigin, Option<Fault>)>,
 }
 
 impl<'a> Inspector<'a> {
@@ -61,7 +61,7 @@ impl<'a> Inspector<'a> {
         let Some(test) = node.generic_test() else {
             return Vec::from_iter(node.is_data_test().then(|| closing_semicolon(revision, id)).flatten());
         };
-        let key = (&*node.package, test.namespace.as_deref(), test.test.as_str());
+        let key = [Some(&*node.package), test.namespace.as_deref(), Some(&test.test)];
         let (origin, of_macro) = *self.macros.entry(key).or_insert_with(|| {
             let origin = revision.renderer.test_origin(test, &node.package);
             let fault = match origin {
@@ -91,14 +91,16 @@ fn lists_dbt_utils(revision: &Revision) -> bool {
 fn closing_semicolon(revision: &Revision, id: NodeId) -> Option<Fault> {
     let node = &revision.project[id];
     let sql = rendered::test_sql(revision, id).unwrap_or_else(|_| node.code.to_string());
-    let is_closed = sql.contains(';') && tokens(&sql).is_some_and(|tokens| tokens.last().is_some_and(|last| last.is(";")));
+    let is_closed =
+        sql.contains(';') && tokens(&sql).is_some_and(|tokens| tokens.last().is_some_and(|last| last.is(";")));
     is_closed.then_some(Fault::ClosingSemicolon)
 }
 
 /// dbt closes a bracket on the filter's last line, where a comment swallows it.
 fn ends_in_comment(filter: &str) -> bool {
     let closed = format!("{filter})");
-    filter.contains("--") && tokens(&closed).is_some_and(|tokens| tokens.last().is_none_or(|last| last.end() < closed.len()))
+    filter.contains("--")
+        && tokens(&closed).is_some_and(|tokens| tokens.last().is_none_or(|last| last.end() < closed.len()))
 }
 
 fn has_bare_apostrophe(revision: &Revision, node: &Node, test: &GenericTest) -> bool {
