@@ -45,7 +45,7 @@ pub struct Package {
 }
 
 /// A file of `{% macro %}`, `{% test %}` and `{% materialization %}` blocks.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MacroFile {
     pub package: Arc<str>,
     pub path: Arc<str>,

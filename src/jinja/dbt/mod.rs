@@ -1,18 +1,52 @@
 //! dbt's Jinja context: what a project's templates can call and see.
+//!
+//! A `Renderer` holds what a revision's renders share. Each render gets a `Context`, which makes its members on demand.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod adapter;
+mod builtin;
+mod callables;
+mod column;
+mod compile;
+mod config;
+mod context;
+mod ctes;
+mod functions;
+mod generic_test;
+mod graph;
+mod macros;
+mod naming;
+mod reach;
+mod references;
+mod relation;
+mod settings;
+mod table;
+mod templates;
+#[cfg(test)]
+mod tests;
+mod variables;
+
 use std::sync::Arc;
 
-use crate::data::{Data, Map};
-use crate::error::{Location, Result};
-use crate::project::{GenericTest, Invocation, MacroFile, Node, NodeId, Package, Project, Reference, Relation, Target};
+use jiff::Timestamp;
 
-/// Parsed templates, shared between revisions so that each text is parsed once.
-#[derive(Clone, Default)]
-pub struct Templates {}
+pub use adapter::needs_database;
+pub use generic_test::TestOrigin;
+pub use reach::Reach;
+pub use settings::render_setting;
+pub use templates::Templates;
+
+use crate::data::Map;
+use crate::error::{Location, Result};
+use crate::project::{Invocation, MacroFile, NodeId, Package, Project, Reference, Relation, Target};
 
 /// Renders one revision's templates. Shared between threads.
-pub struct Renderer {}
+pub struct Renderer {
+    invocation: Arc<Invocation>,
+    packages: Vec<Package>,
+    macros: macros::Macros,
+    templates: Templates,
+    graphs: graph::Graphs,
+}
 
 /// What a node's first render, without a database, asks for.
 #[derive(Debug, Default)]
@@ -47,10 +81,10 @@ pub struct Compile<'a> {
     pub target: &'a Target,
     /// What `is_incremental()` gives in an incremental model.
     pub incremental: bool,
-    /// In a microbatch model: the start and the end of the batch, to which inputs with an `event_time` are cut.
-    pub batch: Option<(jiff::Timestamp, jiff::Timestamp)>,
     /// Without one, a template that asks the database fails with `needs_database` true of its error.
     pub database: Option<&'a dyn Database>,
+    /// The start and end of a microbatch, to which every parent with an `event_time` is cut.
+    pub batch: Option<(Timestamp, Timestamp)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -59,123 +93,52 @@ pub struct Compiled {
     pub sql: String,
     /// The `sql_header` config or `set_sql_header` block, rendered.
     pub header: Option<String>,
-}
-
-/// Everything that a node's templates could use, whichever branches run.
-#[derive(Debug, Default, PartialEq)]
-pub struct Reach {
-    /// `package.macro` to that macro's source.
-    pub macros: BTreeMap<String, Arc<str>>,
-    /// Each var that it names, with its value; every var if a name is computed.
-    pub vars: BTreeMap<String, Option<Data>>,
-    /// Context members that it names, of `graph`, `target` and `execute`.
-    pub context: BTreeSet<&'static str>,
-}
-
-/// Whether a compile failed only because it had no database.
-pub fn needs_database(_error: &crate::error::Error) -> bool {
-    todo!()
-}
-
-/// Renders one string of profiles.yml, packages.yml (`target` absent, secrets readable) or dbt_project.yml, with dbt's `as_bool` and its kin.
-pub fn render_setting(_text: &str, _at: &Location, _vars: &Map, _target: Option<&Target>) -> Result<Data> {
-    todo!()
+    /// What was mended that dbt could not have run, such as an apostrophe in an accepted value.
+    pub repairs: Vec<String>,
+    /// Whether the template read rows while it rendered, so that the SQL may quote them.
+    pub read_rows: bool,
 }
 
 impl Renderer {
     /// `packages` has the root project first. dbt's own macros and the stand-in for dbt_utils' tests are added here.
     pub fn new(
-        _invocation: Arc<Invocation>,
-        _packages: &[Package],
-        _macros: &[MacroFile],
-        _templates: &Templates,
+        invocation: Arc<Invocation>,
+        packages: &[Package],
+        macros: &[MacroFile],
+        templates: &Templates,
     ) -> Result<Self> {
-        todo!()
+        Ok(Self {
+            macros: macros::Macros::new(packages, macros, &invocation.target.adapter, templates)?,
+            invocation,
+            packages: packages.to_vec(),
+            templates: templates.clone(),
+            graphs: graph::Graphs::default(),
+        })
     }
 
     pub fn invocation(&self) -> &Invocation {
-        todo!()
-    }
-
-    /// Renders one string of a properties file or of selectors.yml.
-    pub fn render_property(&self, _package: &str, _text: &str, _at: &Location) -> Result<Data> {
-        todo!()
-    }
-
-    /// Renders a node as dbt does while parsing, with `execute` false: its code, or a generic test's macro and
-    /// arguments. An unknown generic test is an error. The node has its project-level config and no parents yet.
-    pub fn inspect(&self, _node: &Node) -> Result<Inspection> {
-        todo!()
-    }
-
-    /// The same for other text that belongs to a node: a hook, or an exposure's `ref('orders')` in braces.
-    pub fn inspect_text(&self, _node: &Node, _text: &str, _at: &Location) -> Result<Inspection> {
-        todo!()
-    }
-
-    /// A model's, seed's, snapshot's or test's name under `target`, through the naming macros.
-    pub fn relation_of(&self, _node: &Node, _target: &Target) -> Result<Relation> {
-        todo!()
-    }
-
-    /// The SQL of a model, snapshot or data test, with `execute` true.
-    pub fn compile(&self, _id: NodeId, _how: Compile) -> Result<Compiled> {
-        todo!()
-    }
-
-    /// A generic test's SQL, with some of its arguments replaced.
-    pub fn compile_with_arguments(&self, _id: NodeId, _replaced: &Map, _how: Compile) -> Result<Compiled> {
-        todo!()
-    }
-
-    /// A unit test's model under the test's overrides, with each input (and `this`) read from a CTE of the given SQL.
-    pub fn compile_unit_test(&self, _id: NodeId, _inputs: &[(NodeId, String)], _how: Compile) -> Result<Compiled> {
-        todo!()
-    }
-
-    /// Renders a hook or `loaded_at_query` in its node's context, or a run hook in `package`'s.
-    pub fn compile_text(
-        &self,
-        _node: Option<NodeId>,
-        _package: &str,
-        _text: &str,
-        _at: &Location,
-        _how: Compile,
-    ) -> Result<String> {
-        todo!()
-    }
-
-    /// Where a generic test declared in `package` gets its SQL from, once dispatch is followed.
-    pub fn test_origin(&self, _test: &GenericTest, _package: &str) -> TestOrigin {
-        todo!()
+        &self.invocation
     }
 
     /// Whether the project replaces this built-in macro, such as `ref` or `get_where_subquery`, or this materialization
     /// (`materialization_table`).
-    pub fn overrides(&self, _name: &str) -> bool {
-        todo!()
-    }
-
-    pub fn test_arguments(&self, _id: NodeId, _how: Compile) -> Result<Map> {
-        todo!()
-    }
-
-    pub fn reach(&self, _node: &Node) -> Reach {
-        todo!()
+    pub fn overrides(&self, name: &str) -> bool {
+        self.macros.is_replaced(name, &self.root().name) || self.macros.has_materialization(name)
     }
 
     /// Whether both have the same macros, vars and dispatch order, so that equal nodes render alike.
-    pub fn same_context(&self, _other: &Self) -> bool {
-        todo!()
+    pub fn same_context(&self, other: &Self) -> bool {
+        let alike = |(a, b): (&Package, &Package)| a.name == b.name && a.vars == b.vars && a.quoting == b.quoting;
+        self.packages.len() == other.packages.len()
+            && self.packages.iter().zip(&other.packages).all(alike)
+            && self.macros == other.macros
     }
-}
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TestOrigin {
-    /// One of dbt's four, not overridden.
-    Dbt,
-    /// rowcall's stand-in for a package that is not installed.
-    StandIn,
-    /// The project or one of its packages.
-    Project,
+    fn root(&self) -> &Package {
+        &self.packages[0]
+    }
+
+    fn package(&self, name: &str) -> Option<&Package> {
+        self.packages.iter().find(|package| *package.name == *name)
+    }
 }

@@ -1,7 +1,7 @@
 {# What the database holds. #}
 
 {% macro postgres__get_columns_in_relation(relation) %}
-  {% set found = run_query(
+  {% set found = rowcall.catalog(
     'select column_name, data_type, character_maximum_length, numeric_precision, numeric_scale'
     ~ ' from information_schema.columns where table_name = ' ~ rowcall.literal(relation.identifier)
     ~ (' and table_schema = ' ~ rowcall.literal(relation.schema) if relation.schema else '')
@@ -43,11 +43,11 @@
 {% endmacro %}
 
 {% macro postgres__list_schemas(database) %}
-  {{ return(run_query('select nspname from pg_namespace')) }}
+  {{ return(rowcall.catalog('select nspname from pg_namespace')) }}
 {% endmacro %}
 
 {% macro postgres__check_schema_exists(information_schema, schema) %}
-  {{ return(run_query('select count(*) from pg_namespace where nspname = ' ~ rowcall.literal(schema))) }}
+  {{ return(rowcall.catalog('select count(*) from pg_namespace where nspname = ' ~ rowcall.literal(schema))) }}
 {% endmacro %}
 
 {% macro postgres__information_schema_name(database) %}information_schema{% endmacro %}

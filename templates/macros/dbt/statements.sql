@@ -18,6 +18,8 @@
 
 {% macro set_sql_header(config) %}{{ config.set('sql_header', caller()) }}{% endmacro %}
 
+{% macro is_incremental() %}{{ return(rowcall.is_incremental()) }}{% endmacro %}
+
 {% macro should_full_refresh() %}
   {% set configured = config.get('full_refresh') %}
   {{ return(flags.FULL_REFRESH if configured is none else configured) }}

@@ -1,0 +1,152 @@
+//! The members of dbt's context that need no project, and so are there in settings too.
+
+use jiff::tz::Offset;
+use md5::{Digest, Md5};
+
+use super::adapter::needs_database;
+use super::callables::Facade;
+use crate::error::{Context as _, Error, Result};
+use crate::jinja::{Args, Interpreter, JsonStyle, Value, modules};
+use crate::project::{Invocation, Target};
+use crate::{data::Data, yaml};
+
+/// The release of dbt whose behaviour rowcall follows.
+const DBT_VERSION: &str = "1.11.0";
+
+pub const FUNCTIONS: &[&str] = &[
+    "env_var",
+    "fromjson",
+    "fromyaml",
+    "local_md5",
+    "log",
+    "print",
+    "set",
+    "set_strict",
+    "tojson",
+    "toyaml",
+    "try_or_compiler_error",
+    "write",
+    "zip",
+    "zip_strict",
+];
+
+pub const VALUES: &[&str] = &[
+    "dbt_metadata_envs",
+    "dbt_version",
+    "exceptions",
+    "flags",
+    "invocation_id",
+    "modules",
+    "run_started_at",
+    "thread_id",
+];
+
+const EXCEPTIONS: Facade = Facade::new(
+    "exceptions",
+    &[
+        "warn",
+        "raise_compiler_error",
+        "raise_database_error",
+        "raise_dependency_error",
+        "raise_fail_fast_error",
+        "raise_not_implemented",
+    ],
+);
+
+/// One of `VALUES`.
+pub fn member(name: &str, invocation: &Invocation) -> Option<Value> {
+    Some(match name {
+        "dbt_metadata_envs" => Value::dict(std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.to_str()?.strip_prefix("DBT_ENV_CUSTOM_ENV_")?.to_owned(), value.into_string().ok()?))
+        })),
+        "dbt_version" => DBT_VERSION.into(),
+        "exceptions" => Value::object(EXCEPTIONS),
+        "flags" => Value::dict([
+            ("WHICH", Value::from(invocation.which)),
+            ("STORE_FAILURES", invocation.store_failures.into()),
+            ("FULL_REFRESH", false.into()),
+            ("EMPTY", false.into()),
+        ]),
+        "invocation_id" => (&invocation.id).into(),
+        "modules" => modules(),
+        "run_started_at" => Value::datetime(Offset::UTC.to_datetime(invocation.started_at), Some(Offset::UTC)),
+        "thread_id" => "MainThread".into(),
+        _ => return None,
+    })
+}
+
+pub fn target(target: &Target) -> Value {
+    let named = [
+        ("name", &target.name),
+        ("target_name", &target.name),
+        ("profile_name", &target.profile_name),
+        ("type", &target.adapter),
+        ("database", &target.database),
+        ("dbname", &target.database),
+        ("schema", &target.schema),
+    ];
+    let details = target.details.iter().map(|(key, value)| (key.as_str(), Value::from(value)));
+    Value::dict(details.chain(named.map(|(key, text)| (key, text.into()))).chain([("threads", target.threads.into())]))
+}
+
+/// One of `FUNCTIONS` but `env_var`, or a method of `exceptions`.
+pub fn call(name: &str, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
+    match name {
+        // Silent, since what a macro logs may be rows that it has read.
+        "log" | "print" | "write" | "exceptions.warn" => Ok("".into()),
+        "fromjson" => {
+            let ([text], [default]) = args.bind(name, ["string"], ["default"])?;
+            let json = serde_json::from_str::<serde_json::Value>(text.string()?);
+            Ok(json.map_or(default.into(), |json| (&Data::from(&json)).into()))
+        }
+        "fromyaml" => {
+            let ([text], [default]) = args.bind(name, ["value"], ["default"])?;
+            let data = text.as_str().and_then(|text| yaml::parse_data(text, name).ok());
+            Ok(data.map_or(default.into(), |data| (&data).into()))
+        }
+        "tojson" | "toyaml" => {
+            let ([value], [_, sort_keys]) = args.bind(name, ["value"], ["default", "sort_keys"])?;
+            let sort_keys = sort_keys.is_some_and(|flag| flag.is_true());
+            if name == "tojson" {
+                return value.to_json(JsonStyle { sort_keys, ..JsonStyle::default() }).map(Value::from);
+            }
+            let mut json = serde_json::Value::from(&value.to_data()?);
+            if sort_keys {
+                json.sort_all_objects();
+            }
+            serde_saphyr::to_string(&json).map(Value::from).context("cannot write the value as YAML")
+        }
+        "local_md5" => {
+            let [text] = args.exactly(name, ["value"])?;
+            Ok(hex::encode(Md5::digest(text.string()?)).into())
+        }
+        "set" | "set_strict" => {
+            let ([members], [default]) = args.bind(name, ["value"], ["default"])?;
+            unless_strict(name, members.iterate().and_then(Value::set), default)
+        }
+        "zip" | "zip_strict" => {
+            let default = args.take("default");
+            unless_strict(name, zip(&args.positional), default)
+        }
+        "try_or_compiler_error" if args.positional.len() >= 2 => {
+            let (message, function) = (args.positional.remove(0), args.positional.remove(0));
+            let reword = |error| if needs_database(&error) { error } else { Error::new(message.to_string()) };
+            vm.call(&function, args).map_err(reword)
+        }
+        "try_or_compiler_error" => Err(Error::new(format!("`{name}` needs a message and a function"))),
+        _ => {
+            let ([message], [_]) = args.bind(name, ["msg"], ["node"])?;
+            Err(Error::new(message.to_string().trim()))
+        }
+    }
+}
+
+fn unless_strict(function: &str, result: Result<Value>, default: Option<Value>) -> Result<Value> {
+    if function.ends_with("_strict") { result } else { Ok(result.unwrap_or(default.into())) }
+}
+
+fn zip(sequences: &[Value]) -> Result<Value> {
+    let sequences = sequences.iter().map(Value::iterate).collect::<Result<Vec<_>>>()?;
+    let shortest = sequences.iter().map(Vec::len).min().unwrap_or_default();
+    Ok(Value::list((0..shortest).map(|index| Value::tuple(sequences.iter().map(|items| items[index].clone())))))
+}

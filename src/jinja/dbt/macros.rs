@@ -1,0 +1,224 @@
+//! The macros of a revision, and which of them a name means.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Templates;
+use super::builtin::{self, Library};
+use crate::error::{Error, Result};
+use crate::jinja::{Args, Interpreter, Macro, Object, Value};
+use crate::project::{MacroFile, Package};
+
+/// Adapters that inherit another's macros.
+const PARENT_ADAPTERS: &[(&str, &str)] =
+    &[("redshift", "postgres"), ("materialize", "postgres"), ("databricks", "spark"), ("synapse", "fabric")];
+
+#[derive(PartialEq)]
+pub struct Macros {
+    root: Arc<str>,
+    packages: FxHashMap<Arc<str>, Arc<Namespace>>,
+    dbt: Arc<Namespace>,
+    search_orders: Vec<(String, Vec<String>)>,
+    /// The adapter's name, its parent's, and `default`.
+    prefixes: Vec<String>,
+    /// The macros of dbt's that dispatch finds in a package first.
+    redirected: FxHashSet<String>,
+}
+
+/// The macros of one package.
+#[derive(Default)]
+pub struct Namespace {
+    macros: FxHashMap<Arc<str>, Arc<Macro>>,
+    fallback: Option<&'static Library>,
+}
+
+impl Macros {
+    pub fn new(packages: &[Package], files: &[MacroFile], adapter: &str, templates: &Templates) -> Result<Self> {
+        let root = packages.first().ok_or_else(|| Error::new("there is no project to render"))?;
+        let parent = PARENT_ADAPTERS.iter().find(|(child, _)| *child == adapter).map(|(_, parent)| *parent);
+        let prefixes: Vec<_> = [adapter].into_iter().chain(parent).chain(["default"]).map(str::to_owned).collect();
+        let mut namespaces: FxHashMap<_, _> =
+            packages.iter().map(|package| (package.name.clone(), Namespace::default())).collect();
+        for file in files {
+            for definition in templates.macros_in(file)? {
+                // A pull request may break a macro that nothing calls, and dbt would refuse the project for it.
+                if file.package == root.name {
+                    definition.check()?;
+                }
+                namespaces.entry(file.package.clone()).or_default().add(definition)?;
+            }
+        }
+        let mut dbt = Namespace { fallback: Some(&builtin::DBT), ..Namespace::default() };
+        for prefix in prefixes.iter().rev() {
+            let package = if prefix == "default" { "dbt".to_owned() } else { format!("dbt_{prefix}") };
+            if package != *root.name {
+                dbt.macros.extend(namespaces.remove(&*package).unwrap_or_default().macros);
+            }
+        }
+        // dbt's asks the database, where ours is told which branch to take.
+        dbt.macros.remove("is_incremental");
+        let mut macros = Self {
+            root: root.name.clone(),
+            packages: namespaces.into_iter().map(|(name, namespace)| (name, Arc::new(namespace))).collect(),
+            dbt: Arc::new(dbt),
+            search_orders: root.dispatch.clone(),
+            prefixes,
+            redirected: FxHashSet::default(),
+        };
+        macros.redirected = macros.find_redirected();
+        Ok(macros)
+    }
+
+    fn find_redirected(&self) -> FxHashSet<String> {
+        let searched = self.search_order("dbt").unwrap_or_default();
+        let ahead = searched.iter().take_while(|package| **package != "dbt");
+        let names = ahead.filter_map(|package| self.packages.get(*package)).flat_map(|found| found.macros.keys());
+        let implementations = names.filter_map(|name| name.split_once("__"));
+        let for_this_adapter = implementations.filter(|(prefix, _)| self.prefixes.iter().any(|own| own == prefix));
+        for_this_adapter.map(|(_, name)| name.to_owned()).collect()
+    }
+
+    pub fn namespace(&self, package: &str) -> Option<&Arc<Namespace>> {
+        if package == "dbt" { Some(&self.dbt) } else { self.packages.get(package) }
+    }
+
+    pub fn namespaces(&self) -> impl Iterator<Item = (&str, &Arc<Namespace>)> {
+        self.packages.iter().map(|(name, namespace)| (&**name, namespace)).chain([("dbt", &self.dbt)])
+    }
+
+    /// The macro that a bare name means in a node of `package`, if that package or the root project defines it.
+    pub fn own(&self, name: &str, package: &str) -> Option<&Arc<Macro>> {
+        let in_package = |package: &str| self.packages.get(package)?.macros.get(name);
+        in_package(package).or_else(|| in_package(&self.root))
+    }
+
+    /// The macro that a bare name means in a node of `package`.
+    pub fn find(&self, name: &str, package: &str) -> Option<&Arc<Macro>> {
+        self.own(name, package).or_else(|| self.dbt.get(name))
+    }
+
+    /// Whether a node of `package` that calls this built-in runs something else.
+    pub fn is_replaced(&self, name: &str, package: &str) -> bool {
+        self.own(name, package).is_some() || self.redirected.contains(name)
+    }
+
+    /// As in dbt, only the root project can replace a built-in materialization.
+    pub fn has_materialization(&self, name: &str) -> bool {
+        name.starts_with("materialization_")
+            && self.prefixes.iter().any(|adapter| self.own(&format!("{name}_{adapter}"), &self.root).is_some())
+    }
+
+    fn search_order<'a>(&'a self, namespace: &'a str) -> Option<Vec<&'a str>> {
+        match self.search_orders.iter().find(|(name, order)| name == namespace && !order.is_empty()) {
+            Some((_, order)) => Some(order.iter().map(String::as_str).collect()),
+            None => self.namespace(namespace).map(|_| vec![&self.root, namespace]),
+        }
+    }
+
+    /// `adapter.dispatch(name, namespace)` in a node of `package`.
+    pub fn dispatch(&self, name: &str, namespace: Option<&str>, package: &str) -> Result<&Arc<Macro>> {
+        let candidates: Vec<_> = self.prefixes.iter().map(|prefix| [prefix, "__", name].concat()).collect();
+        let order = namespace.and_then(|namespace| self.search_order(namespace));
+        let found = match &order {
+            Some(order) => order
+                .iter()
+                .filter_map(|package| self.namespace(package))
+                .find_map(|namespace| candidates.iter().find_map(|candidate| namespace.get(candidate))),
+            None => candidates.iter().find_map(|candidate| self.find(candidate, package)),
+        };
+        // Without another adapter's own macros, PostgreSQL's still show what a node depends on.
+        let searches_dbt = order.as_ref().is_none_or(|order| order.contains(&"dbt"));
+        found.or_else(|| builtin::DBT.get(&format!("postgres__{name}")).filter(|_| searches_dbt)).ok_or_else(|| {
+            let places = order.map(|order| format!(" in {}", order.join(" or "))).unwrap_or_default();
+            Error::new(format!("dispatch found no implementation of the macro `{name}`"))
+                .help(format!("define `{}`{places}", candidates.join("` or `")))
+        })
+    }
+}
+
+impl Namespace {
+    pub fn of_library(library: &'static Library) -> Self {
+        Self { fallback: Some(library), ..Self::default() }
+    }
+
+    fn add(&mut self, definition: Arc<Macro>) -> Result<()> {
+        let Some(first) = self.macros.insert(definition.name.clone(), definition.clone()) else { return Ok(()) };
+        Err(Error::new(format!("the macro `{}` is defined twice", first.name))
+            .at(&definition.location)
+            .help(format!("rename or remove this one, or the one at {}", first.location)))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Arc<Macro>> {
+        self.macros.get(name).or_else(|| self.fallback?.get(name))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &Arc<str>> {
+        let inherited = self.fallback.into_iter().flat_map(Library::names);
+        self.macros.keys().chain(inherited.filter(|name| !self.macros.contains_key(*name)))
+    }
+
+    /// The macros that come from files.
+    pub fn written(&self) -> impl Iterator<Item = &Arc<Macro>> {
+        self.macros.values()
+    }
+}
+
+impl PartialEq for Namespace {
+    fn eq(&self, other: &Self) -> bool {
+        let same = |ours: &Arc<Macro>| other.macros.get(&ours.name).is_some_and(|theirs| ours.source == theirs.source);
+        self.macros.len() == other.macros.len() && self.written().all(same)
+    }
+}
+
+/// A package's name in a template: a mapping of its macros.
+pub struct PackageValue {
+    pub namespace: Arc<Namespace>,
+    /// What a unit test puts in place of some of them.
+    pub overrides: Vec<(String, Value)>,
+}
+
+impl Object for PackageValue {
+    fn type_name(&self) -> &'static str {
+        "package"
+    }
+
+    fn attribute(&self, name: &str) -> Option<Value> {
+        let definition = self.namespace.get(name)?;
+        let replacement = self.overrides.iter().find(|(replaced, _)| replaced == name);
+        Some(replacement.map_or_else(|| definition.clone().into(), |(_, value)| value.clone()))
+    }
+
+    fn item(&self, key: &Value) -> Option<Value> {
+        self.attribute(key.as_str()?)
+    }
+
+    fn methods(&self) -> &'static [&'static str] {
+        &["get", "keys", "values", "items"]
+    }
+
+    fn call_method(&self, name: &str, args: Args, _: &mut Interpreter) -> Result<Value> {
+        let keys = || self.iterate().unwrap_or_default().into_iter();
+        Ok(match name {
+            "keys" => Value::list(keys()),
+            "values" => Value::list(keys().map(|key| self.item(&key))),
+            "items" => Value::list(keys().map(|key| Value::tuple([Some(key.clone()), self.item(&key)]))),
+            _ => {
+                let ([key], [default]) = args.bind(name, ["key"], ["default"])?;
+                self.item(&key).or(default).into()
+            }
+        })
+    }
+
+    fn iterate(&self) -> Option<Vec<Value>> {
+        Some(self.namespace.names().cloned().map(Value::from).collect())
+    }
+
+    fn contains(&self, key: &Value) -> Option<bool> {
+        Some(self.item(key).is_some())
+    }
+
+    fn is_mapping(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,101 @@
+//! `ref` and `source`: noted while parsing, and resolved afterwards.
+
+use jiff::Timestamp;
+
+use super::context::{Context, Run};
+use super::ctes::cte_name;
+use super::relation::RelationValue;
+use super::{Compile, builtin};
+use crate::error::{Error, Location, Result};
+use crate::jinja::{Args, Interpreter, Value};
+use crate::project::{Kind, Node, NodeId, Reference};
+
+impl Context<'_> {
+    pub(super) fn call_ref(&self, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
+        let version = [args.take("version"), args.take("v")].into_iter().flatten().find(Value::is_true);
+        let (package, name) = match args.positional.as_slice() {
+            [name] => (None, name),
+            [package, name] => (package.clone().given(), name),
+            _ => return Err(Error::new("`ref` takes a name, or a package and a name")),
+        };
+        let reference = Reference::Ref {
+            package: package.map(|package| package.string().map(str::to_owned)).transpose()?,
+            name: name.string()?.to_owned(),
+            version: version.map(|version| version.to_string()),
+        };
+        self.refer(reference, || self.line_of_call(vm))
+    }
+
+    pub(super) fn call_source(&self, args: Args, vm: &mut Interpreter) -> Result<Value> {
+        let [source, table] = args.exactly("source", ["source_name", "table_name"])?;
+        let reference = Reference::Source { source: source.string()?.to_owned(), table: table.string()?.to_owned() };
+        self.refer(reference, || self.line_of_call(vm))
+    }
+
+    fn line_of_call(&self, vm: &Interpreter) -> Location {
+        let line = vm.outermost_location();
+        match self.node {
+            Some(node) if node.generic_test().is_some() || builtin::is_built_in(&line) => node.location.clone(),
+            _ => line,
+        }
+    }
+
+    pub(super) fn refer(&self, reference: Reference, at: impl FnOnce() -> Location) -> Result<Value> {
+        let Some(run) = &self.run else {
+            self.effects.borrow_mut().inspection.references.push((reference, at()));
+            // Nothing is resolved yet. As in dbt, the node's own relation stands in.
+            return Ok(self.this());
+        };
+        let id = self.resolve_reference(&reference, run)?;
+        let parent = &run.how.project[id];
+        let relation = match run.unit_test {
+            Some(fixtures) if !fixtures.has(id) => {
+                return Err(Error::new(format!("the unit test gives no rows for `{}`", parent.label()))
+                    .help("add it under `given`, with `rows: []` if its rows do not matter"));
+            }
+            Some(_) => self.inline(id, &run.how),
+            None if parent.is_ephemeral() => self.inline(id, &run.how),
+            None => (run.how.relations)(id).into(),
+        };
+        Ok(match (run.how.batch, parent.config.text("event_time")) {
+            (Some(batch), Some(column)) => relation.filtered(batch_filter(column, batch)).into(),
+            _ => relation.into(),
+        })
+    }
+
+    fn resolve_reference(&self, reference: &Reference, run: &Run) -> Result<NodeId> {
+        let call = || match reference {
+            Reference::Ref { package: Some(package), name, .. } => format!("ref('{package}', '{name}')"),
+            Reference::Ref { name, .. } => format!("ref('{name}')"),
+            Reference::Source { source, table } => format!("source('{source}', '{table}')"),
+        };
+        let found = run.how.project.resolve(reference, self.package);
+        let id = found.ok_or_else(|| Error::new(format!("`{}` names nothing that is enabled", call())))?;
+        // dbt holds only refs to this rule, and a run hook has no parents to hold them against.
+        if matches!(reference, Reference::Ref { .. }) && self.node.is_some_and(|node| !node.parents.contains(&id)) {
+            return Err(Error::new(format!("`{}` was not seen while parsing, so it may not be built in time", call()))
+                .help(format!("add `-- depends_on: {{{{ {} }}}}` outside any condition", call())));
+        }
+        Ok(id)
+    }
+
+    /// Reads a node from a CTE.
+    pub(super) fn inline(&self, id: NodeId, how: &Compile) -> RelationValue {
+        self.effects.borrow_mut().inlined.push(id);
+        RelationValue::cte(inlined_name(&how.project[id]))
+    }
+}
+
+pub fn inlined_name(node: &Node) -> String {
+    let identifier = node.relation.as_ref().map_or(&node.name, |relation| &relation.identifier);
+    let name = match &node.kind {
+        Kind::Source(source) => format!("{}__{}", source.source_name, node.name),
+        _ => identifier.clone(),
+    };
+    cte_name(&name.replace(|letter: char| !letter.is_alphanumeric(), "_"))
+}
+
+fn batch_filter(column: &str, (start, end): (Timestamp, Timestamp)) -> String {
+    let [start, end] = [start, end].map(|moment| moment.strftime("%F %T+00:00"));
+    format!("{column} >= '{start}' and {column} < '{end}'")
+}

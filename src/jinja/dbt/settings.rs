@@ -1,0 +1,79 @@
+//! The small context of YAML files: vars, the environment and the target, but no macros and no nodes.
+
+use jiff::Timestamp;
+
+use super::variables::{self, VAR};
+use super::{Renderer, Templates, functions};
+use crate::data::{Data, Map};
+use crate::error::{Location, Result};
+use crate::jinja::{Args, Host, Interpreter, Phase, Value, has_jinja};
+use crate::project::{Invocation, Target};
+
+/// Renders one string of profiles.yml, packages.yml (`target` absent, secrets readable) or dbt_project.yml, with dbt's
+/// `as_bool` and its kin.
+pub fn render_setting(text: &str, at: &Location, vars: &Map, target: Option<&Target>) -> Result<Data> {
+    let invocation = Invocation { started_at: first_setting_at(), ..Invocation::default() };
+    Settings { vars: vec![vars], target, project_name: None, invocation: &invocation }.render(text, at, &Templates::default())
+}
+
+/// One clock for every setting, so that base and head read alike.
+fn first_setting_at() -> Timestamp {
+    static CLOCK: std::sync::LazyLock<Timestamp> = std::sync::LazyLock::new(Timestamp::now);
+    *CLOCK
+}
+
+impl Renderer {
+    /// Renders one string of a properties file or of selectors.yml.
+    pub fn render_property(&self, package: &str, text: &str, at: &Location) -> Result<Data> {
+        let vars = if has_jinja(text) { self.var_scopes(package).collect() } else { Vec::new() };
+        let (target, project_name) = (Some(&self.invocation.target), Some(&*self.root().name));
+        Settings { vars, target, project_name, invocation: &self.invocation }.render(text, at, &self.templates)
+    }
+}
+
+struct Settings<'a> {
+    vars: Vec<&'a Map>,
+    target: Option<&'a Target>,
+    project_name: Option<&'a str>,
+    invocation: &'a Invocation,
+}
+
+impl Settings<'_> {
+    fn render(&self, text: &str, at: &Location, templates: &Templates) -> Result<Data> {
+        templates.render_native(text, at, &mut Interpreter::new(self, Phase::Run))?.to_data()
+    }
+}
+
+impl Host for Settings<'_> {
+    fn resolve(&self, name: &str, _: &mut Interpreter) -> Result<Option<Value>> {
+        Ok(match name {
+            "target" => self.target.map(functions::target),
+            "project_name" => self.project_name.map(Value::from),
+            "var" => Some(Value::object(VAR)),
+            _ => match functions::FUNCTIONS.iter().find(|function| **function == name) {
+                Some(function) => Some(Value::hosted(function)),
+                None => functions::member(name, self.invocation),
+            },
+        })
+    }
+
+    fn call(&self, function: &str, args: Args, vm: &mut Interpreter) -> Result<Value> {
+        match function {
+            "env_var" => variables::env_var(args, None, self.target.is_none()),
+            "var" | "var.has_var" => {
+                let (name, default) = variables::var_arguments(args)?;
+                let found = self.vars.iter().find_map(|scope| scope.get(&name)).map(Value::from);
+                if function != "var" {
+                    return Ok(found.is_some().into());
+                }
+                let known = self.vars.iter().flat_map(|scope| scope.keys()).map(String::as_str);
+                found.or(default).ok_or_else(|| variables::missing_var(&name, known))
+            }
+            _ => functions::call(function, args, vm),
+        }
+    }
+
+    fn now(&self) -> Timestamp {
+        self.invocation.started_at
+    }
+}

@@ -1,0 +1,1 @@
+//! Renders of small projects, without a database.
