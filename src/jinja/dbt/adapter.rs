@@ -57,7 +57,8 @@ impl Context<'_> {
             "quote_as_configured" => {
                 let [name, part] = args.exactly(method, ["identifier", "quote_key"])?;
                 let quoting = self.renderer.root().quoting;
-                let parts = [("database", quoting.database), ("schema", quoting.schema), ("identifier", quoting.identifier)];
+                let parts =
+                    [("database", quoting.database), ("schema", quoting.schema), ("identifier", quoting.identifier)];
                 if parts.contains(&(part.string()?, true)) { quote_identifier(&name.to_string()).into() } else { name }
             }
             "date_function" => "now()".into(),
@@ -110,7 +111,8 @@ impl Context<'_> {
     }
 
     fn get_relation(&self, args: Args) -> Result<Option<RelationValue>> {
-        let [database, schema, identifier] = args.exactly("adapter.get_relation", ["database", "schema", "identifier"])?;
+        let [database, schema, identifier] =
+            args.exactly("adapter.get_relation", ["database", "schema", "identifier"])?;
         let (schema, identifier) = (schema.to_string(), identifier.to_string());
         let wanted = Relation { database: None, schema, identifier, quoting: self.renderer.root().quoting };
         let (schema, name) = wanted.catalog_name();

@@ -48,7 +48,9 @@ impl Library {
     pub fn get(&self, name: &str) -> Option<&Arc<Macro>> {
         match self.0.get(name)? {
             Entry::Written(definition) => Some(definition),
-            Entry::Dispatcher { implementation, made } => made.get_or_init(|| dispatcher(name, implementation)).as_ref(),
+            Entry::Dispatcher { implementation, made } => {
+                made.get_or_init(|| dispatcher(name, implementation)).as_ref()
+            }
         }
     }
 

@@ -68,7 +68,13 @@ impl Renderer {
         Context::running(self, package, Run { how, id: node, unit_test: None }).render(text, at)
     }
 
-    fn render_node(&self, id: NodeId, replaced: &Map, how: Compile, unit_test: Option<Fixtures>) -> Result<(String, Effects)> {
+    fn render_node(
+        &self,
+        id: NodeId,
+        replaced: &Map,
+        how: Compile,
+        unit_test: Option<Fixtures>,
+    ) -> Result<(String, Effects)> {
         let node = &how.project[id];
         let context = Context::running(self, &node.package, Run { how, id: Some(id), unit_test });
         let sql = match &node.kind {

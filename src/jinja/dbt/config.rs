@@ -18,7 +18,11 @@ impl Context<'_> {
             "" | "set" => self.configure(method, args).map(|()| "".into()),
             "persist_relation_docs" | "persist_column_docs" => {
                 let key = if method == "persist_column_docs" { "columns" } else { "relation" };
-                Ok(self.node.and_then(|node| node.config.get("persist_docs")?.get(key)).is_some_and(Data::is_true).into())
+                Ok(self
+                    .node
+                    .and_then(|node| node.config.get("persist_docs")?.get(key))
+                    .is_some_and(Data::is_true)
+                    .into())
             }
             _ if self.run.is_none() => Ok("".into()),
             _ => {
@@ -42,8 +46,15 @@ impl Context<'_> {
         }
         let pairs = match (method, args.positional.as_slice()) {
             ("set", _) => args.exactly(method, ["name", "value"]).map(|pair| vec![pair.into()])?,
-            (_, []) if !args.keyword.is_empty() => args.keyword.into_iter().map(|(key, value)| (key.into(), value)).collect(),
-            (_, [settings]) if args.keyword.is_empty() && let Some(pairs) = settings.pairs() => pairs,
+            (_, []) if !args.keyword.is_empty() => {
+                args.keyword.into_iter().map(|(key, value)| (key.into(), value)).collect()
+            }
+            (_, [settings])
+                if args.keyword.is_empty()
+                    && let Some(pairs) = settings.pairs() =>
+            {
+                pairs
+            }
             _ => return Err(Error::new("`config` takes either keyword arguments or one dict")),
         };
         let mut settings = Map::default();

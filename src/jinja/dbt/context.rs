@@ -183,7 +183,9 @@ impl<'a> Context<'a> {
             }
             "column" => Value::object(column::ColumnClass),
             "project_name" => self.renderer.root().name.clone().into(),
-            "database" => self.own_relation().and_then(|own| own.database).unwrap_or(self.target.database.clone()).into(),
+            "database" => {
+                self.own_relation().and_then(|own| own.database).unwrap_or(self.target.database.clone()).into()
+            }
             "schema" => self.own_relation().map_or(self.target.schema.clone(), |own| own.schema).into(),
             "pre_hooks" | "post_hooks" => {
                 let key = if name == "pre_hooks" { "pre-hook" } else { "post-hook" };
@@ -231,7 +233,9 @@ impl<'a> Context<'a> {
 
     pub fn this(&self) -> Value {
         match self.run {
-            Some(Run { id: Some(id), unit_test: Some(fixtures), how }) if fixtures.has(id) => self.inline(id, &how).into(),
+            Some(Run { id: Some(id), unit_test: Some(fixtures), how }) if fixtures.has(id) => {
+                self.inline(id, &how).into()
+            }
             _ => self.own_relation().map(RelationValue::from).into(),
         }
     }

@@ -56,7 +56,8 @@ impl Renderer {
     fn unknown_test(&self, test: &GenericTest) -> Error {
         let written = test.namespace.iter().chain([&test.test]).cloned().collect::<Vec<_>>().join(".");
         let error = Error::new(format!("there is no generic test named `{written}`"));
-        let installed = self.macros.namespaces().flat_map(|(package, macros)| macros.names().map(move |name| (package, name)));
+        let installed =
+            self.macros.namespaces().flat_map(|(package, macros)| macros.names().map(move |name| (package, name)));
         let known: Vec<_> = (installed.chain(builtin::DBT_UTILS.names().map(|name| ("dbt_utils", name))))
             .filter_map(|(package, name)| Some((package, name.strip_prefix("test_")?)))
             .map(|(package, name)| match package == "dbt" || *package == *self.root().name {
@@ -92,7 +93,9 @@ impl Context<'_> {
         }
         for (_, value) in test.arguments.iter().filter(|(name, value)| is_rendered(name) && !is_literal(value)) {
             match value.as_str().and_then(|text| self.plain_reference(text)) {
-                Some(reference) => self.effects.borrow_mut().inspection.references.push((reference, node.location.clone())),
+                Some(reference) => {
+                    self.effects.borrow_mut().inspection.references.push((reference, node.location.clone()))
+                }
                 None => drop(self.evaluate(&node.location, |vm| self.argument(value, &node.location, vm))?),
             }
         }

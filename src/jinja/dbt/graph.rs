@@ -27,7 +27,10 @@ impl Context<'_> {
             let utc = jiff::tz::Offset::UTC;
             let moment = |at| Value::datetime(utc.to_datetime(at), Some(utc));
             let id = start.strftime("%Y%m%d").to_string().into();
-            model.insert("batch", Value::dict([("id", id), ("event_time_start", moment(start)), ("event_time_end", moment(end))]));
+            model.insert(
+                "batch",
+                Value::dict([("id", id), ("event_time_start", moment(start)), ("event_time_end", moment(end))]),
+            );
         }
         Value::Dict(model)
     }

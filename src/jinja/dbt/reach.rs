@@ -24,7 +24,8 @@ pub struct Reach {
 
 impl Renderer {
     pub fn reach(&self, node: &Node) -> Reach {
-        let mut search = Search { renderer: self, node, reach: Reach::default(), seen: FxHashSet::default(), pending: Vec::new() };
+        let mut search =
+            Search { renderer: self, node, reach: Reach::default(), seen: FxHashSet::default(), pending: Vec::new() };
         search.read_text(&node.code);
         for hook in node.hooks("pre-hook").chain(node.hooks("post-hook")) {
             search.read_text(&hook.sql);
@@ -138,7 +139,8 @@ impl Search<'_> {
                 let could_be = |found: &&Arc<Macro>| {
                     found.name.split_once("__").is_some_and(|(_, own)| name.is_none_or(|name| name == own))
                 };
-                self.pending.extend(macros.namespaces().flat_map(|(_, namespace)| namespace.written()).filter(could_be));
+                self.pending
+                    .extend(macros.namespaces().flat_map(|(_, namespace)| namespace.written()).filter(could_be));
             }
         }
     }

@@ -64,17 +64,14 @@ impl Context<'_> {
     }
 
     fn resolve_reference(&self, reference: &Reference, run: &Run) -> Result<NodeId> {
-        let call = || match reference {
-            Reference::Ref { package: Some(package), name, .. } => format!("ref('{package}', '{name}')"),
-            Reference::Ref { name, .. } => format!("ref('{name}')"),
-            Reference::Source { source, table } => format!("source('{source}', '{table}')"),
-        };
         let found = run.how.project.resolve(reference, self.package);
-        let id = found.ok_or_else(|| Error::new(format!("`{}` names nothing that is enabled", call())))?;
+        let id = found.ok_or_else(|| Error::new(format!("`{reference}` names nothing that is enabled")))?;
         // dbt holds only refs to this rule, and a run hook has no parents to hold them against.
         if matches!(reference, Reference::Ref { .. }) && self.node.is_some_and(|node| !node.parents.contains(&id)) {
-            return Err(Error::new(format!("`{}` was not seen while parsing, so it may not be built in time", call()))
-                .help(format!("add `-- depends_on: {{{{ {} }}}}` outside any condition", call())));
+            return Err(Error::new(format!(
+                "`{reference}` was not seen while parsing, so it may not be built in time"
+            ))
+            .help(format!("add `-- depends_on: {{{{ {reference} }}}}` outside any condition")));
         }
         Ok(id)
     }

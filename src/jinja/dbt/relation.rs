@@ -229,7 +229,8 @@ impl Object for RelationClass {
         match name {
             "create" => {
                 let mut relation = RelationValue::unnamed(self.0).incorporate(&mut args);
-                let [database, schema, identifier, kind] = args.optional(name, ["database", "schema", "identifier", "type"])?;
+                let [database, schema, identifier, kind] =
+                    args.optional(name, ["database", "schema", "identifier", "type"])?;
                 relation.set_path([database, schema, identifier]);
                 relation.kind = kind.and_then(text_of).or(relation.kind);
                 Ok(relation.into())

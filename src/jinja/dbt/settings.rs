@@ -13,7 +13,11 @@ use crate::project::{Invocation, Target};
 /// `as_bool` and its kin.
 pub fn render_setting(text: &str, at: &Location, vars: &Map, target: Option<&Target>) -> Result<Data> {
     let invocation = Invocation { started_at: first_setting_at(), ..Invocation::default() };
-    Settings { vars: vec![vars], target, project_name: None, invocation: &invocation }.render(text, at, &Templates::default())
+    Settings { vars: vec![vars], target, project_name: None, invocation: &invocation }.render(
+        text,
+        at,
+        &Templates::default(),
+    )
 }
 
 /// One clock for every setting, so that base and head read alike.

@@ -29,10 +29,12 @@ fn cell(text: &str, type_name: &str) -> Value {
         "timestamp" | "timestamptz" => Pieces::parse(text).ok().map(|pieces| {
             Value::datetime(pieces.date().to_datetime(pieces.time().unwrap_or_default()), pieces.to_numeric_offset())
         }),
-        "json" | "jsonb" => serde_json::from_str(text).ok().and_then(|parsed: serde_json::Value| match Data::from(&parsed) {
-            nested @ (Data::List(_) | Data::Map(_)) => json(nested),
-            scalar => Some((&scalar).into()),
-        }),
+        "json" | "jsonb" => {
+            serde_json::from_str(text).ok().and_then(|parsed: serde_json::Value| match Data::from(&parsed) {
+                nested @ (Data::List(_) | Data::Map(_)) => json(nested),
+                scalar => Some((&scalar).into()),
+            })
+        }
         _ => type_name.strip_prefix('_').and_then(|element| json(array(text, element)?)),
     };
     typed.unwrap_or_else(|| text.into())
@@ -87,7 +89,9 @@ impl Object for Table {
         match name {
             "column_names" => Some(Value::tuple(self.names.iter().cloned())),
             "rows" => Some(sequence(self.rows.clone(), Arc::default())),
-            "columns" => Some(sequence((0..self.names.len()).map(|index| self.column(index)).collect(), self.names.clone())),
+            "columns" => {
+                Some(sequence((0..self.names.len()).map(|index| self.column(index)).collect(), self.names.clone()))
+            }
             _ => None,
         }
     }

@@ -17,7 +17,8 @@ impl Renderer {
     /// project, vars under the package's name come first.
     pub(super) fn var_scopes<'a>(&'a self, package: &'a str) -> impl Iterator<Item = &'a Map> + Clone {
         let projects = [Some(self.root()), self.package(package)].into_iter().flatten();
-        let scopes = projects.flat_map(move |project| [project.vars.get(package).and_then(Data::as_map), Some(&project.vars)]);
+        let scopes =
+            projects.flat_map(move |project| [project.vars.get(package).and_then(Data::as_map), Some(&project.vars)]);
         std::iter::once(&self.invocation.vars).chain(scopes.flatten())
     }
 
@@ -38,7 +39,9 @@ impl Context<'_> {
             (found, _) if method == "has_var" => Ok(found.is_some().into()),
             // A var can hold an expression, such as a ref, which means something only in the node that reads it.
             (Some(Data::Str(text)), _) => self.renderer.templates.render(text, &vm.location(), vm).map(Value::from),
-            (Some(shared @ (Data::List(_) | Data::Map(_))), _) => Ok(self.once(&format!("var {name}"), || shared.into())),
+            (Some(shared @ (Data::List(_) | Data::Map(_))), _) => {
+                Ok(self.once(&format!("var {name}"), || shared.into()))
+            }
             (Some(value), _) => Ok(value.into()),
             (None, Some(default)) => Ok(default),
             (None, None) if self.run.is_none() && !self.naming => Ok(Value::None),
@@ -68,13 +71,15 @@ pub fn env_var(args: Args, overrides: Option<&Map>, secrets_readable: bool) -> R
     if name.starts_with("DBT_ENV_SECRET") && !secrets_readable {
         return Err(Error::new(format!("the secret `{name}` can be read only in profiles.yml and packages.yml")));
     }
-    let value = std::env::var_os(name).filter(|_| !is_ci_token(name)).map(|value| Value::from(&*value.to_string_lossy()));
+    let value =
+        std::env::var_os(name).filter(|_| !is_ci_token(name)).map(|value| Value::from(&*value.to_string_lossy()));
     value.or(default.and_then(Value::given)).ok_or_else(|| {
         if is_ci_token(name) {
             Error::new(format!("templates cannot read `{name}`, which is a token of the CI system"))
                 .help("pass the project a credential of its own, in a variable named DBT_ENV_SECRET_…")
         } else {
-            Error::new(format!("the environment variable `{name}` is not set")).help("set it, or give `env_var` a default")
+            Error::new(format!("the environment variable `{name}` is not set"))
+                .help("set it, or give `env_var` a default")
         }
     })
 }
