@@ -37,7 +37,12 @@ jobs:
         with:
           persist-credentials: false
       - name: Make the demo a repository with a pull request
-        run: scripts/demo-repository "$RUNNER_TEMP/demo"
+        run: |
+          cp -R templates/demo/main "$RUNNER_TEMP/demo"
+          cd "$RUNNER_TEMP/demo"
+          git init --initial-branch main && git add --all
+          git -c user.name=Demo -c user.email=demo@example.com commit --message "Open the shop"
+          cp -R "$GITHUB_WORKSPACE/templates/demo/pull-request/." .
       - id: rowcall
         uses: ./ # zizmor: ignore[self-repository] since actionlint and act know only this form
         continue-on-error: true # The demo's pull request is meant to fail.
