@@ -11,6 +11,7 @@ pub mod engine;
 pub mod error;
 pub mod files;
 pub mod git;
+pub mod http;
 pub mod jinja;
 pub mod load;
 pub mod outcome;

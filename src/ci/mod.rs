@@ -1,7 +1,6 @@
 //! What each CI system tells us, and what we tell it.
 
 mod github;
-mod http;
 mod job;
 mod systems;
 mod webhook;

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::http::{root_cause, with_client};
 use crate::error::{Error, Result};
+use crate::http::{root_cause, with_client};
 use crate::report::{Report, inert};
 
 const MOST_FAILURES: usize = 3;

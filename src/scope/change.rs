@@ -104,6 +104,10 @@ impl<'a> Change<'a> {
     fn compare(&self, id: NodeId) -> Result<Verdict> {
         let Some(before) = self.pairing.before(id) else { return Ok(Verdict::Differs(Reason::Added)) };
         let (before, after) = (&self.base.project[before], &self.head.project[id]);
+        // The loader hands both revisions the same node where nothing that it read differs.
+        if self.same_context && std::ptr::eq(before, after) && !matches!(after.kind, Kind::Seed) {
+            return Ok(Verdict::Same);
+        }
         if let Some(how) = written::difference(self.base, before, self.head, after)? {
             return Ok(Verdict::Differs(Reason::Changed(how)));
         }

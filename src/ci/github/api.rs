@@ -12,9 +12,9 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::event::PullRequest;
-use crate::ci::http::root_cause;
 use crate::ci::job::variable;
 use crate::error::{Context, Error, Result};
+use crate::http::root_cause;
 
 pub struct Api {
     rest: Octocrab,

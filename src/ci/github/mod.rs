@@ -14,11 +14,11 @@ use self::api::Api;
 use self::comment::{Sticky, Subject};
 use self::event::{Event, Head};
 pub use self::workflow::Workflow;
-use super::http::with_client;
 use super::job::{Job, Push, branch_name, merging_into, variable};
 use super::{CommentMode, Publishing};
 use crate::error::{Error, Result};
 use crate::git::BaseHint;
+use crate::http::with_client;
 use crate::report::Report;
 
 pub struct GitHub {

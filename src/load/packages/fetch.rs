@@ -1,25 +1,29 @@
 //! Downloads one package: from the hub, as a tarball or with git.
 
 use std::collections::BTreeMap;
-use std::io::Read;
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
+use reqwest::StatusCode;
 use semver::Version;
 use serde::Deserialize;
-use tempfile::TempDir;
+use tempfile::{SpooledTempFile, TempDir};
 
 use super::version::{self, Bound};
 use crate::error::{Context, Error, Result};
 use crate::files::PROJECT_FILE;
 use crate::git::Git;
+use crate::http::{root_cause, with_client};
 
 const PUBLIC_HUB: &str = "https://hub.getdbt.com";
 /// The version of dbt that rowcall agrees with, for packages that require one.
 const DBT_VERSION: Version = Version::new(1, 11, 0);
 const LARGEST_MEGABYTES: u64 = 512;
+const LONGEST_DOWNLOAD: Duration = Duration::from_secs(120);
 const ATTEMPTS: u32 = 3;
+const PAUSE: Duration = Duration::from_millis(200);
 
 /// A package's files, in a temporary folder.
 pub struct Download {
@@ -78,7 +82,7 @@ pub fn from_hub(
         env::var("DBT_PACKAGE_HUB_URL").ok().filter(|url| !url.is_empty()).unwrap_or_else(|| PUBLIC_HUB.to_owned());
     let reply = get(&format!("{}/api/v1/{name}.json", hub.trim_end_matches('/')), "the package hub")?;
     let package: HubPackage =
-        serde_json::from_reader(std::io::BufReader::new(reply)).context("cannot read the hub's reply")?;
+        serde_json::from_reader(io::BufReader::new(reply)).context("cannot read the hub's reply")?;
     let mut releases: Vec<_> =
         package.versions.iter().filter_map(|(text, release)| Some((version::parse(text)?, release))).collect();
     releases.sort_by(|(one, _), (other, _)| other.cmp(one));
@@ -137,54 +141,59 @@ fn not_a_project() -> Error {
 }
 
 /// `server` names the other end in errors, which must not quote an address that can hold a token.
-fn get(url: &str, server: &str) -> Result<impl Read + use<>, Failure> {
-    rustls::crypto::ring::default_provider().install_default().ok();
-    let client = reqwest::blocking::Client::builder()
-        .user_agent(concat!("rowcall/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(Duration::from_secs(10))
-        .timeout(Duration::from_secs(60))
-        .build()
-        .context("cannot set up an HTTP client")?;
-    let mut attempt = 1;
-    loop {
-        let fault = match client.get(url).send() {
-            Ok(reply) if reply.status().is_success() => return Ok(reply),
-            Ok(reply) if reply.status() == 404 => {
-                return Err(Error::new(format!("{server} does not have it")).help("check its spelling").into());
+fn get(url: &str, server: &str) -> Result<SpooledTempFile, Failure> {
+    let unreachable = |fault: String| {
+        Failure::Unreachable(
+            Error::new(format!("{server} {fault}"))
+                .help("run `dbt deps` where there is a network, and keep its folder"),
+        )
+    };
+    let cut_off =
+        |fault: reqwest::Error| unreachable(format!("cannot be reached: {}", root_cause(&fault.without_url())));
+    let url = url::Url::parse(url).context(format_args!("the address of {server} is not a URL"))?;
+    let download = async |client: reqwest::Client| {
+        let mut attempt = 1;
+        let mut reply = loop {
+            let reply = client.get(url.clone()).timeout(LONGEST_DOWNLOAD).send().await.map_err(cut_off)?;
+            match reply.status() {
+                status if status.is_success() => break reply,
+                StatusCode::NOT_FOUND => {
+                    return Err(Error::new(format!("{server} does not have it")).help("check its spelling").into());
+                }
+                status if status.is_server_error() && attempt < ATTEMPTS => tokio::time::sleep(PAUSE * attempt).await,
+                status => return Err(unreachable(format!("answers {status}"))),
             }
-            Ok(reply) if reply.status().is_server_error() && attempt < ATTEMPTS => {
-                std::thread::sleep(Duration::from_millis(200) * attempt);
-                attempt += 1;
-                continue;
-            }
-            Ok(reply) => format!("{server} answers {}", reply.status()),
-            Err(fault) if fault.is_builder() => return Err(Error::new("its address is not a URL").into()),
-            Err(fault) if fault.is_timeout() => format!("{server} does not answer in time"),
-            Err(fault) => {
-                let fault = fault.without_url();
-                let causes = std::iter::successors(Some(&fault as &dyn std::error::Error), |cause| cause.source());
-                format!("{server} cannot be reached: {}", causes.last().unwrap_or(&fault))
-            }
+            attempt += 1;
         };
-        return Err(Failure::Unreachable(
-            Error::new(fault).help("run `dbt deps` where there is a network, and keep its folder"),
-        ));
+        let (mut body, mut size) = (SpooledTempFile::new(8 << 20), 0);
+        while let Some(chunk) = reply.chunk().await.map_err(cut_off)? {
+            size += chunk.len() as u64;
+            within_limit(size).and_then(|()| body.write_all(&chunk)).context("cannot download it")?;
+        }
+        body.rewind().context("cannot download it")?;
+        Ok(body)
+    };
+    with_client(async |client| Ok(download(client).await))?
+}
+
+fn within_limit(size: u64) -> io::Result<()> {
+    match size > LARGEST_MEGABYTES << 20 {
+        true => Err(io::Error::other(format!("it holds more than {LARGEST_MEGABYTES} MB"))),
+        false => Ok(()),
     }
 }
 
 /// Links and devices are left out: a link could lead anywhere on the machine.
-fn unpack(gzipped: impl Read, folder: &Path) -> std::io::Result<()> {
+fn unpack(gzipped: impl Read, folder: &Path) -> io::Result<()> {
     fs::create_dir(folder)?;
     let mut size = 0u64;
     for entry in tar::Archive::new(flate2::read::GzDecoder::new(gzipped)).entries()? {
         let mut entry = entry?;
         // Each entry counts for something, so that endless empty files run into the limit too.
         size = size.saturating_add(entry.size().max(4096));
-        if size > LARGEST_MEGABYTES << 20 {
-            return Err(std::io::Error::other(format!("it holds more than {LARGEST_MEGABYTES} MB")));
-        }
+        within_limit(size)?;
         if entry.header().entry_type().is_file() && !entry.unpack_in(folder)? {
-            return Err(std::io::Error::other(format!("{} lies outside its folder", entry.path()?.display())));
+            return Err(io::Error::other(format!("{} lies outside its folder", entry.path()?.display())));
         }
     }
     Ok(())

@@ -23,10 +23,10 @@ pub enum Fault {
 impl Fault {
     fn explain(self) -> &'static str {
         match self {
-            Self::ClosingSemicolon => "ends in a semicolon, which dbt cannot run; remove it",
-            Self::CommentEndsFilter => "has a `where` that ends in a comment, which dbt cannot run; remove the comment",
-            Self::BareApostrophe => "has an apostrophe in a value, which dbt cannot run; write it twice",
-            Self::UnlistedPackage => "needs dbt_utils, which dbt will not find; list it in packages.yml",
+            Self::ClosingSemicolon => "it ends in a semicolon; remove that",
+            Self::CommentEndsFilter => "its `where` ends in a comment; remove the comment",
+            Self::BareApostrophe => "a value holds an apostrophe; write it twice",
+            Self::UnlistedPackage => "it needs dbt_utils; list that in packages.yml",
         }
     }
 }

@@ -21,10 +21,10 @@ pub fn removed(change: &Change) -> Vec<Finding> {
                 .map_or_else(|| test.parents.is_empty() || test.parents.iter().any(|id| remains(*id)), remains)
     });
     let findings = gone.map(|(_, test)| match disabled.get(&*test.unique_id) {
-        Some(disabled) => Finding::about_absent(disabled, FindingKind::TestWeakened, "is now disabled"),
+        Some(disabled) => Finding::about_absent(disabled, FindingKind::TestWeakened, "it is now disabled"),
         // Its line is the base's, and means nothing in the head.
         None => {
-            let detail = format!("was in {}", test.location.file);
+            let detail = format!("it was in {}", test.location.file);
             Finding { location: None, ..Finding::about_absent(test, FindingKind::TestRemoved, detail) }
         }
     });
@@ -62,12 +62,12 @@ fn config(before: &Config, after: &Config) -> Vec<String> {
         }
     }
     match (before.text("where").map(str::trim), after.text("where").map(str::trim)) {
-        (None, Some(new)) => ways.push(format!("now checks only rows where `{new}`")),
+        (None, Some(new)) => ways.push(format!("it now checks only rows where `{new}`")),
         (Some(old), Some(new)) if old != new => ways.push(format!("its filter went from `{old}` to `{new}`")),
         _ => {}
     }
     if before.fail_calc() != after.fail_calc() {
-        ways.push(format!("now counts `{}`", after.fail_calc()));
+        ways.push(format!("it now counts `{}`", after.fail_calc()));
     }
     let limit = |config: &Config| config.get("limit").and_then(number);
     let can_fail =
@@ -99,8 +99,8 @@ fn arguments(change: &Change, before: &Node, after: &Node) -> Vec<String> {
         let (Some(old), Some(new)) = both(key) else { continue };
         let (words, wider, narrower) = match key {
             "combination_of_columns" => ("its key has gained the column", &new, &old),
-            _ if forbids => ("no longer rejects the value", &old, &new),
-            _ => ("now accepts the value", &new, &old),
+            _ if forbids => ("it no longer rejects the value", &old, &new),
+            _ => ("it now accepts the value", &new, &old),
         };
         let texts = |list: &Data| list.items().iter().map(Data::to_string).collect::<Vec<_>>();
         let (mut extra, narrower) = (texts(wider), texts(narrower));
@@ -123,7 +123,7 @@ fn arguments(change: &Change, before: &Node, after: &Node) -> Vec<String> {
     if let (old, Some(new)) = both("row_condition")
         && old.as_ref() != Some(&new)
     {
-        ways.push(format!("now checks only rows where `{new}`"));
+        ways.push(format!("it now checks only rows where `{new}`"));
     }
     ways
 }

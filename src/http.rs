@@ -1,4 +1,4 @@
-//! The HTTP client behind the comment and the webhook.
+//! The HTTP client behind the comment, the webhook and package downloads.
 
 use std::time::Duration;
 
