@@ -92,7 +92,10 @@ fn customers_and_orders() -> Project {
 #[test]
 fn two_scratch_relations_of_mixed_descent_are_judged_in_one_environment() {
     let project = customers_and_orders();
-    project.pull_request(&[("models/customers.sql", &project.read("models/customers.sql").replace("id from", "id, 1 as n from"))]);
+    project.pull_request(&[(
+        "models/customers.sql",
+        &project.read("models/customers.sql").replace("id from", "id, 1 as n from"),
+    )]);
     project.db().untouched_by(|| project.check()).exits(0).has("known", "pass");
 }
 

@@ -27,7 +27,8 @@ fn a_sample_has_the_key_the_tested_column_and_some_context() {
     assert_eq!((&detail["failing_rows"], &detail["total_rows"]), (&json!(10), &json!(40)));
     let names: Vec<_> = detail["sample"]["columns"].as_array().unwrap().iter().map(|column| &column["name"]).collect();
     assert_eq!(names, ["order_id", "status", "customer_id", "ordered_on"]);
-    let rows = json!([["4", "held", "2", "2026-01-05"], ["8", "held", "3", "2026-01-09"], ["12", "held", "1", "2026-01-13"]]);
+    let rows =
+        json!([["4", "held", "2", "2026-01-05"], ["8", "held", "3", "2026-01-09"], ["12", "held", "1", "2026-01-13"]]);
     assert_eq!(detail["sample"]["rows"], rows);
 }
 
@@ -40,7 +41,9 @@ fn rows_are_counted_where_dbt_counts_values() {
     let source = format!("sources: [{{name: raw, tables: [{{name: orders, data_tests: [{grain}]}}]}}]");
     project.write(&[("models/sources.yml", &source)]);
     let run = project.run("check --all");
-    for (name, verdict, rows, total) in [("lone", "fail 19", 38, 40), ("early", "fail 2", 4, 5), ("grain", "fail 2", 40, 40)] {
+    for (name, verdict, rows, total) in
+        [("lone", "fail 19", 38, 40), ("early", "fail 2", 4, 5), ("grain", "fail 2", 40, 40)]
+    {
         let detail = &run.has(name, verdict).result(name)["detail"];
         assert_eq!((&detail["failing_rows"], &detail["total_rows"]), (&json!(rows), &json!(total)), "{name}");
     }
@@ -82,7 +85,10 @@ fn the_sql_to_reproduce_runs_once_the_scratch_schema_is_gone() {
         ("tests/own.sql", "with o as (select * from {{ ref('orders') }}) select order_id from o where status is null;"),
     ]);
     project.sql(ORDERS).build_production();
-    project.pull_request(&[("models/staged.sql", "select order_id, nullif(status, 'held') as status from {{ ref('base') }}")]);
+    project.pull_request(&[(
+        "models/staged.sql",
+        "select order_id, nullif(status, 'held') as status from {{ ref('base') }}",
+    )]);
     let run = project.check();
     for name in ["not_null_orders_status", "own"] {
         let sql = run.has(name, "fail 10 new").result(name)["detail"]["reproduce"].as_str().unwrap();

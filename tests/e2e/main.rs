@@ -2,5 +2,9 @@
 
 pub mod support;
 
+mod baseline;
 mod cases;
 mod ci;
+mod commands;
+mod failing_rows;
+mod shared_scans;

@@ -86,13 +86,21 @@ fn shared_and_lone_results_are_equal() {
         for table in 0..6 {
             let select = pick(
                 random,
-                &["* from {0}", "id, n, m * 2 as m, lower(s) as s from {0}", "* from {0} where n > 0", "a.* from {0} a, {0} b"],
+                &[
+                    "* from {0}",
+                    "id, n, m * 2 as m, lower(s) as s from {0}",
+                    "* from {0} where n > 0",
+                    "a.* from {0} a, {0} b",
+                ],
             );
             let config = pick(random, &["", "", "{{ config(materialized='table') }}"]);
             let select = select.replace("{0}", &format!("{{{{ source('raw', 't{table}') }}}}"));
             project.write(&[(&format!("models/v{table}.sql"), &format!("{config} select {select}"))]);
-            for (yaml, indent, name) in [(&mut models, "", format!("v{table}")), (&mut sources, "  ", format!("t{table}"))] {
-                let tests: Vec<_> = (0..random.usize(1..14)).map(|n| random_test(random, &format!("{name}_{n}"))).collect();
+            for (yaml, indent, name) in
+                [(&mut models, "", format!("v{table}")), (&mut sources, "  ", format!("t{table}"))]
+            {
+                let tests: Vec<_> =
+                    (0..random.usize(1..14)).map(|n| random_test(random, &format!("{name}_{n}"))).collect();
                 writeln!(yaml, "{indent}- {{name: {name}, data_tests: [{}]}}", tests.join(", ")).unwrap();
             }
         }
