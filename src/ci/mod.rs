@@ -49,6 +49,11 @@ impl Ci {
         Self { job: github.as_ref().map_or_else(systems::detect, GitHub::job), github }
     }
 
+    /// As if no CI system ran us, so that nothing is published.
+    pub fn none() -> Self {
+        Self { job: Job { audience: Audience::Private, ..Job::default() }, github: None }
+    }
+
     /// Where the base is, best first. Outside CI, the default branch. There is none where the job is about no
     /// change in particular, as on a tag or a schedule: then everything is to be checked.
     pub fn base_hints(&self) -> Result<Vec<BaseHint>> {

@@ -23,11 +23,7 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> Report {
-        self.run_in(Ci::detect())
-    }
-
-    pub fn run_in(self, ci: Ci) -> Report {
         let task = Task::Check { diff: self.diff, keep_schema: self.keep_schema };
-        Run { task, change: self.change, options: self.options, ci }.finish()
+        Run { task, change: self.change, options: self.options, ci: Ci::detect() }.finish()
     }
 }

@@ -1,6 +1,7 @@
 //! From arguments and environment to settings; one thin file a command.
 
 mod check;
+mod demo;
 mod freshness;
 mod init;
 mod interrupt;
@@ -40,6 +41,8 @@ enum Command {
     Freshness(freshness::Freshness),
     /// Show what `check` would build and test, and why; needs no database
     Plan(plan::Plan),
+    /// Check a bundled example pull request, on the embedded database
+    Demo(demo::Demo),
     /// Render and publish the results of an earlier run
     Report(report::Publish),
     /// Write the GitHub workflow for this repository
@@ -53,6 +56,7 @@ pub fn main() -> ExitCode {
         Command::Check(command) => Ok(command.run().exit_status()),
         Command::Test(command) => Ok(command.run().exit_status()),
         Command::Freshness(command) => Ok(command.run().exit_status()),
+        Command::Demo(command) => command.run(),
         Command::Plan(command) => command.run().map(|()| 0),
         Command::Report(command) => command.run(),
         Command::Init(command) => command.run().map(|()| 0),

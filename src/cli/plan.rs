@@ -1,15 +1,27 @@
 //! `rowcall plan`: what `check` would build and test, and why.
 
-use clap::Args;
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use clap::{Args, ValueEnum};
+use serde::Serialize;
 
 use super::options::{ChangeOptions, ProjectOptions, SelectOptions};
 use super::run::Task;
 use super::workspace::{Setup, Workspace};
 use crate::ci::Ci;
-use crate::error::Result;
+use crate::error::{Context, Location, Result};
+use crate::plan;
+use crate::project::{NodeId, Project};
+use crate::report::words::count;
+use crate::report::{Finding, Secrets, inert};
+use crate::scope::Reason;
 
 #[derive(Args)]
 pub struct Plan {
+    /// How to print the plan
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
     #[command(flatten)]
     change: ChangeOptions,
     #[command(flatten)]
@@ -18,15 +30,155 @@ pub struct Plan {
     project: ProjectOptions,
 }
 
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    /// For people
+    #[default]
+    Text,
+    /// Every node, with its parents and its reason
+    Json,
+}
+
 impl Plan {
     pub fn run(self) -> Result<()> {
         let setup = Setup::read(&self.project, &self.change, Task::Plan)?;
         let workspace = Workspace::load(&setup, &self.change, &(&self.select).into(), &Ci::detect())?;
-        // Without a database, whatever production should hold is taken to be there.
-        let plan = crate::plan::Plan::new(&workspace.head, &workspace.scope, |id| {
-            workspace.production().and_then(|production| production.relation(&workspace.head.project[id])).is_some()
-        });
-        println!("{} to build, {} to test", plan.builds.len(), plan.tests.len());
+        let listing = Listing::of(&workspace);
+        let text = match self.format {
+            Format::Text => inert(&listing.text()),
+            // No name in it may be taken for a command by a CI log.
+            Format::Json => {
+                serde_json::to_string_pretty(&listing).context("cannot print the plan")?.replace("##", "#\\u0023")
+            }
+        };
+        // A reader that has gone, such as `head`, is no error.
+        let _ = writeln!(std::io::stdout(), "{text}");
         Ok(())
     }
+}
+
+#[derive(Serialize)]
+struct Listing<'a> {
+    version: u32,
+    base: Option<&'a str>,
+    base_commit: Option<&'a str>,
+    nodes: Vec<Step<'a>>,
+    findings: Vec<Finding>,
+    notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Step<'a> {
+    unique_id: &'a str,
+    name: String,
+    kind: &'static str,
+    action: Action,
+    reason: String,
+    /// Whether the change alters it directly.
+    changed: bool,
+    /// What a test is about.
+    model: Option<String>,
+    parents: Vec<&'a str>,
+    location: &'a Location,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Action {
+    Build,
+    /// From production.
+    Read,
+    /// In scope, but with no relation to build: an ephemeral model or a source.
+    Include,
+    Test,
+    Freshness,
+}
+
+impl<'a> Listing<'a> {
+    fn of(workspace: &'a Workspace) -> Self {
+        let Workspace { head, scope, base_commit, .. } = workspace;
+        let project = &*head.project;
+        // Without a database, whatever production should hold is taken to be there.
+        let in_production =
+            |id| workspace.production().and_then(|production| production.relation(&project[id])).is_some();
+        let plan = plan::Plan::new(head, scope, in_production);
+        let secrets = Secrets::new(&crate::secrets::from_environment());
+        let step = |action, id, reason| Step::new(project, action, id, reason);
+
+        let mut nodes: Vec<Step> =
+            plan.builds.iter().map(|(id, reason)| step(Action::Build, *id, Some(reason))).collect();
+        nodes.extend(plan.reads.iter().map(|id| step(Action::Read, *id, None)));
+        nodes.extend(scope.nodes.iter().filter(|(id, _)| !project[**id].is_buildable()).map(|(id, reason)| {
+            step(if project[*id].is_test() { Action::Test } else { Action::Include }, *id, Some(reason))
+        }));
+        nodes.extend(scope.freshness.iter().map(|(id, reason)| step(Action::Freshness, *id, Some(reason))));
+        nodes.sort_by_key(|step| !step.changed);
+        Self {
+            version: 1,
+            base: base_commit.as_ref().map(|base| &*base.label),
+            base_commit: base_commit.as_ref().map(|base| &*base.commit),
+            nodes,
+            findings: scope.findings.iter().map(|finding| Finding::new(finding, &secrets)).collect(),
+            notes: workspace.notes.iter().map(|note| secrets.scrub(note)).collect(),
+        }
+    }
+
+    fn text(&self) -> String {
+        let all = |action| self.nodes.iter().filter(move |step| step.action == action);
+        // With no base, every reason is the same.
+        let reason = |step: &Step| if self.base.is_some() { step.reason.clone() } else { String::new() };
+        let with_reasons = |action| all(action).map(|step| (step.name.clone(), reason(step))).collect();
+        let mut tests: BTreeMap<&str, Vec<&Step>> = BTreeMap::new();
+        all(Action::Test)
+            .for_each(|test| tests.entry(test.model.as_deref().unwrap_or(&test.name)).or_default().push(test));
+        let tests = tests.into_iter().flat_map(|(model, tests)| {
+            let changed =
+                tests.iter().filter(|test| test.changed).map(|test| (format!("  {}", test.name), reason(test)));
+            std::iter::once((model.to_owned(), count(tests.len() as u64, "test"))).chain(changed).collect::<Vec<_>>()
+        });
+        let findings = self.findings.iter().map(|finding| {
+            let place = finding.location.as_ref().map(|location| format!(" · {location}")).unwrap_or_default();
+            let weight = if finding.fails_run { " · fails `check`" } else { "" };
+            (format!("{}{place}{weight}", finding.sentence), String::new())
+        });
+
+        let mut text = [
+            section("Build", with_reasons(Action::Build)),
+            section("In scope, with nothing to build", with_reasons(Action::Include)),
+            section("Read from production", all(Action::Read).map(|step| (step.name.clone(), String::new())).collect()),
+            section("Test", tests.collect()),
+            section("Check the freshness of", with_reasons(Action::Freshness)),
+            section("Worth a look", findings.collect()),
+        ]
+        .concat();
+        text.extend(self.notes.iter().map(|note| format!("{note}\n")));
+        let (builds, tests) = (all(Action::Build).count() as u64, all(Action::Test).count() as u64);
+        let against = self.base.map(|base| format!(", against `{base}`")).unwrap_or_default();
+        text + &format!("{} to build and {} to run{against}", count(builds, "model"), count(tests, "test"))
+    }
+}
+
+impl<'a> Step<'a> {
+    fn new(project: &'a Project, action: Action, id: NodeId, reason: Option<&Reason>) -> Self {
+        let node = &project[id];
+        Self {
+            unique_id: &node.unique_id,
+            name: node.label(),
+            kind: node.resource_type(),
+            action,
+            reason: reason.map_or_else(|| "unchanged".to_owned(), |reason| reason.describe(project)),
+            changed: reason.is_some_and(Reason::is_direct),
+            model: node.subject().map(|id| project[id].label()),
+            parents: node.parents.iter().map(|id| &*project[*id].unique_id).collect(),
+            location: &node.location,
+        }
+    }
+}
+
+/// A heading over two aligned columns, or nothing if there are no rows.
+fn section(heading: &str, rows: Vec<(String, String)>) -> String {
+    let Some(width) = rows.iter().map(|(name, _)| name.chars().count().min(48)).max() else { return String::new() };
+    let lines: String =
+        rows.iter().map(|(name, more)| format!("  {name:width$}  {more}").trim_end().to_owned() + "\n").collect();
+    format!("{heading}\n{lines}\n")
 }

@@ -77,6 +77,8 @@ pub struct Detail {
     /// The unique id of the upstream failure that this one follows from.
     pub caused_by: Option<String>,
     pub notes: Vec<String>,
+    /// Whether the error, the SQL or a note may hold values that the run's audience was allowed to see.
+    pub quotes_values: bool,
 }
 
 /// A known failure that is shown but does not fail the run.

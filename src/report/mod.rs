@@ -13,12 +13,13 @@ mod store;
 mod terminal;
 mod text;
 mod verdict;
-mod words;
+pub mod words;
 
 use std::time::Duration;
 
 pub use entry::{Baseline, Cell, Detail, Entry, EntryKind, Heading, Mute, Problem, Table};
 pub use escape::inert;
+pub use mask::Secrets;
 pub use model::{DataChange, Diff, Finding, Model, Retyped};
 pub use progress::progress;
 pub use verdict::{Counts, Verdict};

@@ -37,6 +37,8 @@ pub struct DataChange {
     pub diff: Option<Diff>,
     /// Why `--diff` gave no comparison.
     pub no_diff: Option<String>,
+    /// Whether that reason may hold values.
+    pub quotes_values: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -23,7 +23,7 @@ pub fn models(run: &Run, masker: &Masker, secrets: &Secrets) -> Vec<Model> {
     let mut models: Vec<Model> = (listed.iter())
         .map(|(id, reason)| {
             let node = &project[**id];
-            let changed = matches!(reason, Reason::Added | Reason::Changed(_));
+            let changed = reason.is_direct();
             Model {
                 name: node.label(),
                 location: node.location.clone(),
@@ -45,6 +45,11 @@ pub fn models(run: &Run, masker: &Masker, secrets: &Secrets) -> Vec<Model> {
 }
 
 impl Reason {
+    /// Whether the change alters the node itself.
+    pub fn is_direct(&self) -> bool {
+        matches!(self, Self::Added | Self::Changed(_))
+    }
+
     /// Why a node is in a run, in words that follow its name.
     pub fn describe(&self, project: &Project) -> String {
         match self {
@@ -106,36 +111,26 @@ fn data_change(change: &outcome::DataChange, masker: &Masker) -> DataChange {
         Some(Err(error)) => data.no_diff = Some(masker.problem(error, Some(change.node)).message),
         None => {}
     }
-    data
+    DataChange { quotes_values: masker.take_quoted(), ..data }
 }
 
-pub fn finding(finding: &scope::Finding, secrets: &Secrets) -> Finding {
-    Finding {
-        kind: finding.kind,
-        subject: finding.subject.clone(),
-        sentence: secrets.scrub_long(&finding.sentence()),
-        location: finding.location.clone(),
-        fails_run: finding.fails_run(),
-    }
-}
-
-impl scope::Finding {
-    pub fn fails_run(&self) -> bool {
-        matches!(self.kind, FindingKind::TestsLost | FindingKind::UnrunnableAdded)
-    }
-
-    pub fn sentence(&self) -> String {
-        let subject = name(&self.subject);
-        let opening = match self.kind {
-            FindingKind::TestsLost => format!("The tests of {subject} would stop running"),
-            FindingKind::UnrunnableAdded => format!("This change adds {subject}, which dbt cannot run"),
-            FindingKind::Unrunnable => format!("dbt cannot run {subject}"),
-            FindingKind::TestRemoved => format!("The test {subject} was removed"),
-            FindingKind::TestWeakened => format!("The test {subject} was weakened"),
-            FindingKind::Untested => return format!("{subject} changed and has no tests"),
-            FindingKind::NoTestedKey => return format!("{subject} changed and no test checks its key"),
-            FindingKind::NotChecked => subject,
+impl Finding {
+    pub fn new(finding: &scope::Finding, secrets: &Secrets) -> Self {
+        let (subject, detail) = (name(&finding.subject), &finding.detail);
+        let sentence = match finding.kind {
+            FindingKind::TestsLost => format!("This change loses tests: {detail}"),
+            FindingKind::UnrunnableAdded => format!("The new test {subject} {detail}"),
+            FindingKind::Unrunnable => format!("The test {subject} {detail}"),
+            FindingKind::TestRemoved => format!("The test {subject} was removed; it {detail}"),
+            FindingKind::TestWeakened => format!("The test {subject} was weakened: {detail}"),
+            FindingKind::Untested | FindingKind::NoTestedKey | FindingKind::NotChecked => format!("{subject} {detail}"),
         };
-        if self.detail.is_empty() { opening } else { format!("{opening}: {}", self.detail) }
+        Self {
+            kind: finding.kind,
+            subject: finding.subject.clone(),
+            sentence: secrets.scrub_long(&sentence),
+            location: finding.location.clone(),
+            fails_run: matches!(finding.kind, FindingKind::TestsLost | FindingKind::UnrunnableAdded),
+        }
     }
 }

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use super::mask::{Masker, Secrets};
 use super::words::name;
-use super::{About, Baseline, Detail, Entry, EntryKind, FailOn, Policy, Problem, Report, Run};
+use super::{About, Baseline, Detail, Entry, EntryKind, FailOn, Finding, Policy, Problem, Report, Run};
 use crate::error::Error;
 use crate::outcome::{BaseResult, NodeResult, Outcome, Status};
 use crate::project::{Kind, Node, NodeId, Project};
@@ -34,7 +34,7 @@ impl Report {
             seconds: milliseconds(run.elapsed),
             error: outcome.aborted.as_ref().map(|error| masker.problem(error, None)),
             results: results.into_iter().map(|(_, entry)| entry).collect(),
-            findings: run.scope.findings.iter().map(|finding| changes::finding(finding, &secrets)).collect(),
+            findings: run.scope.findings.iter().map(|finding| Finding::new(finding, &secrets)).collect(),
             models: changes::models(&run, &masker, &secrets),
             empty: empty_models(project, outcome),
             warnings: assembler.warnings(),
@@ -89,6 +89,7 @@ impl Assembler<'_> {
                 let today = jiff::tz::Offset::UTC.to_datetime(self.run.head.renderer.invocation().started_at).date();
                 triage::mute(node, today, &mut detail);
             }
+            detail.quotes_values = self.masker.take_quoted();
             entry.detail = Some(Box::new(detail));
             entry.fails_run = fails_run(&entry, self.fail_on);
         }

@@ -8,6 +8,7 @@ mod names;
 mod secrets;
 mod shapes;
 mod trace;
+mod withhold;
 
 use std::cell::{Cell as Flag, OnceCell};
 
@@ -36,21 +37,31 @@ pub struct Masker<'a> {
     secrets: &'a Secrets,
     /// Whether anything was kept back from an audience that gets no values.
     withheld: Flag<bool>,
+    quoted: Flag<bool>,
 }
 
 impl<'a> Masker<'a> {
     pub fn new(head: &'a Revision, base: Option<&'a Revision>, audience: Audience, secrets: &'a Secrets) -> Self {
         let (head, base) = (Lineage::new(head), base.map(Lineage::new));
-        Self { head, base, marks: OnceCell::new(), audience, secrets, withheld: Flag::new(false) }
+        Self {
+            head,
+            base,
+            marks: OnceCell::new(),
+            audience,
+            secrets,
+            withheld: Flag::new(false),
+            quoted: Flag::new(false),
+        }
     }
 
     /// Says why values are missing, if they are.
     pub fn note(&self) -> Option<String> {
-        let why = match self.audience {
-            Audience::Public => "this repository is public",
-            _ => "this CI system does not say that the repository is private",
-        };
-        self.withheld.get().then(|| format!("No values are shown, because {why}. `--show-values` shows them."))
+        self.withheld.get().then(|| withhold::note(self.audience))
+    }
+
+    /// Whether any text since the last call was let through with values in it.
+    pub fn take_quoted(&self) -> bool {
+        self.quoted.take()
     }
 
     /// The failing rows of a test.
@@ -117,21 +128,25 @@ impl<'a> Masker<'a> {
                 Some(state) if !message::quotes_no_rows(state) && !self.may_quote(id, &text) => {
                     message::without_values(&text, &self.head.vocabulary(id))
                 }
+                // A syntax error comes with its line of SQL.
+                Some("42601") if self.head.asks_database(id) && !self.may_quote(id, &text) => {
+                    message::without_values(&text, &self.head.vocabulary(id))
+                }
                 _ if text.contains(['"', '\'']) && self.head.asks_database(id) && !self.may_quote(id, &text) => {
                     message::without_foreign_quotes(&text, &self.head.vocabulary(id))
                 }
                 _ => text,
             }
         };
-        // Help is our own advice or the server's hint, which names things but quotes no rows unless a function wrote it.
-        let is_raised = error.sqlstate.as_deref().is_some_and(|state| state.starts_with("P0"));
-        let help = error.help.as_deref().map(|help| if is_raised { mask(help) } else { self.secrets.scrub(help) });
+        let help = error.help.as_deref().map(|help| self.secrets.scrub_long(help));
         Problem { message: mask(&error.message), trace: error.trace.clone(), help }
     }
 
     /// Whether a text about a node may hold values whose column is unknown.
     fn may_quote(&self, id: NodeId, text: &str) -> bool {
-        self.shows_values() && !shapes::occurs_in(text) && !self.head.reads_hidden(self.marks(), id)
+        let may = self.shows_values() && !shapes::occurs_in(text) && !self.head.reads_hidden(self.marks(), id);
+        self.quoted.set(self.quoted.get() || may);
+        may
     }
 
     fn shows_values(&self) -> bool {
