@@ -19,6 +19,7 @@ use crate::secrets::WEBHOOK_VARIABLE;
 pub struct Ci {
     job: Job,
     github: Option<GitHub>,
+    webhook: Option<String>,
 }
 
 /// How a finished report is published.
@@ -46,12 +47,16 @@ enum CommentMode {
 impl Ci {
     pub fn detect() -> Self {
         let github = GitHub::detect();
-        Self { job: github.as_ref().map_or_else(systems::detect, GitHub::job), github }
+        Self {
+            job: github.as_ref().map_or_else(systems::detect, GitHub::job),
+            github,
+            webhook: variable(WEBHOOK_VARIABLE),
+        }
     }
 
     /// As if no CI system ran us, so that nothing is published.
     pub fn none() -> Self {
-        Self { job: Job { audience: Audience::Private, ..Job::default() }, github: None }
+        Self { job: Job { audience: Audience::Private, ..Job::default() }, github: None, webhook: None }
     }
 
     /// Where the base is, best first. Outside CI, the default branch. There is none where the job is about no
@@ -80,8 +85,8 @@ impl Ci {
             self.warn("The job summary or the outputs were not written", github.finish_step(report, template, out));
             self.warn("The comment was not posted", github.comment(report, how, template));
         }
-        if let Some(url) = variable(WEBHOOK_VARIABLE).filter(|_| report.exit_status() != 0) {
-            self.warn("The webhook was not notified", webhook::post(&url, report));
+        if let Some(url) = self.webhook.as_ref().filter(|_| report.exit_status() != 0) {
+            self.warn("The webhook was not notified", webhook::post(url, report));
         }
     }
 

@@ -119,8 +119,7 @@ impl Finding {
         let (subject, detail) = (name(&finding.subject), &finding.detail);
         let sentence = match finding.kind {
             FindingKind::TestsLost => format!("This change loses tests: {detail}"),
-            FindingKind::UnrunnableAdded => format!("The new test {subject} {detail}"),
-            FindingKind::Unrunnable => format!("The test {subject} {detail}"),
+            FindingKind::UnrunnableAdded | FindingKind::Unrunnable => format!("The test {subject} {detail}"),
             FindingKind::TestRemoved => format!("The test {subject} was removed; it {detail}"),
             FindingKind::TestWeakened => format!("The test {subject} was weakened: {detail}"),
             FindingKind::Untested | FindingKind::NoTestedKey | FindingKind::NotChecked => format!("{subject} {detail}"),
