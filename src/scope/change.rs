@@ -163,8 +163,7 @@ impl<'a> Change<'a> {
 
     fn reads_graph(&self, id: NodeId) -> bool {
         let node = &self.head.project[id];
-        !matches!(node.kind, Kind::Source(_) | Kind::UnitTest(_))
-            && self.head.renderer.reach(node).context.contains("graph")
+        !matches!(node.kind, Kind::Source(_) | Kind::UnitTest(_)) && self.head.renderer.reads_graph(node)
     }
 }
 

@@ -13,7 +13,7 @@ use super::context::Context;
 use crate::error::{Error, Location, Result};
 use crate::jinja::{Args, Macro, Value};
 use crate::project::quote_literal;
-use crate::sql::{column_name, tokens};
+use crate::sql::column_name;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/macros");
 const FOLDER: &str = "<built-in>/";
@@ -73,10 +73,8 @@ pub fn is_built_in(location: &Location) -> bool {
     location.file.starts_with(FOLDER)
 }
 
-pub const HELPERS: Facade = Facade::new(
-    "rowcall",
-    &["catalog", "close_comment", "is_incremental", "literal", "operand", "serial_number", "value_list"],
-);
+pub const HELPERS: Facade =
+    Facade::new("rowcall", &["catalog", "is_incremental", "literal", "operand", "serial_number", "value_list"]);
 
 impl Context<'_> {
     pub(super) fn call_helper(&self, name: &str, args: Args) -> Result<Value> {
@@ -84,13 +82,12 @@ impl Context<'_> {
         let [first, second] = args.optional(name, ["first", "second"])?.map(Option::unwrap_or_default);
         Ok(match name {
             "catalog" => super::table::from_result(self.query(first.string()?)?),
-            "close_comment" => self.close_comment(first.to_string()).into(),
             "is_incremental" => self.is_incremental().into(),
             "literal" => quote_literal(first.string()?).into(),
             "operand" if column_name(&first.to_string()).is_some() => first,
             "operand" => format!("({first})").into(),
             "serial_number" => SERIAL_NUMBER.fetch_add(1, Ordering::Relaxed).into(),
-            _ => self.value_list(&first, second.is_true())?.into(),
+            _ => value_list(&first, second.is_true())?.into(),
         })
     }
 
@@ -100,39 +97,20 @@ impl Context<'_> {
                 node.materialized() == "incremental" && node.config.flag("full_refresh") != Some(true)
             })
     }
+}
 
-    /// Keeps a closing comment from swallowing the SQL that follows it.
-    fn close_comment(&self, sql: String) -> String {
-        let closed = |tokens: Vec<crate::sql::Token>| tokens.last().is_some_and(|last| last.start == sql.len());
-        if !sql.contains("--") || tokens(&format!("{sql})")).is_none_or(closed) {
-            return sql;
-        }
-        self.repair("its `where` setting ends in a comment");
-        sql + "\n"
+/// The inside of `in (…)`. Null is left out: it is always accepted, and would make `not in` true of nothing.
+fn value_list(values: &Value, quote: bool) -> Result<String> {
+    if values.is_undefined() {
+        return Err(Error::new("the test needs the argument `values`"));
     }
-
-    /// The inside of `in (…)`. Null is left out: it is always accepted, and would make `not in` true of nothing.
-    fn value_list(&self, values: &Value, quote: bool) -> Result<String> {
-        if values.is_undefined() {
-            return Err(Error::new("the test needs the argument `values`"));
-        }
-        let values = values.iterate()?;
-        if values.is_empty() {
-            self.repair("its list of values is empty");
-        }
-        let mut listed = Vec::new();
-        for text in values.iter().filter(|value| !value.is_none()).map(Value::to_string) {
-            if !quote {
-                listed.extend((!text.trim().eq_ignore_ascii_case("null")).then_some(text));
-            } else if text.replace("''", "").contains('\'') {
-                self.repair("one of its values has an apostrophe that is not doubled");
-                listed.push(format!("'{}'", text.replace('\'', "''")));
-            } else {
-                listed.push(format!("'{text}'"));
-            }
-        }
-        Ok(listed.join(", "))
-    }
+    let listed = values.iterate()?.into_iter().filter_map(Value::given).filter_map(|value| match value.to_string() {
+        sql if !quote => (!sql.trim().eq_ignore_ascii_case("null")).then_some(sql),
+        // dbt needs apostrophes doubled, so a value in which they all are is left as it is.
+        text if text.replace("''", "").contains('\'') => Some(format!("'{}'", text.replace('\'', "''"))),
+        escaped => Some(format!("'{escaped}'")),
+    });
+    Ok(listed.collect::<Vec<_>>().join(", "))
 }
 
 #[cfg(test)]

@@ -111,5 +111,5 @@ impl Renderer {
 
 fn compiled(node: &Node, sql: String, effects: Effects) -> Compiled {
     let header = effects.header.or_else(|| node.config.text("sql_header").map(str::to_owned));
-    Compiled { sql, header, repairs: effects.repairs, read_rows: effects.read_rows }
+    Compiled { sql, header, read_rows: effects.read_rows }
 }

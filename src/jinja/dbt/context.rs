@@ -51,11 +51,13 @@ pub struct Effects {
     /// The nodes that it reads as CTEs.
     pub inlined: Vec<NodeId>,
     pub header: Option<String>,
-    pub repairs: Vec<String>,
     pub read_rows: bool,
     /// What `statement` blocks stored.
     pub results: FxHashMap<String, Value>,
 }
+
+/// The SQLSTATE of an exception that a function raised. Like its message, a template's may quote the rows it read.
+const RAISED: &str = "P0001";
 
 const VALUES: &[&str] = &[
     "api",
@@ -104,7 +106,7 @@ impl<'a> Context<'a> {
         work(&mut Interpreter::new(self, phase)).map_err(|mut error| {
             error.trace.retain(|location| !builtin::is_built_in(location));
             if self.effects.borrow().read_rows {
-                error.sqlstate.get_or_insert_default();
+                error.sqlstate.get_or_insert_with(|| RAISED.into());
             }
             if error.trace.iter().any(|location| location.file == at.file) { error } else { error.at(at) }
         })
@@ -118,13 +120,6 @@ impl<'a> Context<'a> {
     pub fn call_macro(&self, name: &str, args: Args, vm: &mut Interpreter) -> Result<Value> {
         let callee = self.resolve(name, vm)?.unwrap_or_else(|| Value::undefined(name));
         vm.call(&callee, args)
-    }
-
-    pub fn repair(&self, fault: &str) {
-        let repairs = &mut self.effects.borrow_mut().repairs;
-        if !repairs.iter().any(|known| known == fault) {
-            repairs.push(fault.to_owned());
-        }
     }
 
     pub fn once(&self, key: &str, make: impl FnOnce() -> Value) -> Value {

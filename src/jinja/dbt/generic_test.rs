@@ -1,5 +1,6 @@
 //! Generic tests: finding a test's macro, and rendering its arguments.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::context::{Context, Run};
@@ -115,8 +116,7 @@ impl Context<'_> {
         let templates = &self.renderer.templates;
         match value {
             Data::Str(text) if let Some(reference) = self.plain_reference(text) => self.refer(reference, || at.clone()),
-            Data::Str(text) if is_bare_call(text) => templates.render_native(&format!("{{{{ {text} }}}}"), at, vm),
-            Data::Str(text) => templates.render_native(text, at, vm),
+            Data::Str(text) => templates.render_native(&as_template(text), at, vm),
             Data::List(items) => {
                 items.iter().map(|item| self.argument(item, at, vm)).collect::<Result<_>>().map(Value::List)
             }
@@ -156,18 +156,20 @@ fn is_rendered(argument: &str) -> bool {
 
 fn is_literal(value: &Data) -> bool {
     match value {
-        Data::Str(text) => !has_jinja(text) && !is_bare_call(text),
+        Data::Str(text) => !has_jinja(&as_template(text)),
         Data::List(items) => items.iter().all(is_literal),
         Data::Map(map) => map.values().all(is_literal),
         _ => true,
     }
 }
 
-/// Whether it is a call that dbt renders although it has no braces, such as `ref('orders')`.
-pub fn is_bare_call(text: &str) -> bool {
-    text.trim().strip_suffix(')').and_then(|call| call.split_once('(')).is_some_and(|(function, arguments)| {
+/// An argument's text, in braces if it is a call that dbt renders without them, such as `ref('orders')`.
+pub fn as_template(text: &str) -> Cow<'_, str> {
+    let call = text.trim().strip_suffix(')').and_then(|call| call.split_once('('));
+    let is_bare = call.is_some_and(|(function, arguments)| {
         matches!(function.trim_end(), "ref" | "source" | "var" | "env_var" | "doc")
             && !arguments.is_empty()
             && !arguments.contains('\n')
-    })
+    });
+    if is_bare { format!("{{{{ {text} }}}}").into() } else { text.into() }
 }

@@ -14,6 +14,9 @@ use crate::project::{MacroFile, Package};
 const PARENT_ADAPTERS: &[(&str, &str)] =
     &[("redshift", "postgres"), ("materialize", "postgres"), ("databricks", "spark"), ("synapse", "fabric")];
 
+const MATERIALIZATIONS: &[&str] =
+    &["view", "table", "incremental", "materialized_view", "ephemeral", "seed", "snapshot", "test", "unit_test"];
+
 #[derive(PartialEq)]
 pub struct Macros {
     root: Arc<str>,
@@ -103,10 +106,12 @@ impl Macros {
         self.own(name, package).is_some() || self.redirected.contains(name)
     }
 
-    /// As in dbt, only the root project can replace a built-in materialization.
-    pub fn has_materialization(&self, name: &str) -> bool {
-        name.starts_with("materialization_")
-            && self.prefixes.iter().any(|adapter| self.own(&format!("{name}_{adapter}"), &self.root).is_some())
+    /// The materialization that the project or a package defines. As in dbt, only the root can replace a built-in one.
+    pub fn materialization(&self, kind: &str) -> Option<&Arc<Macro>> {
+        let others = self.packages.values().filter(|_| !MATERIALIZATIONS.contains(&kind));
+        self.packages.get(&self.root).into_iter().chain(others).find_map(|namespace| {
+            self.prefixes.iter().find_map(|adapter| namespace.get(&format!("materialization_{kind}_{adapter}")))
+        })
     }
 
     fn search_order<'a>(&'a self, namespace: &'a str) -> Option<Vec<&'a str>> {

@@ -25,7 +25,7 @@ mod templates;
 mod tests;
 mod variables;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 
@@ -46,6 +46,8 @@ pub struct Renderer {
     macros: macros::Macros,
     templates: Templates,
     graphs: graph::Graphs,
+    /// Whether any macro or var has the word `graph` in it.
+    names_graph: OnceLock<bool>,
 }
 
 /// What a node's first render, without a database, asks for.
@@ -93,8 +95,6 @@ pub struct Compiled {
     pub sql: String,
     /// The `sql_header` config or `set_sql_header` block, rendered.
     pub header: Option<String>,
-    /// What was mended that dbt could not have run, such as an apostrophe in an accepted value.
-    pub repairs: Vec<String>,
     /// Whether the template read rows while it rendered, so that the SQL may quote them.
     pub read_rows: bool,
 }
@@ -113,6 +113,7 @@ impl Renderer {
             packages: packages.to_vec(),
             templates: templates.clone(),
             graphs: graph::Graphs::default(),
+            names_graph: OnceLock::new(),
         })
     }
 
@@ -123,7 +124,10 @@ impl Renderer {
     /// Whether the project replaces this built-in macro, such as `ref` or `get_where_subquery`, or this materialization
     /// (`materialization_table`).
     pub fn overrides(&self, name: &str) -> bool {
-        self.macros.is_replaced(name, &self.root().name) || self.macros.has_materialization(name)
+        match name.strip_prefix("materialization_") {
+            Some(kind) => self.macros.materialization(kind).is_some(),
+            None => self.macros.is_replaced(name, &self.root().name),
+        }
     }
 
     /// Whether both have the same macros, vars and dispatch order, so that equal nodes render alike.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::generic_test::is_bare_call;
+use super::generic_test::as_template;
 use super::{Renderer, builtin};
 use crate::data::Data;
 use crate::jinja::{Call, Macro, Mentions, has_jinja};
@@ -24,26 +24,48 @@ pub struct Reach {
 
 impl Renderer {
     pub fn reach(&self, node: &Node) -> Reach {
-        let mut search =
-            Search { renderer: self, node, reach: Reach::default(), seen: FxHashSet::default(), pending: Vec::new() };
-        search.read_text(&node.code);
-        for hook in node.hooks("pre-hook").chain(node.hooks("post-hook")) {
-            search.read_text(&hook.sql);
-        }
-        match &node.kind {
-            Kind::GenericTest(test) => {
-                test.arguments.values().for_each(|argument| search.read_data(argument));
-                search.pending.extend(self.test_macro(test, &node.package).ok());
-            }
-            Kind::Source(source) => {
-                source.freshness.iter().flat_map(|rule| &rule.loaded_at_query).for_each(|sql| search.read_text(sql));
-            }
-            _ => {}
-        }
+        let (reach, seen, pending) = Default::default();
+        let mut search = Search { renderer: self, node, reach, seen, pending };
+        each_template(node, &mut |text| search.read_text(text));
+        search.pending.extend(node.generic_test().and_then(|test| self.test_macro(test, &node.package).ok()));
+        search.pending.extend(self.macros.materialization(node.materialized()));
         while let Some(definition) = search.pending.pop() {
             search.read_macro(definition);
         }
         search.reach
+    }
+
+    /// Whether its `reach` has `graph`. Where the word stands nowhere, that takes no search.
+    pub fn reads_graph(&self, node: &Node) -> bool {
+        let mut possible = *self.names_graph.get_or_init(|| {
+            let mut macros = self.macros.namespaces().flat_map(|(_, namespace)| namespace.written());
+            let mut vars = self.packages.iter().map(|package| &package.vars).chain([&self.invocation.vars]).flatten();
+            macros.any(|definition| definition.source.contains("graph"))
+                || vars.any(|(_, value)| value.to_string().contains("graph"))
+        });
+        each_template(node, &mut |text| possible |= text.contains("graph"));
+        possible && self.reach(node).context.contains("graph")
+    }
+}
+
+fn each_template(node: &Node, visit: &mut impl FnMut(&str)) {
+    visit(&node.code);
+    node.hooks("pre-hook").chain(node.hooks("post-hook")).for_each(|hook| visit(&hook.sql));
+    match &node.kind {
+        Kind::GenericTest(test) => test.arguments.values().for_each(|argument| each_in_argument(argument, visit)),
+        Kind::Source(source) => {
+            source.freshness.iter().flat_map(|rule| &rule.loaded_at_query).for_each(|sql| visit(sql))
+        }
+        _ => {}
+    }
+}
+
+fn each_in_argument(argument: &Data, visit: &mut impl FnMut(&str)) {
+    match argument {
+        Data::Str(text) => visit(&as_template(text)),
+        Data::List(items) => items.iter().for_each(|item| each_in_argument(item, visit)),
+        Data::Map(map) => map.values().for_each(|value| each_in_argument(value, visit)),
+        _ => {}
     }
 }
 
@@ -62,16 +84,6 @@ impl Search<'_> {
             && let Ok(template) = self.renderer.templates.parse(text, &self.node.location)
         {
             self.follow(template.mentions());
-        }
-    }
-
-    fn read_data(&mut self, data: &Data) {
-        match data {
-            Data::Str(text) if is_bare_call(text) => self.read_text(&format!("{{{{ {text} }}}}")),
-            Data::Str(text) => self.read_text(text),
-            Data::List(items) => items.iter().for_each(|item| self.read_data(item)),
-            Data::Map(map) => map.values().for_each(|value| self.read_data(value)),
-            _ => {}
         }
     }
 

@@ -29,12 +29,13 @@ left join (select {{ field }} as to_field from {{ to }}) parent on child.from_fi
 where parent.to_field is null
 {%- endmacro %}
 
+{# The line break ends any comment that would swallow the closing bracket. #}
 {% macro default__get_where_subquery(relation) -%}
   {%- set condition = config.get('where') -%}
   {%- if not condition -%}
     {{ return(relation) }}
   {%- endif -%}
-  (select * from {{ relation }} where {{ rowcall.close_comment(condition) }}) dbt_subquery
+  (select * from {{ relation }} where {{ condition }}{{ '\n' if '--' in condition | string }}) dbt_subquery
 {%- endmacro %}
 
 {% macro should_store_failures() %}
