@@ -155,6 +155,7 @@ fn read_call(item: Entry, column: Option<String>, nests_arguments: bool) -> Resu
 
 /// Moves the test's config, rendered, out of its arguments.
 fn take_config(arguments: &mut Map, reader: &Reader, at: &Location) -> Result<Map> {
+    let has_config = arguments.contains_key("config");
     let mut config = match arguments.shift_remove("config") {
         Some(Data::Map(config)) => *config,
         None | Some(Data::Null) => Map::default(),
@@ -163,11 +164,11 @@ fn take_config(arguments: &mut Map, reader: &Reader, at: &Location) -> Result<Ma
         }
     };
     for (key, value) in arguments.extract_if(.., |key, _| CONFIGS.contains(&key.as_str())) {
-        if value.is_true() && config.contains_key(&key) {
+        // Beside a `config`, dbt passes over a false value, so `enabled: false` there leaves the test running.
+        if (value.is_true() || !has_config) && config.insert(key.clone(), value).is_some() {
             let error = Error::new(format!("`{key}` is set both inside this test's `config` and beside it"));
             return Err(error.at(at).help("keep the one inside `config`"));
         }
-        config.entry(key).or_insert(value);
     }
     for value in config.values_mut() {
         if let Some(text) = value.as_str().filter(|text| has_jinja(text)) {

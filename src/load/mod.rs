@@ -25,6 +25,8 @@ mod settings;
 mod source;
 mod target_use;
 mod test_name;
+#[cfg(test)]
+mod tests;
 mod unit_test;
 
 use std::sync::Arc;

@@ -7,4 +7,5 @@ mod cases;
 mod ci;
 mod commands;
 mod failing_rows;
+mod loading;
 mod shared_scans;
