@@ -48,7 +48,9 @@ impl<'a> Search<'a> {
         for (key, field) in yaml.fields() {
             if !ways.contains(&key) {
                 self.stray(key, field, under);
-            } else if !TEST_KEYS.contains(&key) {
+            } else if TEST_KEYS.contains(&key) {
+                field.value.items().iter().for_each(|test| self.test(test));
+            } else {
                 for item in field.value.items() {
                     let name = item.get("name").and_then(Yaml::as_str).unwrap_or_default();
                     self.route.extend([key, name]);
@@ -56,6 +58,16 @@ impl<'a> Search<'a> {
                     self.route.truncate(self.route.len() - 2);
                 }
             }
+        }
+    }
+
+    /// A test that lacks its `-` joins the item above, and replaces it if both call the same test.
+    fn test(&mut self, item: &Yaml) {
+        let Some(mapping) = item.as_map().filter(|mapping| mapping.fields.len() == 1) else { return };
+        for (key, earlier) in &mapping.discarded {
+            let error =
+                Error::new(format!("`{key}` is repeated in one item, so the test on line {} never runs", earlier.line));
+            self.report(key, &mapping.fields[0], error.help("start each test with its own `- `"));
         }
     }
 
@@ -126,6 +138,7 @@ mod tests {
             ("columns: [{name: id, tests: [unique], tests: [not_null]}]", "columns > id > tests"),
             ("columns: [{name: id, data-tests: [unique]}]", "columns > id > data-tests"),
             ("colums: [{name: id, tests: [unique]}]", "colums"),
+            ("tests: [{holds: {a: 1}, holds: {a: 2}}]", "holds"),
             ("config: {data_tests: [unique]}", "data_tests"),
             ("unit_tests: [{name: b}]", "unit_tests"),
         ] {
