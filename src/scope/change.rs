@@ -18,7 +18,6 @@ pub struct Change<'a> {
     pub head: &'a Revision,
     pub pairing: Pairing,
     same_context: bool,
-    same_dispatch: bool,
 }
 
 /// What comparing a node by itself shows.
@@ -31,13 +30,11 @@ enum Verdict {
 
 impl<'a> Change<'a> {
     pub fn new(base: &'a Revision, head: &'a Revision) -> Self {
-        let dispatch = |revision: &'a Revision| revision.project.packages.first().map(|root| &root.dispatch);
         Self {
             base,
             head,
             pairing: Pairing::new(&base.project, &head.project),
             same_context: base.renderer.same_context(&head.renderer),
-            same_dispatch: dispatch(base) == dispatch(head),
         }
     }
 
@@ -93,7 +90,7 @@ impl<'a> Change<'a> {
     /// Whether a text that both revisions have renders differently.
     fn text_differs(&self, node: Option<(NodeId, NodeId)>, package: &str, text: &Hook) -> bool {
         let reach = |revision| rendered::reach_of_text(revision, package, text);
-        if self.same_context || self.same_dispatch && reach(self.base) == reach(self.head) {
+        if self.same_context || reach(self.base) == reach(self.head) {
             return false;
         }
         let (before, after) = node.unzip();
@@ -133,23 +130,18 @@ impl<'a> Change<'a> {
     fn indirect_difference(&self, id: NodeId, before: &Node, after: &Node, redescribed: &[&str]) -> Option<String> {
         let reach = self.head.renderer.reach(after);
         let cause = self.cause(before, &reach);
-        if cause.is_none() && redescribed.is_empty() && self.same_dispatch {
+        if cause.is_none() && redescribed.is_empty() {
             return None;
         }
         // A materialization shapes the build without showing in the node's SQL.
-        let materializations = |revision: &Revision, node| {
-            let macros = revision.renderer.reach(node).macros;
-            macros.keys().any(|name| name.contains(".materialization_"))
-        };
-        let is_custom = cause.is_some() && (materializations(self.head, after) || materializations(self.base, before));
+        let materializes = |reach: &Reach| reach.macros.keys().any(|name| name.contains(".materialization_"));
+        let is_custom = cause.is_some() && (materializes(&reach) || materializes(&self.base.renderer.reach(before)));
         let differs = self.renders_differently(id).filter(|differs| *differs || !is_custom);
         if differs == Some(false) {
             return None;
         }
-        let dispatch = (!self.same_dispatch && !reach.macros.is_empty()).then(|| "dispatch order changed".to_owned());
         let read = || redescribed.iter().find(|word| reads_own(after, &reach, word));
         cause
-            .or(dispatch)
             .or_else(|| read().map(|word| format!("it reads its own `{word}`, which changed")))
             .or_else(|| differs.map(|_| "rendered SQL changed".to_owned()))
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::named;
+use crate::data::Map;
 use crate::error::Result;
 use crate::jinja::{Compile, Compiled, Reach};
 use crate::project::{Hook, Node, NodeId};
@@ -34,9 +35,13 @@ impl Rendering {
     }
 }
 
-/// A data test's SQL.
-pub fn test_sql(revision: &Revision, id: NodeId) -> Result<String> {
-    Ok(offline(revision, false, |how| revision.renderer.compile(id, how))?.sql)
+pub fn compile(revision: &Revision, id: NodeId) -> Result<Compiled> {
+    offline(revision, false, |how| revision.renderer.compile(id, how))
+}
+
+/// A generic test's arguments; none if they cannot be rendered.
+pub fn arguments(revision: &Revision, id: NodeId) -> Map {
+    offline(revision, false, |how| revision.renderer.test_arguments(id, how)).unwrap_or_default()
 }
 
 /// A hook of a node, or of a package's run.

@@ -8,4 +8,5 @@ mod ci;
 mod commands;
 mod failing_rows;
 mod loading;
+mod scope;
 mod shared_scans;

@@ -59,3 +59,18 @@ fn json(value: &Data) -> String {
         number => number.to_string(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fingerprint_is_the_one_that_dbt_writes() {
+        let listing = "[{git: 'https://example.com/a.git', revision: 1.0}, {local: ../b},
+            {tarball: 'https://example.com/c', name: c}, {git: d, subdirectory: e, warn-unpinned: false}]";
+        let settings = Settings { file: "packages.yml", vars: &Map::default() };
+        let entries = yaml::parse(listing, settings.file).unwrap();
+        let listing: Vec<_> = entries.items().iter().map(|entry| Listed::read(entry, &settings).unwrap()).collect();
+        assert_eq!(fingerprint(&listing), "4ed9e5805f95e52ec8574f1acb099b89c59516ad");
+    }
+}

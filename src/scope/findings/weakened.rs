@@ -3,11 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::{Finding, FindingKind, Reasons};
-use crate::data::Data;
-use crate::project::{Config, Freshness, Node};
-use crate::revision::Revision;
+use crate::data::{Data, Map};
+use crate::project::{Config, Freshness, GenericTest, Node};
 use crate::scope::change::{Change, freshness_of};
-use crate::scope::named;
+use crate::scope::{named, rendered};
 
 /// The tests that are gone while what they tested remains.
 pub fn removed(change: &Change) -> Vec<Finding> {
@@ -35,11 +34,15 @@ pub fn removed(change: &Change) -> Vec<Finding> {
 pub fn loosened(change: &Change, altered: &Reasons) -> Vec<Finding> {
     let head = &*change.head.project;
     let findings = head.nodes().filter_map(|(id, after)| {
-        let before = &change.base.project[change.pairing.before(id)?];
+        let before_id = change.pairing.before(id)?;
+        let before = &change.base.project[before_id];
         let ways = match freshness_of(before) {
             Some(settings) => freshness(settings, freshness_of(after)),
             None if after.is_data_test() && altered.contains_key(&id) => {
-                [config(&before.config, &after.config), arguments(change, before, after)].concat()
+                let (old, new) = (rendered::arguments(change.base, before_id), rendered::arguments(change.head, id));
+                let of_arguments =
+                    after.generic_test().filter(|_| !new.is_empty()).map(|test| arguments(test, &old, &new));
+                [config(&before.config, &after.config), of_arguments.unwrap_or_default()].concat()
             }
             None => return None,
         };
@@ -89,9 +92,9 @@ fn tolerance(threshold: &str) -> Option<f64> {
     }
 }
 
-fn arguments(change: &Change, before: &Node, after: &Node) -> Vec<String> {
-    let Some(test) = after.generic_test() else { return Vec::new() };
-    let both = |key| (argument(change.base, before, key), argument(change.head, after, key));
+fn arguments(test: &GenericTest, before: &Map, after: &Map) -> Vec<String> {
+    let given = |arguments: &Map, key: &str| arguments.get(key).filter(|value| **value != Data::Null).cloned();
+    let both = |key| (given(before, key), given(after, key));
     let mut ways = Vec::new();
 
     let forbids = test.test.contains("not_");
@@ -139,16 +142,6 @@ fn freshness(before: &Freshness, after: Option<&Freshness>) -> Vec<String> {
         None => old.map(|_| format!("its freshness has lost `{key}`")),
     });
     looser.collect()
-}
-
-/// A generic test's argument, rendered if it comes from a var or the like.
-pub fn argument(revision: &Revision, node: &Node, key: &str) -> Option<Data> {
-    let written = node.generic_test()?.arguments.get(key).filter(|value| **value != Data::Null)?;
-    let Some(expression) = written.as_str().and_then(|text| text.trim().strip_prefix("{{")?.strip_suffix("}}")) else {
-        return Some(written.clone());
-    };
-    let native = format!("{{{{ ({expression}) | as_native }}}}");
-    Some(revision.renderer.render_property(&node.package, &native, &node.location).unwrap_or_else(|_| written.clone()))
 }
 
 fn number(value: &Data) -> Option<f64> {

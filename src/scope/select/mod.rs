@@ -3,6 +3,8 @@
 mod method;
 mod pattern;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 

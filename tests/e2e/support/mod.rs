@@ -2,6 +2,7 @@
 
 mod call;
 mod database;
+mod plan;
 mod programs;
 mod project;
 mod run;
