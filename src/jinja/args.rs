@@ -23,6 +23,11 @@ impl Args {
         self
     }
 
+    /// Removes the first positional argument.
+    pub fn shift(&mut self) -> Option<Value> {
+        (!self.positional.is_empty()).then(|| self.positional.remove(0))
+    }
+
     /// Removes a keyword argument.
     pub fn take(&mut self, name: &str) -> Option<Value> {
         let index = self.keyword.iter().position(|(key, _)| **key == *name)?;

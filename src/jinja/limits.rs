@@ -68,6 +68,10 @@ pub fn spend(steps: usize) -> Result<()> {
     require(add(|meter| &meter.steps, steps) <= STEPS, Limit::Steps)
 }
 
+pub fn steps_taken() -> usize {
+    METER.with(|meter| meter.steps.get())
+}
+
 /// Pays for a pass over a text.
 pub fn scan(text: &str) -> Result<()> {
     spend(text.len() / 256)

@@ -1,9 +1,19 @@
 //! Runs templates and macros.
 
+mod calls;
+mod expressions;
+mod loops;
+mod native;
+mod statements;
+
 use std::sync::Arc;
 
-use super::{Args, Macro, Template, Value};
-use crate::error::{Location, Result};
+pub(super) use native::Conversion;
+
+use super::syntax::locate;
+use super::syntax::tree::Name;
+use super::{Args, Macro, Template, Value, limits};
+use crate::error::{Error, Location, Result};
 
 /// What a template sees beyond its own variables.
 pub trait Host {
@@ -28,11 +38,61 @@ pub enum Phase {
 /// The state of one render. Making one allocates nothing.
 pub struct Interpreter<'host> {
     host: &'host dyn Host,
+    phase: Phase,
+    /// The open calls, outermost first.
+    frames: Vec<Frame>,
+    /// The variables of every open scope. A frame sees those from its `base` on, and the last of a name wins.
+    locals: Vec<(Name, Value)>,
+    /// Where the innermost scope's variables start.
+    scope: usize,
+    /// Set while an `Err` is no failure, but a jump on its way to the loop or macro that it ends.
+    jump: Option<Jump>,
+    /// During a native render, the strings that `as_bool` and its kin have marked.
+    marked: Option<Vec<(Arc<str>, Conversion)>>,
+}
+
+/// A template or macro, and the line of it that is running.
+#[derive(Clone)]
+struct Frame {
+    source: Source,
+    line: u32,
+    base: usize,
+}
+
+#[derive(Clone)]
+enum Source {
+    /// With where its text starts.
+    Template(Location),
+    Macro(Arc<Macro>),
+}
+
+enum Jump {
+    Break,
+    Continue,
+    Return(Value),
+}
+
+/// What a body has emitted.
+#[derive(Default)]
+struct Output {
+    text: String,
+    pieces: usize,
+    /// In a native render, the value that the first piece was printed from.
+    first: Option<Value>,
+}
+
+impl Frame {
+    fn location(&self) -> Location {
+        match &self.source {
+            Source::Template(start) => locate(start, self.line),
+            Source::Macro(definition) => locate(&definition.location, self.line),
+        }
+    }
 }
 
 impl<'host> Interpreter<'host> {
-    pub fn new(host: &'host dyn Host, _phase: Phase) -> Self {
-        Self { host }
+    pub fn new(host: &'host dyn Host, phase: Phase) -> Self {
+        Self { host, phase, frames: Vec::new(), locals: Vec::new(), scope: 0, jump: None, marked: None }
     }
 
     pub fn host(&self) -> &'host dyn Host {
@@ -41,44 +101,94 @@ impl<'host> Interpreter<'host> {
 
     /// The macro whose text is running, if it is not the template's.
     pub fn current_macro(&self) -> Option<&Arc<Macro>> {
-        todo!()
+        match &self.frames.last()?.source {
+            Source::Macro(definition) => Some(definition),
+            Source::Template(_) => None,
+        }
     }
 
     /// The line that is running.
     pub fn location(&self) -> Location {
-        todo!()
+        self.frames.last().map(Frame::location).unwrap_or_default()
     }
 
     /// The line of the template that is running, or that called the macros that are.
     pub fn outermost_location(&self) -> Location {
-        todo!()
+        self.frames.first().map(Frame::location).unwrap_or_default()
     }
 
     /// Renders a template whose text starts at `at`. A host's function may call this again.
-    pub fn render(&mut self, _template: &Template, _at: &Location) -> Result<String> {
-        todo!()
+    pub fn render(&mut self, template: &Template, at: &Location) -> Result<String> {
+        let outer = self.marked.take();
+        let output = self.run(template, at);
+        self.marked = outer;
+        Ok(output?.text)
     }
 
-    /// Renders as dbt does in YAML: a lone `{{ expression }}` keeps its type, and `as_bool` and its kin convert.
-    pub fn render_native(&mut self, _template: &Template, _at: &Location) -> Result<Value> {
-        todo!()
+    fn run(&mut self, template: &Template, at: &Location) -> Result<Output> {
+        self.in_frame(Source::Template(at.clone()), 1, |vm| {
+            let mut output = Output::default();
+            let result = vm.body(&template.body, &mut output);
+            if vm.frames.len() == 1 && vm.jump.take().is_some() {
+                return Err(Error::new("`return` is called outside a macro"));
+            }
+            result.map(|()| output)
+        })
     }
 
-    /// Calls a macro (`Value::from(Arc<Macro>)`) or any other callable value.
-    pub fn call(&mut self, _callee: &Value, _args: Args) -> Result<Value> {
-        todo!()
+    /// Runs `work` where no variable of the caller's can be seen, and adds its line to an error's trace.
+    fn in_frame<T>(&mut self, source: Source, line: u32, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.frames.len() >= limits::CALL_DEPTH {
+            return Err(Error::new(format!("macro calls nest more than {} deep", limits::CALL_DEPTH))
+                .help("look for a macro that calls itself without end"));
+        }
+        self.frames.push(Frame { source, line, base: self.locals.len() });
+        let result = limits::descend(|| self.in_scope(work));
+        let frame = self.frames.pop();
+        result.map_err(|error| match frame.filter(|_| self.jump.is_none()).as_ref().map(Frame::location) {
+            // A recursion passes the same lines again and again.
+            Some(location) if !error.trace.contains(&location) => error.at(&location),
+            _ => error,
+        })
     }
-}
 
-impl Value {
-    /// A function that the host runs.
-    pub fn hosted(_name: &'static str) -> Self {
-        todo!()
+    fn in_scope<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outer = std::mem::replace(&mut self.scope, self.locals.len());
+        let result = work(self);
+        self.locals.truncate(self.scope);
+        self.scope = outer;
+        result
     }
-}
 
-impl From<Arc<Macro>> for Value {
-    fn from(_definition: Arc<Macro>) -> Self {
-        todo!()
+    fn visible(&self) -> &[(Name, Value)] {
+        &self.locals[self.frames.last().map_or(0, |frame| frame.base)..]
+    }
+
+    fn define(&mut self, name: &Name, value: Value) {
+        match self.locals[self.scope..].iter_mut().rfind(|(local, _)| local == name) {
+            Some((_, slot)) => *slot = value,
+            None => self.locals.push((name.clone(), value)),
+        }
+    }
+
+    fn at_line(&mut self, line: u32) {
+        if let Some(frame) = self.frames.last_mut() {
+            frame.line = line;
+        }
+    }
+
+    /// What a failed look-up gives here.
+    pub(super) fn undefined(&self, name: impl Into<Arc<str>>) -> Value {
+        Value::Undefined { name: name.into(), absorbing: self.phase == Phase::Parse && self.current_macro().is_none() }
+    }
+
+    fn jump<T>(&mut self, jump: Jump) -> Result<T> {
+        self.jump = Some(jump);
+        Err(Error::default())
+    }
+
+    /// Ends the nearest macro call with this value.
+    pub(super) fn return_with(&mut self, value: Value) -> Result<Value> {
+        self.jump(Jump::Return(value))
     }
 }

@@ -1,57 +1,23 @@
-//! What every template can use: filters, tests, Python's methods and dbt's `modules`.
+//! What every template can use: operators, filters, tests, Python's methods and dbt's `modules`.
 
-use jiff::civil::{Date, DateTime, Time};
-use jiff::tz::Offset;
+mod access;
+mod decimal;
+mod filters;
+mod format;
+mod globals;
+mod iterators;
+mod json;
+mod methods;
+mod modules;
+mod operators;
+mod predicates;
 
-use super::Value;
-use crate::error::Result;
-
-/// The options of Python's `json.dumps`.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct JsonStyle {
-    pub sort_keys: bool,
-    pub indent: Option<usize>,
-}
-
-/// dbt's `modules`: `datetime`, `pytz`, `re` and `itertools`.
-pub fn modules() -> Value {
-    todo!()
-}
-
-impl Value {
-    pub fn date(_date: Date) -> Self {
-        todo!()
-    }
-
-    pub fn time(_time: Time) -> Self {
-        todo!()
-    }
-
-    pub fn datetime(_moment: DateTime, _offset: Option<Offset>) -> Self {
-        todo!()
-    }
-
-    pub fn timedelta(_duration: jiff::SignedDuration) -> Self {
-        todo!()
-    }
-
-    /// Python's `Decimal(text)`.
-    pub fn decimal(_text: &str) -> Option<Self> {
-        todo!()
-    }
-
-    /// Python's `json.dumps`.
-    pub fn to_json(&self, _style: JsonStyle) -> Result<String> {
-        todo!()
-    }
-
-    /// `value.name`, as a template sees it.
-    pub fn attribute(&self, _name: &str) -> Option<Self> {
-        todo!()
-    }
-
-    /// `value[key]`, as a template sees it.
-    pub fn item(&self, _key: &Self) -> Option<Self> {
-        todo!()
-    }
-}
+pub(super) use access::slice;
+pub(super) use filters::filter;
+pub(super) use globals::{Namespace, global};
+pub(super) use iterators::Stream;
+pub use json::JsonStyle;
+pub(super) use methods::{call_method, method_named};
+pub use modules::modules;
+pub(super) use operators::{compare, negate, operate};
+pub(super) use predicates::test;

@@ -1,9 +1,25 @@
 //! From text to trees.
+//!
+//! minijinja does the parsing. `prepass` first rewrites what only dbt's Jinja2 accepts, and `lower` then turns
+//! minijinja's borrowed tree into the owned one in `tree`.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+mod blocks;
+mod lower;
+mod mentions;
+mod prepass;
+mod rewrite;
+mod tags;
+pub(super) mod tree;
 
-use crate::error::{Location, Result};
+use std::sync::{Arc, OnceLock};
+
+pub use blocks::{Block, BlockKind, blocks};
+pub use mentions::{Call, Mentions};
+use minijinja::machinery::{self, ast};
+
+use self::lower::Lowering;
+use self::tree::{Body, Function};
+use crate::error::{Error, Location, Result};
 
 /// Whether a text has any tag. One without renders as itself.
 pub fn has_jinja(text: &str) -> bool {
@@ -11,16 +27,20 @@ pub fn has_jinja(text: &str) -> bool {
 }
 
 /// A parsed text. It does not know its file, so that equal texts can share one.
-pub struct Template {}
+pub struct Template {
+    pub(super) body: Body,
+    mentions: Mentions,
+}
 
 impl Template {
     /// `at` is where the text starts, for errors.
-    pub fn parse(_text: &str, _at: &Location) -> Result<Self> {
-        todo!()
+    pub fn parse(text: &str, at: &Location) -> Result<Self> {
+        let (body, mentions) = parse(text, at, |lowering, statements| lowering.body(statements))?;
+        Ok(Self { body, mentions })
     }
 
     pub fn mentions(&self) -> &Mentions {
-        todo!()
+        &self.mentions
     }
 }
 
@@ -32,70 +52,79 @@ pub struct Macro {
     pub location: Location,
     /// From its opening tag to its closing one.
     pub source: Arc<str>,
+    parsed: OnceLock<Result<(Function, Mentions)>>,
 }
 
 impl Macro {
     /// The macros of a file. Text outside them is ignored.
-    pub fn all_in(_text: &str, _file: &Arc<str>, _package: &Arc<str>) -> Result<Vec<Arc<Self>>> {
-        todo!()
+    pub fn all_in(text: &str, file: &Arc<str>, package: &Arc<str>) -> Result<Vec<Arc<Self>>> {
+        let define = |block: &Block| {
+            Some(Arc::new(Self {
+                name: block.macro_name()?.into(),
+                package: package.clone(),
+                location: Location::new(file.clone(), block.line),
+                source: block.source.into(),
+                parsed: OnceLock::new(),
+            }))
+        };
+        Ok(blocks(text, file)?.iter().filter_map(define).collect())
     }
 
     /// Parses it now, to report a syntax error even if it is never called.
     pub fn check(&self) -> Result<()> {
-        todo!()
+        self.parsed().map(drop)
     }
 
     pub fn parameters(&self) -> Result<Vec<&str>> {
-        todo!()
+        Ok(self.function()?.parameters.iter().map(|parameter| &*parameter.name).collect())
     }
 
     pub fn mentions(&self) -> Result<&Mentions> {
-        todo!()
+        Ok(&self.parsed()?.1)
+    }
+
+    pub(super) fn function(&self) -> Result<&Function> {
+        Ok(&self.parsed()?.0)
+    }
+
+    fn parsed(&self) -> Result<&(Function, Mentions)> {
+        let parsed = self.parsed.get_or_init(|| {
+            parse(&self.source, &self.location, |lowering, statements| match statements {
+                [ast::Stmt::Macro(definition)] => lowering.function(definition),
+                _ => Err(Error::new("invalid Jinja: expected one macro")),
+            })
+        });
+        parsed.as_ref().map_err(Error::clone)
     }
 }
 
-/// What a template could use, whichever branches run.
-#[derive(Debug, Default, PartialEq)]
-pub struct Mentions {
-    /// Each name that may not be a local, with the attributes that follow it: `var`, `dbt_utils.star`, `target.name`.
-    pub names: BTreeSet<String>,
-    /// Each call of such a name.
-    pub calls: Vec<Call>,
+/// The place of a text's `line`, given where the text starts.
+pub(super) fn locate(start: &Location, line: u32) -> Location {
+    Location::new(start.file.clone(), start.line.saturating_add(line).saturating_sub(1))
 }
 
-#[derive(Debug, PartialEq)]
-pub struct Call {
-    /// Such as `var` or `adapter.dispatch`.
-    pub name: String,
-    /// Each argument's text, if it is a string literal.
-    pub positional: Vec<Option<String>>,
-    pub keyword: Vec<(String, Option<String>)>,
+fn parse<T>(
+    text: &str,
+    at: &Location,
+    lower: impl FnOnce(&mut Lowering, &[ast::Stmt]) -> Result<T>,
+) -> Result<(T, Mentions)> {
+    let prepared = prepass::prepare(text, at)?;
+    // Parsing, lowering and dropping the tree all recurse, and an unoptimised build's frames are large.
+    let stack = (prepared.depth + 4) * (48 << 10);
+    stacker::maybe_grow(stack, stack, || {
+        let root = machinery::parse(&prepared.text, "", Default::default()).map_err(|error| {
+            let line = error.line().and_then(|line| line.try_into().ok()).unwrap_or(1);
+            invalid(error.detail().unwrap_or("a bad escape in a string"), &locate(at, line))
+        })?;
+        let ast::Stmt::Template(template) = &root else { return Err(invalid("expected a template", at)) };
+        let mut lowering = Lowering::default();
+        let tree = lower(&mut lowering, &template.children).map_err(|error| error.at(&locate(at, lowering.line)))?;
+        Ok((tree, lowering.mentions))
+    })
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BlockKind {
-    Macro,
-    Test,
-    Materialization,
-    Snapshot,
-    Docs,
-}
-
-/// A top-level block of a file.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Block<'a> {
-    pub kind: BlockKind,
-    pub name: &'a str,
-    /// The line of its opening tag.
-    pub line: u32,
-    /// From its opening tag to its closing one.
-    pub source: &'a str,
-    /// Between its tags.
-    pub body: &'a str,
-    pub body_line: u32,
-}
-
-/// Lists a file's blocks without parsing them.
-pub fn blocks<'a>(_text: &'a str, _file: &Arc<str>) -> Result<Vec<Block<'a>>> {
-    todo!()
+fn invalid(problem: impl std::fmt::Display, at: &Location) -> Error {
+    Error::new(format!("invalid Jinja: {problem}"))
+        .at(at)
+        .help("check the tag's brackets, quotes and commas; Jinja is read inside SQL comments too")
 }
