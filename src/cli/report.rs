@@ -34,7 +34,7 @@ impl Publish {
         let mut report = self.read()?;
         ci.describe(&mut report.about);
         if !self.show_values {
-            let _ = ci.audience();
+            report.hide_values(ci.audience());
         }
         report.write(&self.out, template.as_deref())?;
         report.print();
