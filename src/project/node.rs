@@ -245,6 +245,11 @@ impl Node {
         }
     }
 
+    /// `meta.rowcall.mute`, as written.
+    pub fn mute(&self) -> Option<&Data> {
+        self.meta.get("rowcall")?.get("mute")
+    }
+
     /// The hooks under `pre-hook` or `post-hook`.
     pub fn hooks(&self, key: &str) -> impl Iterator<Item = Hook> {
         self.config.get(key).into_iter().flat_map(Data::items).filter_map(|hook| {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
+use super::machinery::Machinery;
 use super::pairing::Pairing;
 use super::rendered::{self, Rendering};
 use super::{Reason, takes_part, written};
@@ -18,6 +19,7 @@ pub struct Change<'a> {
     pub head: &'a Revision,
     pub pairing: Pairing,
     same_context: bool,
+    machinery: Machinery<'a>,
 }
 
 /// What comparing a node by itself shows.
@@ -30,12 +32,9 @@ enum Verdict {
 
 impl<'a> Change<'a> {
     pub fn new(base: &'a Revision, head: &'a Revision) -> Self {
-        Self {
-            base,
-            head,
-            pairing: Pairing::new(&base.project, &head.project),
-            same_context: base.renderer.same_context(&head.renderer),
-        }
+        let same_context = base.renderer.same_context(&head.renderer);
+        let machinery = if same_context { Machinery::default() } else { Machinery::compare(base, head) };
+        Self { base, head, pairing: Pairing::new(&base.project, &head.project), same_context, machinery }
     }
 
     /// The head's nodes that are new or altered, without their descendants.
@@ -117,7 +116,7 @@ impl<'a> Change<'a> {
                 let before = &self.base.project[self.pairing.before(model)?];
                 self.cause(before, &self.head.renderer.reach(&self.head.project[model]))
             }),
-            _ => self.indirect_difference(id, before, after, &redescribed),
+            _ => self.indirect_difference(id, before, after, &redescribed).or_else(|| self.machinery.cause(after)),
         };
         Ok(match how {
             Some(how) => Verdict::Differs(Reason::Changed(how)),
@@ -133,10 +132,7 @@ impl<'a> Change<'a> {
         if cause.is_none() && redescribed.is_empty() {
             return None;
         }
-        // A materialization shapes the build without showing in the node's SQL.
-        let materializes = |reach: &Reach| reach.macros.keys().any(|name| name.contains(".materialization_"));
-        let is_custom = cause.is_some() && (materializes(&reach) || materializes(&self.base.renderer.reach(before)));
-        let differs = self.renders_differently(id).filter(|differs| *differs || !is_custom);
+        let differs = self.renders_differently(id);
         if differs == Some(false) {
             return None;
         }

@@ -2,6 +2,7 @@
 
 mod change;
 mod findings;
+mod machinery;
 mod pairing;
 mod rendered;
 mod select;

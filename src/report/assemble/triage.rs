@@ -8,7 +8,7 @@ use crate::report::{Detail, Mute};
 
 /// Applies `meta.rowcall.mute`. One that has ended, or is incomplete, mutes nothing and says why.
 pub fn mute(node: &Node, today: Date, detail: &mut Detail) {
-    let Some(setting) = node.meta.get("rowcall").and_then(|ours| ours.get("mute")) else { return };
+    let Some(setting) = node.mute() else { return };
     let reason = setting.get("reason").map(Data::to_string).filter(|reason| !reason.trim().is_empty());
     let until = setting.get("until").and_then(|until| match until {
         Data::Date(date) => Some(*date),

@@ -36,19 +36,29 @@ pub fn loosened(change: &Change, altered: &Reasons) -> Vec<Finding> {
     let findings = head.nodes().filter_map(|(id, after)| {
         let before_id = change.pairing.before(id)?;
         let before = &change.base.project[before_id];
-        let ways = match freshness_of(before) {
-            Some(settings) => freshness(settings, freshness_of(after)),
-            None if after.is_data_test() && altered.contains_key(&id) => {
-                let (old, new) = (rendered::arguments(change.base, before_id), rendered::arguments(change.head, id));
-                let of_arguments =
-                    after.generic_test().filter(|_| !new.is_empty()).map(|test| arguments(test, &old, &new));
-                [config(&before.config, &after.config), of_arguments.unwrap_or_default()].concat()
-            }
-            None => return None,
-        };
+        let mut ways = Vec::from_iter(mute(before, after));
+        if let Some(settings) = freshness_of(before) {
+            ways.extend(freshness(settings, freshness_of(after)));
+        }
+        if after.is_data_test() && altered.contains_key(&id) {
+            ways.extend(config(&before.config, &after.config));
+            let (old, new) = (rendered::arguments(change.base, before_id), rendered::arguments(change.head, id));
+            ways.extend(
+                after
+                    .generic_test()
+                    .filter(|_| !new.is_empty())
+                    .into_iter()
+                    .flat_map(|test| arguments(test, &old, &new)),
+            );
+        }
         (!ways.is_empty()).then(|| Finding::about(head, id, FindingKind::TestWeakened, ways.join("; ")))
     });
     findings.collect()
+}
+
+fn mute(before: &Node, after: &Node) -> Option<String> {
+    let until = after.mute()?.get("until")?;
+    (before.mute().and_then(|mute| mute.get("until")) != Some(until)).then(|| format!("it is now muted until {until}"))
 }
 
 fn config(before: &Config, after: &Config) -> Vec<String> {

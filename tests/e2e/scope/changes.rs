@@ -60,6 +60,8 @@ fn macros_that_no_template_names_select_what_they_act_on() {
         ("models/b.sql", "select * from {{ ref('a') }}"),
         ("models/c.sql", "{{ config(materialized='mine') }} select 1"),
         ("models/d.sql", "select 1 as id"),
+        ("models/e.sql", "{{ config(materialized='incremental', incremental_strategy='own') }} select 1"),
+        ("macros/own.sql", "{% macro get_incremental_own_sql(names) %}insert{% endmacro %}"),
         ("models/schema.yml", "models: [{name: d, columns: [{name: id, data_tests: [unique]}]}]"),
         (
             "macros/ref.sql",
@@ -76,6 +78,7 @@ fn macros_that_no_template_names_select_what_they_act_on() {
         ),
     ];
     let names = |run: Run| run.scope().into_keys().collect::<Vec<_>>();
+    assert_eq!(names(replacing(files, "insert", "merge")), ["e"]);
     assert_eq!(names(replacing(files, "limit 9", "limit 8")), ["unique_d_id"]);
     assert_eq!(names(replacing(files, "log('one')", "log('two')")), ["c"]);
     assert_eq!(names(replacing(files, ".include(database=true)", ".include(schema=false)")), ["b", "unique_d_id"]);

@@ -19,6 +19,11 @@ fn each_way_to_weaken_a_test_is_named_and_its_reverse_is_not() {
         (configured(""), configured("severity: warn"), "severity went from error to warn"),
         (configured(""), configured("enabled: false"), "now disabled"),
         (configured("error_if: '>= 5'"), configured("error_if: '>5'"), "`error_if` went from `>= 5` to `>5`"),
+        (
+            configured(""),
+            configured("meta: {rowcall: {mute: {reason: x, until: 2030-01-01}}}"),
+            "muted until 2030-01-01",
+        ),
         (configured(""), configured("where: live"), "only rows where `live`"),
         (configured(""), configured("limit: 0"), "`limit` is too low"),
         (
