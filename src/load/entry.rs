@@ -156,6 +156,11 @@ impl<'a> Entry<'a> {
     }
 }
 
+/// dbt renders every text, which for one without Jinja only drops a closing newline.
+pub fn needs_rendering(text: &str) -> bool {
+    text.ends_with('\n') || has_jinja(text)
+}
+
 /// Renders the Jinja in a document's values.
 pub struct Rendering<'a> {
     pub file: &'a Arc<str>,
@@ -173,7 +178,7 @@ impl Rendering<'_> {
     fn rendered<'y>(&self, yaml: &'y Yaml, keys: &mut Vec<&'y str>) -> Result<Option<Yaml>> {
         let mut copy = None;
         match &yaml.value {
-            Value::Scalar(Data::Str(text)) if has_jinja(text) => {
+            Value::Scalar(Data::Str(text)) if needs_rendering(text) => {
                 let data = (self.render)(text, &Location::new(self.file.clone(), yaml.line))?;
                 copy = Some(Yaml::from_data(data, yaml.line));
             }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::draft::{Draft, Reader};
-use super::entry::Entry;
+use super::entry::{Entry, needs_rendering};
 use super::layout::folders_of;
 use super::test_name;
 use crate::data::{Data, Map};
@@ -171,7 +171,7 @@ fn take_config(arguments: &mut Map, reader: &Reader, at: &Location) -> Result<Ma
         }
     }
     for value in config.values_mut() {
-        if let Some(text) = value.as_str().filter(|text| has_jinja(text)) {
+        if let Some(text) = value.as_str().filter(|text| needs_rendering(text)) {
             *value = reader.render(text, at)?;
         }
     }
