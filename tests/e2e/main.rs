@@ -10,3 +10,4 @@ mod failing_rows;
 mod loading;
 mod scope;
 mod shared_scans;
+mod safety;

@@ -11,6 +11,8 @@ use crate::sql::{Kind, Token, tokens};
 pub enum Intent<'a> {
     /// It has no meaning in a throwaway build, as `commit` and `vacuum` have none.
     Nothing,
+    /// It seems only to return rows.
+    Query,
     Analyze,
     /// A change of privileges or ownership, and what it is on.
     Grant(String),
@@ -78,15 +80,10 @@ pub fn of(sql: &str) -> Intent<'_> {
             let word = tokens[if words[1] == "unique" { 3 } else { 2 }];
             writing(&tokens, spliced(word.start, word.end(), ""))
         }
+        ["select" | "with" | "values" | "table" | "show" | "(", ..]
+            if !words.contains(&"set_config") && !words.contains(&"setval") => Intent::Query,
         _ => writing(&tokens, sql.into()),
     }
-}
-
-/// Whether it looks like a query whose only effect is its rows.
-pub fn is_query(sql: &str) -> bool {
-    let tokens = tokens(sql).unwrap_or_default();
-    tokens.first().is_some_and(|first| first.is_any(&["select", "with", "values", "table", "show", "("]))
-        && !tokens.iter().any(|token| token.is("set_config"))
 }
 
 fn writing<'a>(tokens: &[Token], sql: Cow<'a, str>) -> Intent<'a> {
@@ -147,7 +144,7 @@ mod tests {
         }
         for sql in [
             "update t set a = raw.f()",
-            "select raw.f()",
+            "call raw.f()",
             "create function raw.f()",
             "create temp table t as table raw.t",
         ] {

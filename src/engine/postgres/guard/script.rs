@@ -61,64 +61,60 @@ impl Transaction<'_> {
 
     fn statement(&self, sql: &str, on_stray: OnStray) -> Result<QueryResult> {
         let on_scratch = self.site.scratch.is_some_and(|scratch| scratch.is_named_in(sql));
-        let changed = match intent::of(sql) {
-            Intent::Analyze if on_scratch => {
-                return self.step(&[Statement::Guarded(sql)]).map(|_| QueryResult::default());
+        let intent = intent::of(sql);
+        if intent == Intent::Query {
+            // Most queries only read, and the server itself can hold them to that.
+            match self.connection.read(sql) {
+                Err(error) if state_of(&error) == Some(SqlState::READ_ONLY_SQL_TRANSACTION) => {}
+                result => return self.with_types(result?, sql),
             }
-            Intent::Nothing | Intent::Analyze => return Ok(QueryResult::default()),
-            Intent::Grant(_) if on_scratch => return Ok(QueryResult::default()),
+        }
+        let step = match intent {
+            Intent::Analyze if on_scratch => self.execute(sql).map(|_| None),
+            Intent::Grant(_) if on_scratch => Ok(None),
+            Intent::Nothing | Intent::Analyze => Ok(None),
             Intent::Grant(subject) => {
                 self.note(format!("A change of privileges on {subject} was not applied."));
-                return Ok(QueryResult::default());
+                Ok(None)
             }
-            Intent::Unsupported(what) => {
-                return Err(Error::new(format!("rowcall cannot run {what} in a hook or a template's query")));
+            Intent::Unsupported(what) => Err(Error::new(format!("rowcall cannot run {what} in a hook or a macro"))),
+            Intent::Outside(what) => Ok(Some(Step::Strayed(vec![what.to_owned()]))),
+            Intent::Write { schema, name, .. } if !self.may_write(&schema) => {
+                Ok(Some(Step::Strayed(vec![format!("`{schema}.{name}`")])))
             }
-            Intent::Outside(what) => vec![what.to_owned()],
-            Intent::Write { schema, name, .. } if !self.may_write(&schema) => vec![format!("`{schema}.{name}`")],
-            Intent::Write { sql, .. } | Intent::Other(sql) => match self.execute(&sql) {
-                Ok(Step::Done(mut results)) => return Ok(results.remove(0)),
-                Ok(Step::Strayed(changed)) => changed,
-                // A role with the least privileges is refused what the guard would have undone.
-                Err(error) if on_stray == OnStray::Note && !on_scratch && is_refusal(&error, &sql) => {
-                    self.note(format!(
-                        "A hook's statement was skipped: {}.",
-                        error.message.lines().next().unwrap_or_default()
-                    ));
-                    return Ok(QueryResult::default());
-                }
-                Err(error) => return Err(error),
-            },
+            Intent::Write { sql, .. } | Intent::Other(sql) => self.execute(&sql).map(Some),
+            Intent::Query => self.execute(sql).map(Some),
         };
-        if on_stray == OnStray::Fail {
-            return Err(stray_write(&changed));
+        match (step, on_stray) {
+            (Ok(None), _) => {}
+            (Ok(Some(Step::Done(mut results))), _) => return self.with_types(results.remove(0), sql),
+            (Ok(Some(Step::Strayed(changed))), OnStray::Fail) => return Err(stray_write(&changed)),
+            (Ok(Some(Step::Strayed(changed))), OnStray::Note) => {
+                self.note(format!("A hook's write to {} was rolled back: it is outside scratch.", list(&changed)));
+            }
+            // A role with the least privileges is refused what the guard would have undone.
+            (Err(error), OnStray::Note) if !on_scratch && is_refusal(&error) => {
+                self.note(format!("A hook's write was refused: {}.", error.message.lines().next().unwrap_or_default()));
+            }
+            (Err(error), _) => return Err(error),
         }
-        self.note(format!(
-            "A hook's write to {} was rolled back, as it is outside the scratch schemas.",
-            list(&changed)
-        ));
         Ok(QueryResult::default())
     }
 
     fn execute(&self, sql: &str) -> Result<Step> {
         let lower = sql.to_ascii_lowercase();
-        self.made_schema.set(self.made_schema.get() || (lower.contains("create") && lower.contains("schema ")));
+        self.made_schema.set(self.made_schema.get() || (lower.contains("create") && lower.contains("schema")));
         if lower.contains("set_config") || lower.starts_with("prepare") {
             self.connection.retire_session();
         }
-        // Most queries only read, and the server itself can hold them to that.
-        let read = intent::is_query(sql).then(|| self.connection.read(sql));
-        let mut step = match read {
-            Some(Err(error)) if state_of(&error) == Some(SqlState::READ_ONLY_SQL_TRANSACTION) => None,
-            read => read.transpose()?.map(|result| Step::Done(vec![result])),
+        self.step(&[Statement::Guarded(sql)])
+    }
+
+    fn with_types(&self, result: QueryResult, sql: &str) -> Result<QueryResult> {
+        if result.columns.is_empty() {
+            return Ok(result);
         }
-        .map_or_else(|| self.step(&[Statement::Guarded(sql)]), Ok)?;
-        if let Step::Done(results) = &mut step
-            && let Some(result) = results.first_mut().filter(|result| !result.columns.is_empty())
-        {
-            result.columns = self.connection.describe(sql)?;
-        }
-        Ok(step)
+        Ok(QueryResult { columns: self.connection.describe(sql)?, ..result })
     }
 
     fn note(&self, note: String) {
@@ -129,9 +125,8 @@ impl Transaction<'_> {
     }
 }
 
-/// Whether the server's own check of privileges stopped a statement that is not a query.
-fn is_refusal(error: &Error, sql: &str) -> bool {
+/// Whether the server's own check of privileges stopped a statement. Its words name only the object.
+fn is_refusal(error: &Error) -> bool {
     state_of(error) == Some(SqlState::INSUFFICIENT_PRIVILEGE)
         && ["permission denied", "must be "].iter().any(|words| error.message.starts_with(words))
-        && !intent::is_query(sql)
 }

@@ -93,7 +93,7 @@ pub fn of_login(error: &tokio_postgres::Error, endpoint: &Endpoint) -> Error {
         Some(SqlState::INVALID_CATALOG_NAME) => "check the database's name",
         _ if cause.contains("certificate") => {
             "`sslrootcert` must hold the authority of the server's certificate, which must be X.509 version 3 \
-             and, for verify-full, list the host among its subject alternative names"
+             and, for verify-full, name the host"
         }
         _ if cause.contains("TLS") => "check `sslmode`, and that the server has TLS turned on",
         _ => "check the host and the port, and that the server is up and can be reached from here",

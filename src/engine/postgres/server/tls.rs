@@ -9,9 +9,13 @@ use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, ve
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
+use x509_cert::der::Decode;
+use x509_cert::der::oid::db::rfc4519::CN;
+use x509_cert::ext::pkix::SubjectAltName;
 
 use super::Endpoint;
 use crate::error::{Context, Error, Result};
@@ -40,13 +44,14 @@ impl Tls {
         };
         let attempts = if over_socket { &[SslMode::Disable] } else { attempts };
 
+        #[expect(deprecated, reason = "ring lacks only post-quantum key exchange, and builds everywhere")]
         let provider = Arc::new(ring::default_provider());
         let verifier = Verifier {
             roots: if attempts == [SslMode::Require] { roots(endpoint, mode)? } else { None },
             checks_name: mode == "verify-full",
             algorithms: provider.signature_verification_algorithms,
         };
-        let builder = ClientConfig::builder_with_provider(provider)
+        let builder = ClientConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()
             .context("cannot set up TLS")?
             .dangerous()
@@ -55,7 +60,10 @@ impl Tls {
             (Some(chain), Some(key)) if attempts != [SslMode::Disable] => {
                 let key =
                     PrivateKeyDer::from_pem_file(&key).context(format!("cannot read sslkey {}", key.display()))?;
-                builder.with_client_auth_cert(certificates(&chain)?, key).context("cannot use sslcert with sslkey")?
+                let key = provider.key_provider.load_private_key(key).context("cannot use sslkey")?;
+                // Judging the certificate is the server's business, and rustls cannot read one of version 1.
+                let identity = SingleCertAndKey::from(CertifiedKey::new(certificates(&chain)?, key));
+                builder.with_client_cert_resolver(Arc::new(identity))
             }
             _ => builder.with_no_client_auth(),
         };
@@ -85,6 +93,15 @@ fn roots(endpoint: &Endpoint, mode: &str) -> Result<Option<Vec<CertificateDer<'s
         _ => Err(Error::new(format!("sslmode {mode} needs the certificate of the server's authority"))
             .help("name its file in `sslrootcert`, or use verify-full for a public authority")),
     }
+}
+
+/// libpq accepts the host as the common name of a certificate that has no alternative names. rustls does not.
+fn has_only_common_name(certificate: &[u8], host: &str) -> bool {
+    let Ok(certificate) = x509_cert::Certificate::from_der(certificate) else { return false };
+    let body = certificate.tbs_certificate;
+    let common_name = body.subject.0.iter().flat_map(|part| part.0.iter()).find(|attribute| attribute.oid == CN);
+    body.get::<SubjectAltName>().is_ok_and(|names| names.is_none())
+        && common_name.is_some_and(|name| name.value.value().eq_ignore_ascii_case(host.as_bytes()))
 }
 
 #[derive(Debug)]
@@ -126,7 +143,7 @@ impl ServerCertVerifier for Verifier {
                 store.add_parsable_certificates(roots.iter().cloned());
                 verify_server_cert_signed_by_trust_anchor(&parsed, &store, intermediates, now, self.algorithms.all)?;
             }
-            if self.checks_name {
+            if self.checks_name && !has_only_common_name(certificate, &name.to_str()) {
                 verify_server_name(&parsed, name)?;
             }
         }

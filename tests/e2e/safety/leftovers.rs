@@ -1,0 +1,111 @@
+//! However a run ends, its schemas go, and nobody else's do.
+
+use std::time::{Duration, Instant};
+
+use rustix::process::Signal;
+
+use super::{GATED_MODEL, GATED_TEST, Gate, SHOP, has_shop_verdicts};
+use crate::support::Project;
+
+pub fn is_stopped_cleanly(project: &Project, signal: Signal) {
+    let gate = Gate::close(project.db());
+    let running = gate.hold(project);
+    assert_ne!(project.db().scratch_schemas(), [""; 0]);
+    let signalled = Instant::now();
+    running.signal(signal);
+    running.wait().exits(2).says("interrupted").summary_has("interrupted").junit_agrees();
+    assert!(signalled.elapsed() < Duration::from_secs(7));
+    assert_eq!(project.db().scratch_schemas(), [""; 0]);
+    assert_eq!(gate.waiting(), [""; 0]);
+}
+
+#[test]
+fn sigint_stops_a_test() {
+    is_stopped_cleanly(Project::new(SHOP).write(&[GATED_TEST]), Signal::INT);
+}
+
+#[test]
+fn sigterm_stops_a_build() {
+    is_stopped_cleanly(Project::new(SHOP).write(&[GATED_MODEL]), Signal::TERM);
+}
+
+/// Kills a run, and gives the schemas that it leaves.
+fn kill_a_run(project: &Project) -> Vec<String> {
+    let gate = Gate::close(project.db());
+    drop(gate.hold(project.write(&[GATED_TEST])));
+    gate.wait_for(0);
+    project.remove(GATED_TEST.0).db().scratch_schemas()
+}
+
+#[test]
+fn the_next_run_sweeps_what_a_killed_one_left() {
+    let project = Project::new(SHOP);
+    let model = "{{ config(pre_hook='create schema if not exists {{ target.schema }}_side') }} select 1 as id union all values (1)";
+    project.write(&[("models/orders.sql", model)]);
+    assert_eq!(kill_a_run(&project).len(), 2);
+    has_shop_verdicts(&project.run("check --all")).summary_has("2 scratch schemas");
+    assert_eq!(project.db().scratch_schemas(), [""; 0]);
+}
+
+#[test]
+fn a_run_on_another_machine_counts_as_dead_only_after_a_long_silence() {
+    let project = Project::new(SHOP);
+    let schema = kill_a_run(&project).remove(0);
+    let run = schema.trim_start_matches("rowcall_");
+    for (silence, left) in [(60, 1), (3600, 0)] {
+        let seen = jiff::Timestamp::now().as_second() - silence;
+        project.sql(&format!(
+            "comment on schema {schema} is 'rowcall run {run} machine far process 999999999 seen {seen}'"
+        ));
+        project.run("check --all");
+        assert_eq!(project.db().scratch_schemas().len(), left);
+    }
+}
+
+#[test]
+fn the_sweep_spares_kept_schemas_and_those_that_rowcall_did_not_make() {
+    let project = Project::new(SHOP);
+    let killed = kill_a_run(&project).remove(0);
+    project.sql(&format!("alter schema {killed} rename to rowcall_saved; create schema rowcall_0123456789"));
+    project.run("check --all --keep-schema");
+    assert_eq!(project.db().scratch_schemas().len(), 3);
+    has_shop_verdicts(&project.db().untouched_by(|| project.run("check --all")));
+}
+
+pub fn eight_runs_leave_each_other_alone(project: &Project) {
+    project.write(&[GATED_TEST]);
+    let gate = Gate::close(project.db());
+    let start = |number| {
+        let running = project.rowcall(&format!("check --all --lock-timeout 10m --out target/{number}")).spawn();
+        // Half start one by one, so that their sweeps meet live runs' schemas. The rest start at once.
+        if number <= 4 {
+            gate.wait_for(number);
+        }
+        running
+    };
+    let runs: Vec<_> = (1..=8).map(start).collect();
+    gate.wait_for(8);
+    gate.open();
+    for running in runs {
+        has_shop_verdicts(&running.wait()).has("gated", "fail 3");
+    }
+    assert_eq!(project.db().scratch_schemas(), [""; 0]);
+}
+
+#[test]
+fn eight_runs_at_once() {
+    eight_runs_leave_each_other_alone(&Project::new(SHOP));
+}
+
+#[test]
+fn more_relations_than_the_server_has_locks_are_dropped() {
+    let server = crate::support::Server::private(&crate::support::Settings {
+        config: "max_connections = 10\nmax_locks_per_transaction = 10",
+        ..Default::default()
+    });
+    let project = Project::on(server.database(), &[]);
+    for number in 0..900 {
+        project.write(&[(&format!("models/m{number}.sql"), "select 1 as id")]);
+    }
+    project.db().untouched_by(|| project.run("check --all")).exits(0);
+}
