@@ -5,6 +5,7 @@
 //! are searched only when the counts show more than the making of a table.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use crate::engine::postgres::server::Connection;
 use crate::error::Result;
@@ -27,30 +28,15 @@ const SEARCHED: &[&str] = &[
     "pg_type",
 ];
 
-/// The catalogs that change only along with an object that is locked or searched for. A change in a catalog that
-/// is in neither list, such as that of roles, is outside every schema.
-const ATTENDANT: &[&str] = &[
-    "pg_aggregate",
-    "pg_attrdef",
-    "pg_depend",
-    "pg_description",
-    "pg_enum",
-    "pg_foreign_table",
-    "pg_index",
-    "pg_inherits",
-    "pg_init_privs",
-    "pg_partitioned_table",
-    "pg_policy",
-    "pg_range",
-    "pg_rewrite",
-    "pg_seclabel",
-    "pg_sequence",
-    "pg_shdepend",
-    "pg_statistic",
-    "pg_statistic_ext_data",
-    "pg_trigger",
-    "pg_ts_config_map",
-];
+/// The catalogs of what belongs to the whole database or server. All others change only along with an object
+/// that is locked or searched for.
+const GLOBAL: &str = "pg_am pg_auth_members pg_authid pg_conversion pg_database pg_db_role_setting pg_default_acl \
+    pg_event_trigger pg_foreign_data_wrapper pg_foreign_server pg_language pg_largeobject pg_largeobject_metadata \
+    pg_opclass pg_opfamily pg_publication pg_publication_rel pg_shdescription pg_subscription pg_tablespace \
+    pg_transform pg_ts_parser pg_ts_template pg_user_mapping";
+
+/// The catalogs of a relation's parts, which are in no schema and are judged by their relation's lock.
+const PARTS: &[&str] = &["pg_attrdef", "pg_policy", "pg_rewrite", "pg_trigger"];
 
 /// Whether this transaction wrote the row: no other's row is visible before it commits. The server tells the state
 /// only of transactions older than the snapshot; the bound keeps frozen rows from passing for newer ones.
@@ -88,20 +74,25 @@ struct Counts {
 
 impl Trace {
     /// It also gives the transaction its id, from which `age` counts.
-    pub const QUERY: &str = "\
-        select 'lock', coalesce(classid, 1259)::regclass::text, coalesce(objid, relation)::text, mode, \
-          (select relkind::text || relnamespace::regnamespace::text from pg_catalog.pg_class where oid = relation) \
-        from pg_lock_status() \
-        where pid = pg_backend_pid() and mode not in ('AccessShareLock', 'RowShareLock') \
-          and (locktype = 'object' or locktype = 'relation' and relation >= 16384) \
-        union all \
-        select 'count', relname::text, pg_stat_get_xact_tuples_inserted(oid)::text, \
-          pg_stat_get_xact_tuples_updated(oid)::text, pg_stat_get_xact_tuples_deleted(oid)::text \
-        from pg_catalog.pg_class where oid < 10000 and relkind = 'r' \
-          and pg_stat_get_xact_tuples_inserted(oid) + pg_stat_get_xact_tuples_updated(oid) \
-            + pg_stat_get_xact_tuples_deleted(oid) > 0 \
-        union all \
-        select current_setting('track_counts'), txid_current()::text, null, null, null";
+    pub fn query() -> &'static str {
+        static QUERY: LazyLock<String> = LazyLock::new(|| {
+            let catalogs = format!("{},pg_depend,{}", SEARCHED.join(","), GLOBAL.replace(' ', ","));
+            format!(
+                "select 'lock', coalesce(classid, 1259)::regclass, coalesce(objid, relation)::text, mode, \
+                   (select relkind::text || relnamespace::regnamespace::text from pg_class where oid = relation) \
+                 from pg_lock_status() \
+                 where pid = pg_backend_pid() and mode not in ('AccessShareLock', 'RowShareLock') \
+                   and (locktype = 'object' or locktype = 'relation' and relation >= 16384) \
+                 union all \
+                 select 'count', catalog, pg_stat_get_xact_tuples_inserted(catalog)::text, \
+                   pg_stat_get_xact_tuples_updated(catalog)::text, pg_stat_get_xact_tuples_deleted(catalog)::text \
+                 from unnest('{{{catalogs}}}'::regclass[]) catalog \
+                 union all \
+                 select current_setting('track_counts'), null, txid_current()::text, null, null"
+            )
+        });
+        &QUERY
+    }
 
     pub fn read(answer: QueryResult) -> Self {
         let mut trace = Self::default();
@@ -159,7 +150,8 @@ impl Footprint {
                 "pg_type" => updated == 0 && inserted <= 2 * made("rv"),
                 "pg_attribute" => updated == 0,
                 other if SEARCHED.contains(&other) => inserted + updated == 0,
-                other => ATTENDANT.contains(&other) || *now == earlier,
+                "pg_depend" => true,
+                _ => *now == earlier,
             };
             if !explained {
                 self.catalogs.insert(catalog.clone());
@@ -179,7 +171,7 @@ impl Footprint {
     pub fn inspect(&self, connection: &Connection, may_write: &dyn Fn(&str) -> bool) -> Result<Findings> {
         let mut findings = Findings::default();
         let is_clear = |lock: &Lock| !self.moves && lock.relation.as_ref().is_some_and(|(_, schema)| may_write(schema));
-        let doubtful = self.locks.iter().filter(|lock| !is_clear(lock) && !ATTENDANT.contains(&lock.object.0.as_str()));
+        let doubtful = self.locks.iter().filter(|lock| !is_clear(lock) && !PARTS.contains(&lock.object.0.as_str()));
         let mut sources: Vec<_> = doubtful.map(|lock| select(&lock.object)).collect();
         for catalog in &self.catalogs {
             match catalog.as_str() {

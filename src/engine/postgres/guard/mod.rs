@@ -119,7 +119,7 @@ impl Transaction<'_> {
         for statement in statements {
             statements::only_one(statement.sql())?;
             if watched(statement) {
-                messages.extend([Trace::QUERY, statement.sql(), Trace::QUERY]);
+                messages.extend([Trace::query(), statement.sql(), Trace::query()]);
             } else {
                 messages.push(statement.sql());
             }
