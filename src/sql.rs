@@ -1,9 +1,7 @@
 //! SQL text as tokens, for the places that must tell code from comments and strings.
-
-use std::ops::Range;
-
-use sqlparser::dialect::PostgreSqlDialect;
-use sqlparser::tokenizer::{Location, Token as Lexeme, Tokenizer};
+//!
+//! What is sent as one statement must be one to the server too, so these are PostgreSQL's own rules. sqlparser's
+//! tokenizer only comes close: it takes a comment that touches an operator for part of that operator.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -47,43 +45,101 @@ impl Token<'_> {
 
 /// The tokens of `sql` without its comments and white space, or `None` if a string or comment is left open.
 pub fn tokens(sql: &str) -> Option<Vec<Token<'_>>> {
-    let lexemes = Tokenizer::new(&PostgreSqlDialect {}, sql).with_unescape(false).tokenize_with_location().ok()?;
-    let mut cursor = Cursor { rest: sql.chars(), length: sql.len(), at: Location::new(1, 1) };
-    let mut tokens = Vec::with_capacity(lexemes.len() / 2);
-    for lexeme in lexemes {
-        let range = cursor.advance_to(lexeme.span.end);
-        let kind = match lexeme.token {
-            Lexeme::Whitespace(_) => continue,
-            Lexeme::Word(word) if word.quote_style.is_some() => Kind::QuotedName,
-            Lexeme::Word(_) => Kind::Word,
-            Lexeme::Number(..) | Lexeme::DollarQuotedString(_) => Kind::Constant,
-            _ if sql[range.clone()].ends_with('\'') => Kind::Constant,
-            _ => Kind::Symbol,
+    let (mut tokens, mut start) = (Vec::with_capacity(sql.len() / 4), 0);
+    loop {
+        let rest = &sql.as_bytes()[start..];
+        let (kind, length) = match rest {
+            [] => return Some(tokens),
+            [b' ' | b'\t'..=b'\r', ..] => (None, 1),
+            [b'-', b'-', ..] => (None, run_of(rest, |byte| !matches!(byte, b'\n' | b'\r'))),
+            [b'/', b'*', ..] => (None, comment(rest)?),
+            [b'"', ..] => (Some(Kind::QuotedName), quoted(rest, 0, false)?),
+            [b'\'', ..] => (Some(Kind::Constant), quoted(rest, 0, false)?),
+            [b'e' | b'E', b'\'', ..] => (Some(Kind::Constant), quoted(rest, 1, true)?),
+            [b'b' | b'B' | b'n' | b'N' | b'x' | b'X', b'\'', ..] => (Some(Kind::Constant), quoted(rest, 1, false)?),
+            [b'u' | b'U', b'&', b'\'', ..] => (Some(Kind::Constant), quoted(rest, 2, false)?),
+            [b'$', ..] if let Some(tag) = dollar_tag(&sql[start..]) => {
+                (Some(Kind::Constant), sql[start + tag.len()..].find(tag)? + 2 * tag.len())
+            }
+            [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Some(Kind::Constant), number(rest)),
+            [first, ..] if in_word(*first) => (Some(Kind::Word), run_of(rest, |byte| in_word(byte) || byte == b'$')),
+            [b':', b':', ..] => (Some(Kind::Symbol), 2),
+            _ => (Some(Kind::Symbol), operator(rest)),
         };
-        tokens.push(Token { kind, start: range.start, text: &sql[range] });
+        tokens.extend(kind.map(|kind| Token { kind, start, text: &sql[start..start + length] }));
+        start += length;
     }
-    Some(tokens)
 }
 
-/// Turns the tokenizer's lines and columns into byte ranges.
-struct Cursor<'a> {
-    rest: std::str::Chars<'a>,
-    length: usize,
-    at: Location,
+fn in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }
 
-impl Cursor<'_> {
-    fn advance_to(&mut self, end: Location) -> Range<usize> {
-        let start = self.length - self.rest.as_str().len();
-        while self.at < end {
-            self.at = match self.rest.next() {
-                Some('\n') => Location::new(self.at.line + 1, 1),
-                Some(_) => Location::new(self.at.line, self.at.column + 1),
-                None => break,
-            };
+fn run_of(text: &[u8], belongs: impl Fn(u8) -> bool) -> usize {
+    text.iter().position(|byte| !belongs(*byte)).unwrap_or(text.len())
+}
+
+/// Comments nest.
+fn comment(text: &[u8]) -> Option<usize> {
+    let (mut depth, mut at) = (1, 2);
+    while depth > 0 {
+        match text.get(at..at + 2)? {
+            b"/*" => (depth, at) = (depth + 1, at + 2),
+            b"*/" => (depth, at) = (depth - 1, at + 2),
+            _ => at += 1,
         }
-        start..self.length - self.rest.as_str().len()
     }
+    Some(at)
+}
+
+/// Where the quote that opens at `opening` ends.
+fn quoted(text: &[u8], opening: usize, backslash_escapes: bool) -> Option<usize> {
+    let (quote, mut at) = (text[opening], opening + 1);
+    loop {
+        match *text.get(at)? {
+            b'\\' if backslash_escapes => at += 2,
+            byte if byte != quote => at += 1,
+            _ => {
+                // It goes on at a doubled quote and, under the same rules, at one that starts a later line.
+                let gap = &text[at + 1..][..run_of(&text[at + 1..], |byte| byte.is_ascii_whitespace())];
+                let joins = gap.is_empty() || (backslash_escapes && gap.contains(&b'\n'));
+                if !joins || text.get(at + 1 + gap.len()) != Some(&quote) {
+                    return Some(at + 1);
+                }
+                at += gap.len() + 2;
+            }
+        }
+    }
+}
+
+fn dollar_tag(text: &str) -> Option<&str> {
+    let tag = text.get(..run_of(&text.as_bytes()[1..], in_word) + 2)?;
+    (tag.ends_with('$') && !tag.as_bytes()[1].is_ascii_digit()).then_some(tag)
+}
+
+fn number(text: &[u8]) -> usize {
+    let digits = run_of(text, |byte| byte.is_ascii_digit() || matches!(byte, b'.' | b'_'));
+    let exponent = match &text[digits..] {
+        [b'e' | b'E', b'0'..=b'9', ..] => digits + 1,
+        [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => digits + 2,
+        _ => return digits,
+    };
+    exponent + run_of(&text[exponent..], |byte| byte.is_ascii_digit())
+}
+
+/// An operator ends where a comment starts, and `<-` is two. Any other symbol is one character.
+fn operator(text: &[u8]) -> usize {
+    const UNUSUAL: &[u8] = b"~!@#%^&|`?";
+    let goes_on = |at: &usize| {
+        (b"+-*/<>=".contains(&text[*at]) || UNUSUAL.contains(&text[*at]))
+            && !matches!(&text[*at..], [b'-', b'-', ..] | [b'/', b'*', ..])
+    };
+    // No operator's name is longer than this, and without a bound a row of signs would take quadratic time.
+    let mut length = (0..text.len().min(63)).take_while(goes_on).count();
+    if !text[..length].iter().any(|byte| UNUSUAL.contains(byte)) {
+        length -= text[..length].iter().rev().take_while(|byte| matches!(byte, b'+' | b'-')).count();
+    }
+    length.max(1)
 }
 
 /// A query without its closing semicolons, so that it can stand in parentheses.
@@ -114,6 +170,22 @@ mod tests {
         let sql = "select 'é;''', E'\\'' -- a; b\r\n, \"x\"\"y\" /* /* ; */ */ >= $q$;$q$";
         let texts: Vec<_> = tokens(sql).unwrap().iter().map(|token| token.text).collect();
         assert_eq!(texts, ["select", "'é;'''", ",", "E'\\''", ",", "\"x\"\"y\"", ">=", "$q$;$q$"]);
+    }
+
+    #[test]
+    fn operators_and_numbers_end_as_in_postgresql() {
+        let sql = "a||/* it's */b<-1.5e-3::int!=-- it's\n$1 E'a'\n '\\''";
+        let texts: Vec<_> = tokens(sql).unwrap().iter().map(|token| token.text).collect();
+        assert_eq!(texts, ["a", "||", "b", "<", "-", "1.5e-3", "::", "int", "!=", "$", "1", "E'a'\n '\\''"]);
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn each_token_is_one_by_itself(sql in r#"([;'"$.\\eué&1<+ \n]|--|/\*|\*/){0,30}"#) {
+            for token in tokens(&sql).unwrap_or_default() {
+                proptest::prop_assert_eq!(tokens(token.text).map(|tokens| tokens.len()), Some(1));
+            }
+        }
     }
 
     #[test]
