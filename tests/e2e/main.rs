@@ -8,6 +8,6 @@ mod ci;
 mod commands;
 mod failing_rows;
 mod loading;
+mod safety;
 mod scope;
 mod shared_scans;
-mod safety;

@@ -5,6 +5,7 @@ mod embedded;
 mod faults;
 mod guard;
 mod leftovers;
+mod limits;
 mod pooler;
 mod privileges;
 mod tls;

@@ -73,25 +73,25 @@ struct Counts {
 }
 
 impl Trace {
-    /// It also gives the transaction its id, from which `age` counts.
-    pub fn query() -> &'static str {
+    /// The query to `read`. Before its first statement, a transaction has no locks to list.
+    pub fn query(with_locks: bool) -> &'static str {
+        const LOCKS: &str = "\
+            select 'lock', coalesce(classid, 1259)::regclass, coalesce(objid, relation)::text, mode, \
+              (select relkind::text || relnamespace::regnamespace::text from pg_class where oid = relation) \
+            from pg_lock_status() \
+            where pid = pg_backend_pid() and mode not in ('AccessShareLock', 'RowShareLock') \
+              and (locktype = 'object' or locktype = 'relation' and relation >= 16384) \
+            union all ";
         static QUERY: LazyLock<String> = LazyLock::new(|| {
             let catalogs = format!("{},pg_depend,{}", SEARCHED.join(","), GLOBAL.replace(' ', ","));
             format!(
-                "select 'lock', coalesce(classid, 1259)::regclass, coalesce(objid, relation)::text, mode, \
-                   (select relkind::text || relnamespace::regnamespace::text from pg_class where oid = relation) \
-                 from pg_lock_status() \
-                 where pid = pg_backend_pid() and mode not in ('AccessShareLock', 'RowShareLock') \
-                   and (locktype = 'object' or locktype = 'relation' and relation >= 16384) \
-                 union all \
-                 select 'count', catalog, pg_stat_get_xact_tuples_inserted(catalog)::text, \
-                   pg_stat_get_xact_tuples_updated(catalog)::text, pg_stat_get_xact_tuples_deleted(catalog)::text \
-                 from unnest('{{{catalogs}}}'::regclass[]) catalog \
-                 union all \
-                 select current_setting('track_counts'), null, txid_current()::text, null, null"
+                "{LOCKS}select current_setting('track_counts'), catalog, \
+                   pg_stat_get_xact_tuples_inserted(catalog)::text, pg_stat_get_xact_tuples_updated(catalog)::text, \
+                   pg_stat_get_xact_tuples_deleted(catalog)::text \
+                 from unnest('{{{catalogs}}}'::regclass[]) catalog"
             )
         });
-        &QUERY
+        if with_locks { &QUERY } else { &QUERY[LOCKS.len()..] }
     }
 
     pub fn read(answer: QueryResult) -> Self {
@@ -103,11 +103,11 @@ impl Trace {
                     let relation = relation.next().map(|kind| (kind, unquoted(relation.as_str())));
                     trace.locks.insert(Lock { object: (catalog, first), mode: second, relation });
                 }
-                "count" => {
+                tracking => {
+                    trace.uncounted = tracking == "off";
                     let [inserted, updated, deleted] = [first, second, third].map(|count| count.parse().unwrap_or(0));
                     trace.counts.insert(catalog, Counts { inserted, updated, deleted });
                 }
-                tracking => trace.uncounted = tracking == "off",
             }
         }
         trace

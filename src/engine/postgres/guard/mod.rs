@@ -119,7 +119,8 @@ impl Transaction<'_> {
         for statement in statements {
             statements::only_one(statement.sql())?;
             if watched(statement) {
-                messages.extend([Trace::query(), statement.sql(), Trace::query()]);
+                let holds_locks = self.connection.is_writing() || !messages.is_empty();
+                messages.extend([Trace::query(holds_locks), statement.sql(), Trace::query(true)]);
             } else {
                 messages.push(statement.sql());
             }
