@@ -124,7 +124,7 @@ models:
       - v: 2
         columns:
           - {include: all, exclude: [old]}
-          - {name: new, tests: [{accepted_values: {values: \"{{ ['a', 'b'] }}\"}}]}
+          - {name: new, tests: [{accepted_values: {values: \"{{ var('states', ['a', 'b']) }}\"}}]}
 unit_tests:
   - {name: u, model: people, versions: {exclude: [2]}, given: [], expect: {rows: []}}
 ";
