@@ -58,8 +58,9 @@ pub fn descend<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
         meter.steps.set(0);
         meter.bytes.set(0);
         match (meter.passed.take(), result) {
-            (Some(limit), Ok(_)) => Err(limit.error()),
-            (_, result) => result,
+            // Any other failure came only from work that gave up at the limit.
+            (Some(limit), result) => Err(Error { trace: result.err().unwrap_or_default().trace, ..limit.error() }),
+            (None, result) => result,
         }
     })
 }

@@ -17,3 +17,6 @@ pub use eval::{Host, Interpreter, Phase};
 pub use library::{JsonStyle, modules};
 pub use syntax::{Block, BlockKind, Call, Macro, Mentions, Template, blocks, has_jinja};
 pub use value::{Dict, List, Object, Operator, Value};
+
+#[cfg(test)]
+mod tests;

@@ -2,6 +2,7 @@
 
 use super::iterators::Range;
 use super::methods;
+use super::predicates::is_sequence;
 use crate::error::{Error, Result};
 use crate::jinja::{Value, limits};
 
@@ -58,7 +59,7 @@ pub fn slice(sequence: &Value, bounds: [Value; 3]) -> Result<Value> {
         Value::Object(_) if let Some(range) = sequence.downcast::<Range>() => {
             Ok(Value::object(range.slice(positions(sequence.length().unwrap_or(0), bounds)?)))
         }
-        Value::Object(object) if object.is_mapping() || object.length().is_none() => Err(refusal()),
+        Value::Object(object) if object.is_mapping() || !is_sequence(sequence) => Err(refusal()),
         Value::Tuple(_) | Value::Object(_) => Ok(Value::tuple(pick(&sequence.iterate()?, bounds)?)),
         _ => Err(refusal()),
     }

@@ -42,6 +42,14 @@ impl Decimal {
         self.number?.trunc().to_i64()
     }
 
+    /// Its digits without an exponent, rounded if `places` is given.
+    pub fn fixed(&self, places: Option<usize>) -> Result<String> {
+        let Some(places) = places else { return Ok(self.digits.clone()) };
+        let rounded = self.number.ok_or_else(too_large)?.round_dp(places.try_into().unwrap_or(PRECISION));
+        let point = if rounded.scale() == 0 && places > 0 { "." } else { "" };
+        Ok(format!("{rounded}{point}{}", "0".repeat(places.saturating_sub(rounded.scale() as usize))))
+    }
+
     pub fn round(&self, places: i64) -> Result<Value> {
         let number = self.number.ok_or_else(too_large)?;
         if let Ok(places) = u32::try_from(places) {

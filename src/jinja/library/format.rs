@@ -1,15 +1,11 @@
-//! Python's `%` and `str.format`. This finds each field's value, and minijinja lays it out.
-
-use minijinja::formatting::{FormatStyle, format};
+//! Python's `%` and `str.format`: each field's value, and its layout.
 
 use super::filters::truncate_to_integer;
+use super::layout::{Layout, size, take, take_size};
 use super::modules::strftime;
 use crate::data::print;
 use crate::error::{Error, Result};
 use crate::jinja::{Args, Value, limits};
-
-/// The largest width or precision.
-const WIDEST: usize = 10_000;
 
 /// `template % values`.
 pub fn percent(template: &str, values: &Value) -> Result<String> {
@@ -30,17 +26,10 @@ pub fn percent(template: &str, values: &Value) -> Result<String> {
             named = Some(values.item(&key.into()).ok_or_else(|| no_value(key))?);
             field = after;
         }
-        let (layout, after) =
-            field.split_at(field.find(|letter| !"#0- +123456789.*".contains(letter)).unwrap_or(field.len()));
-        let mut after = after.strip_prefix(['h', 'l', 'L']).unwrap_or(after).chars();
-        let conversion = after.next().ok_or_else(|| Error::new("the format string ends in the middle of a field"))?;
-        let mut layout = layout.to_owned();
-        for _ in 0..layout.matches('*').count().min(2) {
-            layout = layout.replacen('*', &next()?.integer()?.to_string(), 1);
-        }
-        out.push_str(&percent_field(&named.map_or_else(&mut next, Ok)?, &layout, conversion)?);
+        let layout = percent_layout(&mut field, &mut next)?;
+        out.push_str(&percent_field(&named.map_or_else(&mut next, Ok)?, layout)?);
         limits::spend(1).and_then(|()| limits::text_fits(out.len()))?;
-        rest = after.as_str();
+        rest = field;
     }
     // Python lets anything with items go unused, since it might be the mapping for named fields.
     if next().is_ok() && !matches!(values, Value::Dict(_) | Value::List(_) | Value::Undefined { .. }) {
@@ -49,19 +38,42 @@ pub fn percent(template: &str, values: &Value) -> Result<String> {
     Ok(out + rest)
 }
 
-fn percent_field(value: &Value, layout: &str, conversion: char) -> Result<String> {
-    let (value, conversion) = match conversion {
-        's' | 'r' | 'a' => (converted(value, conversion)?, 's'),
-        'd' | 'i' | 'u' => (truncate_to_integer(value)?.into(), 'd'),
-        'o' | 'x' | 'X' => (value.integer()?.into(), conversion),
-        'e' | 'E' | 'f' | 'F' | 'g' | 'G' => (value.float()?.into(), conversion),
-        'c' => (value.clone(), conversion),
-        other => return Err(Error::new(format!("`%{other}` is not a format")).help("write `%%` for a percent sign")),
+/// Takes what follows a field's `%` and key off the text. `next` gives the values for `*`.
+fn percent_layout(text: &mut &str, next: &mut impl FnMut() -> Result<Value>) -> Result<Layout> {
+    let flags: String = std::iter::from_fn(|| take(text, &['#', '0', '-', ' ', '+'])).collect();
+    let mut dimension = |text: &mut &str| match take(text, &['*']) {
+        Some(_) => size(next()?.integer()?.unsigned_abs()),
+        None => take_size(text),
     };
-    if layout.is_empty() && conversion == 's' {
-        return Ok(value.to_string());
-    }
-    lay_out(FormatStyle::Printf, &format!("%{layout}{conversion}"), &value)
+    let width = dimension(text)?;
+    let precision = take(text, &['.']).map(|_| dimension(text)).transpose()?;
+    take(text, &['h', 'l', 'L']);
+    let kind = take(text, &['s', 'r', 'a', 'c', 'd', 'i', 'u', 'o', 'x', 'X', 'e', 'E', 'f', 'F', 'g', 'G']);
+    let kind = kind.ok_or_else(|| {
+        Error::new("a `%` in the format string starts no field").help("write `%%` for a percent sign")
+    })?;
+    let zeros = flags.contains('0') && !flags.contains('-') && !"srac".contains(kind);
+    Ok(Layout {
+        align: (!zeros).then_some(if flags.contains('-') { '<' } else { '>' }),
+        sign: ['+', ' '].into_iter().find(|sign| flags.contains(*sign)),
+        alternate: flags.contains('#'),
+        zeros,
+        width,
+        precision,
+        kind: Some(kind),
+        ..Layout::default()
+    })
+}
+
+fn percent_field(value: &Value, layout: Layout) -> Result<String> {
+    let (value, kind) = match layout.kind.unwrap_or('s') {
+        'c' if value.as_str().is_some() => (value.clone(), 's'),
+        kind @ ('s' | 'r' | 'a') => (converted(value, kind)?, 's'),
+        'd' | 'i' | 'u' => (truncate_to_integer(value)?.into(), 'd'),
+        kind @ ('c' | 'o' | 'x' | 'X') => (value.clone(), kind),
+        kind => (value.float()?.into(), kind),
+    };
+    Layout { kind: Some(kind), ..layout }.apply(&value)
 }
 
 /// `template.format(*args)`.
@@ -130,14 +142,10 @@ fn look_up(path: &str, args: &Args, unnamed: &mut usize) -> Result<Value> {
 }
 
 fn braces_field(value: &Value, layout: &str) -> Result<String> {
-    let field = || format!("{{:{layout}}}");
-    match value {
-        _ if layout.is_empty() => Ok(value.to_string()),
-        Value::Str(_) | Value::Int(_) | Value::Float(_) => lay_out(FormatStyle::StrFormat, &field(), value),
-        Value::Bool(flag) => braces_field(&i64::from(*flag).into(), layout),
-        _ if let Some(text) = strftime(value, layout) => text,
-        _ => braces_field(&value.as_float().ok_or_else(|| value.expected("a string or a number"))?.into(), layout),
+    if layout.is_empty() {
+        return Ok(value.to_string());
     }
+    strftime(value, layout).unwrap_or_else(|| Layout::parse(layout)?.apply(value))
 }
 
 fn converted(value: &Value, conversion: char) -> Result<Value> {
@@ -148,20 +156,6 @@ fn converted(value: &Value, conversion: char) -> Result<Value> {
         'a' => Ok(value.repr().chars().map(ascii).collect::<String>().into()),
         _ => Err(Error::new("a format's conversion must be `!s`, `!r` or `!a`")),
     }
-}
-
-fn lay_out(style: FormatStyle, field: &str, value: &Value) -> Result<String> {
-    let mut numbers = field.split(|letter: char| !letter.is_ascii_digit()).filter(|digits| !digits.is_empty());
-    if numbers.any(|digits| !digits.parse().is_ok_and(|number: usize| number <= WIDEST)) {
-        return Err(Error::new(format!("a format's width and precision may be at most {WIDEST}")));
-    }
-    let argument = match value {
-        Value::Int(number) => minijinja::Value::from(*number),
-        Value::Float(number) => minijinja::Value::from(*number),
-        other => minijinja::Value::from(other.string()?),
-    };
-    format(style, field, &[argument])
-        .map_err(|_| Error::new(format!("`{field}` cannot format a value of type `{}`", value.type_name())))
 }
 
 fn no_value(field: &str) -> Error {

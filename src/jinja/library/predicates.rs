@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::jinja::syntax::tree::Comparison;
 use crate::jinja::{Args, Operator, Value};
 
-enum Test {
+pub enum Test {
     Unary(fn(&Value) -> bool),
     Parity(i64),
     Binary(fn(&Value, &Value) -> Result<bool>),
@@ -13,7 +13,7 @@ enum Test {
 }
 
 pub fn test(name: &str, value: &Value, args: Args) -> Result<bool> {
-    match named(name).ok_or_else(|| Error::new(format!("there is no Jinja test named `{name}`")))? {
+    match find_test(name)? {
         Test::Unary(holds) => args.none(name).map(|()| holds(value)),
         Test::Parity(remainder) => args.none(name).and_then(|()| leaves(value, &Value::Int(2), remainder)),
         Test::Binary(holds) => holds(value, &args.exactly(name, ["other"])?[0]),
@@ -21,9 +21,9 @@ pub fn test(name: &str, value: &Value, args: Args) -> Result<bool> {
     }
 }
 
-fn named(name: &str) -> Option<Test> {
+pub fn find_test(name: &str) -> Result<Test> {
     use Test::{Binary, Parity, Unary};
-    Some(match name {
+    Ok(match name {
         "defined" => Unary(|value| !value.is_undefined()),
         "undefined" => Unary(Value::is_undefined),
         "none" => Unary(Value::is_none),
@@ -43,8 +43,8 @@ fn named(name: &str) -> Option<Test> {
         "lower" => Unary(|value| methods::is_lower(&value.text())),
         "upper" => Unary(|value| methods::is_upper(&value.text())),
         "escaped" => Unary(|_| false),
-        "filter" => Unary(|value| value.as_str().and_then(filters::named).is_some()),
-        "test" => Unary(|value| value.as_str().and_then(named).is_some()),
+        "filter" => Unary(|value| value.as_str().is_some_and(|name| filters::find_filter(name).is_ok())),
+        "test" => Unary(|value| value.as_str().is_some_and(|name| find_test(name).is_ok())),
         "even" => Parity(0),
         "odd" => Parity(1),
         "divisibleby" => Binary(|value, divisor| leaves(value, divisor, 0)),
@@ -56,7 +56,7 @@ fn named(name: &str) -> Option<Test> {
         "le" | "<=" => Test::Comparison(Comparison::LessOrEqual),
         "gt" | "greaterthan" | ">" => Test::Comparison(Comparison::Greater),
         "ge" | ">=" => Test::Comparison(Comparison::GreaterOrEqual),
-        _ => return None,
+        _ => return Err(Error::new(format!("there is no Jinja test named `{name}`"))),
     })
 }
 
@@ -69,7 +69,7 @@ fn is_mapping(value: &Value) -> bool {
 }
 
 /// Whether it has a length and items. So strings and dicts do, and sets and a dict's views do not.
-fn is_sequence(value: &Value) -> bool {
+pub fn is_sequence(value: &Value) -> bool {
     value.length().is_some() && !matches!(value, Value::Set(_)) && value.downcast::<super::iterators::View>().is_none()
 }
 

@@ -10,6 +10,7 @@ mod prepass;
 mod rewrite;
 mod tags;
 pub(super) mod tree;
+mod words;
 
 use std::sync::{Arc, OnceLock};
 

@@ -3,12 +3,17 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use minijinja::machinery::{Token, tokenize};
+use minijinja::machinery::Token;
 
-use super::tags::{Tag, end_of_string};
+use super::tags::Tag;
+use super::words::{Word, depth, ends_operand, with_plain_spaces, words};
+use crate::jinja::limits;
 
 /// Goes before a name that minijinja reserves and Jinja2 does not. Lowering takes it off again.
 pub const DISGUISE: &str = "__reserved_";
+
+/// A call of a filter's result, as in `x | attr('f')(1)`, is passed through minijinja as a filter of this name.
+pub const CALL: &str = "__call";
 
 pub struct Shape {
     /// A bound on the depth of the tag's tree.
@@ -17,105 +22,25 @@ pub struct Shape {
     pub assigns: bool,
 }
 
-struct Word<'a> {
-    token: Token<'a>,
-    span: Range<usize>,
-    /// How many brackets are around it.
-    level: usize,
-}
-
 struct Rewriter<'a> {
     text: &'a str,
     words: Vec<Word<'a>>,
     edits: Vec<(Range<usize>, Cow<'static, str>)>,
 }
 
-/// Appends the rewritten inside of the tag to `out`.
+/// Appends the rewritten inside of the tag to `out`, unless it nests too deep.
 pub fn rewrite(tag: &Tag, out: &mut String) -> Result<Shape, String> {
     let text = with_plain_spaces(tag.inner);
     let mut rewriter = Rewriter { text: &text, words: words(&text)?, edits: Vec::new() };
     let keyword = tag.keyword().0;
     let assigns = rewriter.outermost(0, |token| matches!(token, Token::Assign)).is_some();
     let shape = Shape { depth: depth(&rewriter.words), assigns };
-    rewriter.statement(keyword);
-    rewriter.expressions(tag.is_statement);
-    rewriter.apply(out);
+    if shape.depth <= limits::NESTING {
+        rewriter.statement(keyword);
+        rewriter.expressions(tag.is_statement);
+        rewriter.apply(out);
+    }
     Ok(shape)
-}
-
-/// Jinja2 takes any space between tokens, such as the no-break spaces that come with pasted text.
-fn with_plain_spaces(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() {
-        return text.into();
-    }
-    let mut string_end = 0;
-    let plain = |(index, letter): (usize, char)| {
-        if index >= string_end && matches!(letter, '\'' | '"') {
-            string_end = end_of_string(text.as_bytes(), index).unwrap_or(text.len()) + 1;
-        }
-        if index >= string_end && letter != '\n' && letter.is_whitespace() { ' ' } else { letter }
-    };
-    text.char_indices().map(plain).collect()
-}
-
-fn words(text: &str) -> Result<Vec<Word<'_>>, String> {
-    let mut words: Vec<Word> = Vec::new();
-    let mut level = 0_usize;
-    for next in tokenize(text, true, Default::default()) {
-        let (token, span) = next.map_err(|error| match error.detail() {
-            Some("unexpected character") => {
-                let rest = text[words.last().map_or(0, |word| word.span.end)..].trim_start();
-                format!("unexpected `{}`", rest.chars().next().unwrap_or(' '))
-            }
-            other => other.unwrap_or("a bad escape in a string").to_owned(),
-        })?;
-        if closes(&token) {
-            level = level.checked_sub(1).ok_or_else(|| format!("unexpected {token}"))?;
-        }
-        let inside = level + usize::from(matches!(token, Token::ParenOpen | Token::BracketOpen | Token::BraceOpen));
-        words.push(Word { token, span: span.start_offset as usize..span.end_offset as usize, level });
-        level = inside;
-    }
-    if level > 0 { Err("a bracket is never closed".into()) } else { Ok(words) }
-}
-
-fn closes(token: &Token) -> bool {
-    matches!(token, Token::ParenClose | Token::BracketClose | Token::BraceClose)
-}
-
-/// Each operator may nest what came before it, back to the last comma, one deeper.
-fn depth(words: &[Word]) -> usize {
-    #[derive(Clone, Copy, Default)]
-    struct Level {
-        operators: usize,
-        brackets: usize,
-        earlier_items: usize,
-    }
-    let total = |level: Level| level.earlier_items.max(level.operators + level.brackets);
-    let mut outer = Vec::new();
-    let mut level = Level::default();
-    for Word { token, .. } in words {
-        match token {
-            Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => outer.push(std::mem::take(&mut level)),
-            _ if closes(token) => {
-                let inside = total(level);
-                level = outer.pop().unwrap_or_default();
-                level = Level { operators: level.operators + 1, brackets: level.brackets.max(inside), ..level };
-            }
-            Token::Comma => level = Level { earlier_items: total(level), ..Level::default() },
-            _ if ends_operand(token) => {}
-            _ => level.operators += 1,
-        }
-    }
-    total(level)
-}
-
-fn ends_operand(token: &Token) -> bool {
-    match token {
-        Token::Ident(word) => !matches!(*word, "and" | "or" | "not" | "in" | "is" | "if" | "else"),
-        Token::Str(_) | Token::String(_) | Token::Int(_) | Token::Int128(_) | Token::Float(_) => true,
-        other => closes(other),
-    }
 }
 
 impl Rewriter<'_> {
@@ -156,19 +81,32 @@ impl Rewriter<'_> {
             let after_operand = index > first && ends_operand(&self.words[index - 1].token);
             let after_dot = index > first && matches!(self.words[index - 1].token, Token::Dot);
             let is_assigned = matches!(self.words.get(index + 1), Some(Word { token: Token::Assign, level: 1.., .. }));
-            let Word { token, span, level } = &self.words[index];
+            let Word { token, span, .. } = &self.words[index];
             match token {
                 Token::Plus if !after_operand && !after_dot => self.replace(index..index + 1, " - -"),
                 Token::String(_) => self.edits.push((span.clone(), escapes(&self.text[span.clone()]).into())),
                 Token::Ident("self" | "loop") if is_statement && !after_dot => self.disguise(index),
                 Token::Ident("true" | "false" | "none" | "not") if is_assigned => self.disguise(index),
-                Token::BracketOpen if after_operand && *level < crate::jinja::limits::NESTING => {
-                    let length = self.words[index + 1..].iter().take_while(|word| word.level > *level).count();
-                    self.bare_tuple(index + 1..index + 1 + length);
+                Token::BracketOpen if after_operand => self.bare_tuple(index + 1..self.partner(index)),
+                Token::Pipe if self.opens_call(index + 2) => {
+                    let mut next = self.partner(index + 2) + 1;
+                    while self.opens_call(next) {
+                        self.replace(next..next + 1, &format!("|{CALL}("));
+                        next = self.partner(next) + 1;
+                    }
                 }
                 _ => {}
             }
         }
+    }
+
+    fn opens_call(&self, index: usize) -> bool {
+        matches!(self.words.get(index), Some(Word { token: Token::ParenOpen, .. }))
+    }
+
+    /// Where the bracket that opens at `index` closes.
+    fn partner(&self, index: usize) -> usize {
+        index + 1 + self.words[index + 1..].iter().take_while(|word| word.level > self.words[index].level).count()
     }
 
     /// The first word from `start` on that is outside all brackets and is wanted.

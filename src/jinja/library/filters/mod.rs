@@ -25,7 +25,7 @@ pub enum Filter {
 
 pub fn filter(name: &str, value: Value, args: Args, vm: &mut Interpreter) -> Result<Value> {
     limits::spend(value.as_str().map_or(0, str::len) / 64)?;
-    match named(name).ok_or_else(|| Error::new(format!("there is no Jinja filter named `{name}`")))? {
+    match find_filter(name)? {
         Filter::Plain(apply) => args.none(name).and_then(|()| apply(value)),
         Filter::Text(apply) => apply(&value.text(), args),
         Filter::Rewrite(apply) => args.none(name).map(|()| apply(&value.text()).into()),
@@ -34,9 +34,9 @@ pub fn filter(name: &str, value: Value, args: Args, vm: &mut Interpreter) -> Res
     }
 }
 
-pub fn named(name: &str) -> Option<Filter> {
+pub fn find_filter(name: &str) -> Result<Filter> {
     use Filter::{Any, Mark, Plain, Rewrite, Text};
-    Some(match name {
+    Ok(match name {
         "as_text" => Mark(Conversion::Text),
         "as_native" => Mark(Conversion::Native),
         "as_bool" => Mark(Conversion::Bool),
@@ -98,7 +98,8 @@ pub fn named(name: &str) -> Option<Filter> {
         "groupby" => Any(sequences::group_by),
         "batch" => Any(sequences::batch),
         "slice" => Any(sequences::columns),
-        _ => return None,
+        "urlize" => return Err(Error::new("the `urlize` filter is not supported")),
+        _ => return Err(Error::new(format!("there is no Jinja filter named `{name}`"))),
     })
 }
 

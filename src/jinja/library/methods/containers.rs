@@ -41,7 +41,7 @@ pub fn call_list(list: &List, name: &str, args: Args, vm: &mut Interpreter) -> R
             return item.ok_or_else(|| Error::new(format!("`pop`: the list has no item at index {index}")));
         }
         "remove" => {
-            let index = index_of(list, args)?;
+            let index = index_of(list, Args::of(args.exactly(name, ["value"])?))?;
             list.edit(|items| (index < items.len()).then(|| items.remove(index)));
         }
         "index" => return index_of(list, args).map(Value::from),

@@ -45,7 +45,7 @@ const TIME: Module = Module {
     construct: Some(|args| construct(Kind::Time, args)),
 };
 
-fn extreme(kind: Kind, name: &str) -> Option<Value> {
+pub(super) fn extreme(kind: Kind, name: &str) -> Option<Value> {
     let civil = match name {
         "min" => FIRST_DAY.into(),
         "max" => DateTime::MAX,

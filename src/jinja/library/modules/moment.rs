@@ -187,7 +187,7 @@ impl Object for Moment {
             "second" if has_time => self.civil.second().into(),
             "microsecond" if has_time => (self.civil.subsec_nanosecond() / 1000).into(),
             "tzinfo" if has_time => return Some(self.zone.clone().map(Value::object).into()),
-            _ => return None,
+            _ => return super::datetime::extreme(self.kind, name),
         }))
     }
 
