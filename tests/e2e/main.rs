@@ -3,6 +3,7 @@
 pub mod support;
 
 mod baseline;
+mod building;
 mod cases;
 mod ci;
 mod commands;

@@ -182,6 +182,9 @@ impl Builder<'_> {
             _ => {}
         }
         if mode != Mode::Ignore && !added.is_empty() {
+            if let Some((name, _)) = added.iter().find(|(_, sql_type)| sql_type.ends_with("[]")) {
+                return Err(would_stop(&format!("`{name}` is an array, which dbt cannot add to a table")));
+            }
             notes.push(format!(
                 "Production's existing rows will have nulls in {} until a full refresh.",
                 difference.added_names()

@@ -97,6 +97,12 @@ impl<'a> Builder<'a> {
             0 => format!("{} is blank, and dbt loads a blank line as a row of nulls.", self.line(line)),
             _ => format!("{} has {cells} of {width} values, and dbt fills such a row with nulls.", self.line(line)),
         }));
+        self.built.notes.extend(rows.open_quote.map(|line| {
+            format!(
+                "{} opens a quote that never closes, so dbt loads the rest of the file as one value.",
+                self.line(line)
+            )
+        }));
         Ok(columns)
     }
 

@@ -15,6 +15,8 @@ pub struct Rows<'a> {
     /// The blank lines before `record` that are still to be handed out.
     blank_lines: std::ops::Range<u64>,
     blank: StringRecord,
+    /// The line of a row in which a quote opens and never closes, once that row has been read.
+    pub open_quote: Option<u32>,
 }
 
 pub struct Row<'a> {
@@ -33,6 +35,7 @@ impl<'a> Rows<'a> {
             record_line: None,
             blank_lines: 0..0,
             blank: StringRecord::new(),
+            open_quote: None,
         }
     }
 
@@ -52,7 +55,11 @@ impl<'a> Rows<'a> {
         let mut bytes: ByteRecord = std::mem::replace(&mut self.record, StringRecord::new()).into_byte_record();
         let found = self.reader.read_byte_record(&mut bytes).map_err(|cause| self.error(from, cause.to_string()))?;
         let spanned = bytes.as_slice().iter().filter(|byte| **byte == b'\n').count() as u64 + u64::from(found);
-        let line = self.reader.position().line().saturating_sub(spanned).max(from);
+        let line = self.reader.position().line().saturating_sub(spanned);
+        if line < from {
+            self.open_quote = Some(from as u32);
+        }
+        let line = line.max(from);
         self.blank_lines = from..line;
         self.record_line = found.then_some(line);
         self.record = StringRecord::from_byte_record(bytes).map_err(|_| {

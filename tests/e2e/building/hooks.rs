@@ -1,0 +1,59 @@
+//! Hooks and `sql_header`.
+
+use crate::support::Project;
+
+#[test]
+fn hooks_run_in_dbts_order_around_the_build() {
+    let project = Project::new(&[
+        (
+            "dbt_project.yml",
+            "name: shop\nprofile: shop\n\
+             on-run-start: 'create table {{ target.schema }}.log (step serial, what text)'\n\
+             on-run-end: 'select 1 / 0'",
+        ),
+        (
+            "macros/log_step.sql",
+            "{% macro log_step(what) %}insert into {{ target.schema }}.log (what) values ('{{ what }}'){% endmacro %}",
+        ),
+        (
+            "models/a.sql",
+            r#"{{ config(materialized='table', grants={'select': ['nobody']},
+                pre_hook=["{{ log_step('pre') }}", before_begin("{{ log_step('before') }}"), " "],
+                post_hook=[after_commit("{{ log_step('after') }}"), after_commit("vacuum {{ this }}"),
+                           "{{ log_step(adapter.get_columns_in_relation(this)[0].name if execute) }}"]) }}
+               select count(*) as steps from {{ target.schema }}.log"#,
+        ),
+    ]);
+    project.run("check --all --keep-schema").exits(0);
+    assert_eq!(project.kept_rows("log"), ["(1,before)", "(2,pre)", "(3,steps)", "(4,after)"]);
+    assert_eq!(project.kept_rows("a"), ["(2)"]);
+}
+
+#[test]
+fn settings_and_temporary_tables_reach_the_model_and_no_further() {
+    let model = |name: &str| {
+        format!(
+            "{{{{ config(materialized='table', pre_hook='create temp table extra as select 5 as n',
+                sql_header=\"set timezone = 'Asia/Tokyo';\") }}}}
+             select n, current_setting('timezone') as zone from extra -- {name}"
+        )
+    };
+    let project = Project::new(&[
+        ("models/a.sql", &model("a")),
+        ("models/b.sql", &model("{{ ref('a') }}")),
+        (
+            "models/c.sql",
+            "{{ config(materialized='table') }} select zone = current_setting('timezone') from {{ ref('b') }}",
+        ),
+    ]);
+    project.run("check --all --keep-schema --threads 1").exits(0);
+    assert_eq!(project.kept_rows("b"), ["(5,Asia/Tokyo)"]);
+    assert_eq!(project.kept_rows("c"), ["(f)"]);
+}
+
+#[test]
+fn a_failing_hook_fails_its_node() {
+    let project =
+        Project::new(&[("models/a.sql", "{{ config(post_hook='select oops from {{ this }}') }} select 1 as id")]);
+    project.run("check --all").exits(1).has("a", "error").says("a hook failed").says("models/a.sql");
+}
