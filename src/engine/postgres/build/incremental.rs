@@ -68,6 +68,8 @@ impl Builder<'_> {
     }
 
     fn run_again(&mut self, strategy: Strategy, batches: &[Option<Batch>]) -> Result<()> {
+        // Production's next run has a session of its own, in which hooks can make their temporary tables again.
+        self.own(&["discard temp".to_owned()])?;
         for (index, batch) in batches.iter().enumerate() {
             let how = self.how_again(*batch);
             let compiled = if index == 0 {
