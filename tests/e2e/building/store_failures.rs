@@ -17,7 +17,7 @@ fn failing_rows_are_stored_where_dbt_stores_them() {
     let project = with_tests(&[
         ("capped", "store_failures=true, limit=2"),
         ("viewed", "store_failures_as='view', schema='audit', alias='seen'"),
-        ("unasked", ""),
+        ("unasked", "severity='error'"),
         ("declined", "store_failures=true, store_failures_as='ephemeral'"),
     ]);
     let stored = "select table_schema || '.' || table_name || ' ' || table_type from information_schema.tables
@@ -34,7 +34,7 @@ fn failing_rows_are_stored_where_dbt_stores_them() {
 #[test]
 fn long_names_stay_apart() {
     let names = ["low", "high"].map(|end| format!("{}_{end}", "x".repeat(63)));
-    let project = with_tests(&[(&names[0], ""), (&names[1], "")]);
+    let project = with_tests(&[(&names[0], "limit=5"), (&names[1], "limit=5")]);
     project.run("test --store-failures").has(&names[0], "fail 3").has(&names[1], "fail 3");
     assert_eq!(project.db().value("select count(*) from pg_tables where schemaname = 'ci_dbt_test__audit'"), "2");
 }

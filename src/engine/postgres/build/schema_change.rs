@@ -69,6 +69,13 @@ impl<'a> Difference<'a> {
         listed(self.added.iter().map(|(name, _)| name))
     }
 
+    fn check_addable(&self) -> Result<()> {
+        match self.added.iter().find(|(_, sql_type)| sql_type.ends_with("[]")) {
+            Some((name, _)) => Err(would_stop(&format!("`{name}` is an array, which dbt cannot add to a table"))),
+            None => Ok(()),
+        }
+    }
+
     fn describe(&self) -> String {
         let added = self.added.iter().map(|(name, _)| format!("`{name}` is new"));
         let removed = self.removed.iter().map(|name| format!("`{name}` is gone"));
@@ -124,6 +131,7 @@ impl Builder<'_> {
             }
         }
         if mode != Mode::Ignore {
+            difference.check_addable()?;
             changes.extend(
                 difference.added.iter().map(|(name, to)| format!("add column {} {to}", quote_identifier(name))),
             );
@@ -182,9 +190,7 @@ impl Builder<'_> {
             _ => {}
         }
         if mode != Mode::Ignore && !added.is_empty() {
-            if let Some((name, _)) = added.iter().find(|(_, sql_type)| sql_type.ends_with("[]")) {
-                return Err(would_stop(&format!("`{name}` is an array, which dbt cannot add to a table")));
-            }
+            difference.check_addable()?;
             notes.push(format!(
                 "Production's existing rows will have nulls in {} until a full refresh.",
                 difference.added_names()

@@ -11,6 +11,9 @@ use regex::Regex;
 const CURRENCIES: [char; 19] =
     ['؋', '$', 'ƒ', '៛', '¥', '₡', '₱', '£', '€', '¢', '﷼', '₪', '₩', '₭', '₮', '₦', '฿', '₤', '₫'];
 
+/// The zeros of the other scripts whose digits turn up in spreadsheets: full-width, Arabic, Persian, Devanagari, Bengali, Thai.
+const ZEROS: [char; 6] = ['０', '٠', '۰', '०', '০', '๐'];
+
 pub fn is_null(cell: &str) -> bool {
     let cell = cell.trim();
     cell.is_empty() || cell.eq_ignore_ascii_case("null")
@@ -36,10 +39,10 @@ impl Number {
         if !text.is_ascii() || text.contains('$') {
             text = CURRENCIES.iter().fold(text, |text, symbol| text.trim_matches(*symbol));
         }
-        let ungrouped;
-        if text.contains([',', '_']) {
-            ungrouped = text.replace([',', '_'], "");
-            text = &ungrouped;
+        let plain: String;
+        if !text.is_ascii() || text.contains([',', '_']) {
+            plain = text.chars().filter(|c| !matches!(c, ',' | '_')).map(ascii_digit).collect();
+            text = &plain;
         }
         let text = text.trim();
         negative ^= text.starts_with('-');
@@ -71,6 +74,11 @@ impl Number {
             Self::NotANumber => (0, 0),
         }
     }
+}
+
+fn ascii_digit(character: char) -> char {
+    let digit = |zero: &char| char::from_digit((character as u32).checked_sub(*zero as u32)?, 10);
+    ZEROS.iter().find_map(digit).unwrap_or(character)
 }
 
 /// As PostgreSQL reads it. Whole numbers are written out, since `integer` takes no exponent.
@@ -132,6 +140,10 @@ fn iso_date(text: &str) -> Option<Date> {
     let shape: String = text.chars().map(|c| if c.is_ascii_digit() { '9' } else { c }).collect();
     let digits: String = text.chars().filter(char::is_ascii_digit).collect();
     let field = |at: usize| digits.get(at..digits.len().min(at + 2)).and_then(short_field).unwrap_or(1);
+    if shape == "99" {
+        // A century stands for its first year.
+        return Date::new(i16::from(field(0)) * 100 + 1, 1, 1).ok();
+    }
     let year = digits.get(..4)?.parse().ok().filter(|year| *year > 0)?;
     match shape.as_str() {
         "9999-99-99" | "99999999" | "9999-99" | "999999" | "9999" => Date::new(year, field(4), field(6)).ok(),
@@ -161,6 +173,7 @@ mod tests {
             ("-0.0", "0"),
             (".05", "5e-2"),
             ("--4", "4"),
+            ("１２", "12"),
             ("-Infinity", "NaN"),
         ];
         for (cell, loaded) in cases {
@@ -194,6 +207,7 @@ mod tests {
             ("20240105T0930+0530", "2024-01-05T09:30:00+0530"),
             ("2024-01-05T09,5", "2024-01-05T09:30:00"),
             ("2024-W01-5T09", "2024-01-05T09:00:00"),
+            ("20T12", "2001-01-01T12:00:00"),
             ("2024-036T09:30", "2024-02-05T09:30:00"),
         ];
         for (cell, loaded) in cases {
