@@ -112,7 +112,7 @@ fn a_broken_graph_is_refused() {
 
 #[test]
 fn configured_paths_stay_inside_the_repository() {
-    for key in ["model-paths", "packages-install-path"] {
+    for key in ["model-paths", "macro-paths"] {
         refuses(&[("dbt_project.yml", &format!("name: shop\n{key}: ../home\n"))], &["dbt_project.yml:2", "outside"]);
     }
 }
