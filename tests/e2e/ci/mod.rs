@@ -22,10 +22,10 @@ const SCHEMA: &str = "models:
         data_tests:
           - unique
 ";
-const SOUND: (&str, &str) = ("models/orders.sql", "select 'kumquat' as code");
-const BROKEN: (&str, &str) = ("models/orders.sql", "select 'kumquat' as code from generate_series(1, 2)");
+const SOUND: (&str, &str) = ("models/orders.sql", "select reverse('tauqmuk') as code");
+const BROKEN: (&str, &str) = ("models/orders.sql", "select reverse('tauqmuk') as code from generate_series(1, 2)");
 const MENDED: (&str, &str) = ("models/orders.sql", "select 'quince' as code");
-/// The value in the failing rows.
+/// The value in the failing rows. No SQL spells it, so it can only have come from the database.
 const VALUE: &str = "kumquat";
 const TEST: &str = "unique_orders_code";
 

@@ -14,7 +14,7 @@ fn a_failing_run_posts_its_verdict_owners_and_link_without_values() {
     check().exits(0);
     assert!(hook.requests().is_empty());
 
-    project.commit(&[BROKEN, ("tests/numeric.sql", "select code::int from {{ ref('orders') }}")]);
+    project.commit(&[BROKEN, ("tests/numeric.sql", "select 1 from {{ ref('orders') }} where code::int < 0")]);
     check().exits(1).hides(PATH);
     let [post] = &hook.requests()[..] else { panic!("{:?}", hook.requests()) };
     assert_eq!((post.method.as_str(), post.target.as_str()), ("POST", PATH));
