@@ -12,3 +12,4 @@ mod loading;
 mod safety;
 mod scope;
 mod shared_scans;
+mod templates;
