@@ -66,6 +66,7 @@ impl Settings {
         let flags = entry.child("flags")?;
         let package = Package {
             name: entry.name()?.into(),
+            version: document.get("version").map(Yaml::to_data),
             folder,
             vars: entry.map("vars")?,
             dispatch: entry.entries("dispatch")?.into_iter().map(search_order).collect::<Result<_>>()?,

@@ -31,6 +31,7 @@ pub struct NodeId(pub u32);
 #[derive(Clone, Debug, Default)]
 pub struct Package {
     pub name: Arc<str>,
+    pub version: Option<Data>,
     /// Its folder: empty for the root project, otherwise ending in `/`.
     pub folder: String,
     /// The `vars` of its dbt_project.yml, unrendered, with their package-scoped maps.

@@ -29,6 +29,11 @@ fn query_results_hold_python_s_values() {
             (&row("1, 1.50, 2::float8, true, null, ''"), "1|1.50|2.0|True|None|"),
             (&row("date '2020-01-02', timestamp '2020-01-02 03:04:05.6'"), "2020-01-02|2020-01-02 03:04:05.600000"),
             (&row("json_build_array(1, null), array['a b', null]"), r#"[1, null]|["a b", null]"#),
+            (
+                "{% set t = run_query('select 1.5 as a, 2 as a') %}{{ t.column_names }} \
+                 {{ t.column_types[0].jsonify(t[0][0]) is float }}",
+                "('a', 'a_2') True",
+            ),
             (&row("interval '1 day 2 hours', interval '-90 seconds'"), "1 day, 2:00:00|-1 day, 23:58:30"),
             (
                 "{% set t = run_query('select 1 as a union all select 2') %}{{ t.columns.a.values() }} {{ t[-1].a }}",

@@ -184,6 +184,8 @@ fn driver_type_name(type_name: &str) -> String {
         "text" | "varchar" | "bpchar" | "name" => "TEXT",
         "timestamp" => "DATETIME",
         "timestamptz" => "DATETIMETZ",
+        "_text" | "_varchar" => "STRINGARRAY",
+        other if let Some(element) = other.strip_prefix('_') => return driver_type_name(element) + "ARRAY",
         other => return other.to_uppercase(),
     }
     .to_owned()

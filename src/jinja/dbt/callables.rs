@@ -3,33 +3,57 @@
 use super::{adapter, config, functions, variables};
 use crate::data::Data;
 use crate::error::{Error, Result};
-use crate::jinja::{Args, Interpreter, Object, Value};
+use crate::jinja::{Args, Dict, Interpreter, Object, Value};
+use crate::project::{Invocation, Package};
 
-pub const FUNCTIONS: &[&str] = &["ref", "source", "render", "load_result", "store_result", "store_raw_result"];
-pub const FACADES: [Facade; 3] = [adapter::ADAPTER, config::CONFIG, variables::VAR];
+pub const FUNCTIONS: &[&str] = &["source", "render", "load_result", "store_result", "store_raw_result"];
+pub const FACADES: [Facade; 4] = [adapter::ADAPTER, config::CONFIG, variables::VAR, Facade::new("ref", &[])];
 
-pub fn callable(name: &str) -> Option<Value> {
-    let function = FUNCTIONS.iter().chain(functions::FUNCTIONS).find(|function| **function == name);
-    let facade = || FACADES.into_iter().find(|facade| facade.name == name).map(Value::object);
-    function.map(|function| Value::hosted(function)).or_else(facade)
+/// `project` is the renderer's `project_config`.
+pub fn callable(name: &str, project: &Value) -> Option<Value> {
+    match FACADES.into_iter().find(|facade| facade.name == name) {
+        Some(facade) if matches!(name, "ref" | "adapter") => {
+            Some(Value::object(Facade { config: Some(project.clone()), ..facade }))
+        }
+        Some(facade) => Some(Value::object(facade)),
+        None => FUNCTIONS.iter().chain(functions::FUNCTIONS).find(|own| **own == name).map(|own| Value::hosted(own)),
+    }
+}
+
+/// dbt's settings object. It is undocumented, but packages reach it as `adapter.config` or `builtins.ref.config`.
+pub fn project_config(packages: &[Package], invocation: &Invocation) -> Value {
+    let describe = |package: &Package| {
+        let name = Value::from(package.name.clone());
+        Dict::from_iter([("project_name", name), ("version", package.version.as_ref().into())])
+    };
+    let config = packages.first().map(describe).unwrap_or_default();
+    let dependencies = packages.iter().map(|package| (package.name.clone(), Value::Dict(describe(package))));
+    config.insert("dependencies", Value::dict(dependencies));
+    config.insert("cli_vars", &invocation.vars);
+    config.insert("args", Value::dict([("which", invocation.which)]));
+    Value::Dict(config)
 }
 
 /// An object whose methods the host runs, under names such as `config.get`.
-#[derive(Clone, Copy)]
 pub struct Facade {
     pub name: &'static str,
     methods: &'static [&'static str],
+    config: Option<Value>,
 }
 
 impl Facade {
     pub const fn new(name: &'static str, methods: &'static [&'static str]) -> Self {
-        Self { name, methods }
+        Self { name, methods, config: None }
     }
 }
 
 impl Object for Facade {
     fn type_name(&self) -> &'static str {
         self.name
+    }
+
+    fn attribute(&self, name: &str) -> Option<Value> {
+        self.config.clone().filter(|_| name == "config")
     }
 
     fn methods(&self) -> &'static [&'static str] {
@@ -41,7 +65,7 @@ impl Object for Facade {
     }
 
     fn is_callable(&self) -> bool {
-        matches!(self.name, "config" | "var")
+        matches!(self.name, "config" | "var" | "ref")
     }
 
     fn call(&self, args: Args, vm: &mut Interpreter) -> Result<Value> {
@@ -53,7 +77,9 @@ impl Object for Facade {
 }
 
 /// `builtins`: the functions that a project's macros may have hidden.
-pub struct Builtins;
+pub struct Builtins {
+    pub project: Value,
+}
 
 impl Object for Builtins {
     fn type_name(&self) -> &'static str {
@@ -61,7 +87,7 @@ impl Object for Builtins {
     }
 
     fn attribute(&self, name: &str) -> Option<Value> {
-        callable(name)
+        callable(name, &self.project)
     }
 }
 

@@ -171,7 +171,7 @@ impl<'a> Context<'a> {
             "model" => self.once(name, || self.model()),
             "graph" => self.once(name, || self.graph()),
             "context" => self.everything(),
-            "builtins" => Value::object(Builtins),
+            "builtins" => Value::object(Builtins { project: self.renderer.project_config.clone() }),
             "api" => {
                 let relation = Value::object(RelationClass(self.renderer.root().quoting));
                 Value::dict([("Relation", relation), ("Column", Value::object(column::ColumnClass))])
@@ -195,7 +195,7 @@ impl<'a> Context<'a> {
             }
             "sql" | "compiled_code" => Value::None,
             "sql_now" => "now()".into(),
-            _ => return callable(name).or_else(|| functions::member(name, invocation)),
+            _ => return callable(name, &self.renderer.project_config).or_else(|| functions::member(name, invocation)),
         })
     }
 

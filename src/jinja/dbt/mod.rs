@@ -5,6 +5,7 @@
 mod adapter;
 mod builtin;
 mod callables;
+mod cell;
 mod column;
 mod compile;
 mod config;
@@ -37,6 +38,7 @@ pub use templates::Templates;
 
 use crate::data::Map;
 use crate::error::{Location, Result};
+use crate::jinja::Value;
 use crate::project::{Invocation, MacroFile, NodeId, Package, Project, Reference, Relation, Target};
 
 /// Renders one revision's templates. Shared between threads.
@@ -45,6 +47,7 @@ pub struct Renderer {
     packages: Vec<Package>,
     macros: macros::Macros,
     templates: Templates,
+    project_config: Value,
     graphs: graph::Graphs,
     /// Whether any macro or var has the word `graph` in it.
     names_graph: OnceLock<bool>,
@@ -109,6 +112,7 @@ impl Renderer {
     ) -> Result<Self> {
         Ok(Self {
             macros: macros::Macros::new(packages, macros, &invocation.target.adapter, templates)?,
+            project_config: callables::project_config(packages, &invocation),
             invocation,
             packages: packages.to_vec(),
             templates: templates.clone(),

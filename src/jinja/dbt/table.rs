@@ -2,51 +2,24 @@
 
 use std::sync::Arc;
 
-use jiff::fmt::temporal::Pieces;
-
 use super::QueryResult;
-use crate::data::Data;
+use super::cell::{CellType, cell};
 use crate::error::{Error, Result};
-use crate::jinja::{Args, Interpreter, JsonStyle, Object, Value};
+use crate::jinja::{Args, Interpreter, Object, Value};
 
 pub fn from_result(result: QueryResult) -> Value {
     let (names, types): (Vec<_>, Vec<_>) = result.columns.into_iter().unzip();
     let typed = |row: Vec<Option<String>>| {
         row.iter().zip(&types).map(|(text, kind)| text.as_ref().map(|text| cell(text, kind)).into()).collect()
     };
-    Table::value(names.into_iter().map(Value::from).collect(), result.rows.into_iter().map(typed).collect())
-}
-
-/// A value as Python would hold it. One that Python has no type for stays text.
-fn cell(text: &str, type_name: &str) -> Value {
-    let json = |data: Data| Value::from(&data).to_json(JsonStyle::default()).ok().map(Value::from);
-    let typed = match type_name {
-        "bool" => Some((text == "t").into()),
-        "int2" | "int4" | "int8" | "oid" => text.parse::<i64>().ok().map(Value::from),
-        "numeric" => Value::decimal(text),
-        "float4" | "float8" => text.parse().ok().and_then(|number| Value::decimal(&Value::Float(number).to_string())),
-        "date" => text.parse().ok().map(Value::date),
-        "timestamp" | "timestamptz" => Pieces::parse(text).ok().map(|pieces| {
-            Value::datetime(pieces.date().to_datetime(pieces.time().unwrap_or_default()), pieces.to_numeric_offset())
-        }),
-        "json" | "jsonb" => {
-            serde_json::from_str(text).ok().and_then(|parsed: serde_json::Value| match Data::from(&parsed) {
-                nested @ (Data::List(_) | Data::Map(_)) => json(nested),
-                scalar => Some((&scalar).into()),
-            })
+    // A name that comes again is numbered.
+    let distinct = names.iter().enumerate().map(|(index, name)| {
+        match names[..index].iter().filter(|earlier| *earlier == name).count() {
+            0 => Value::from(name),
+            repeats => format!("{name}_{}", repeats + 1).into(),
         }
-        _ => type_name.strip_prefix('_').and_then(|element| json(array(text, element)?)),
-    };
-    typed.unwrap_or_else(|| text.into())
-}
-
-/// An array of one dimension. PostgreSQL prints it much as a line of CSV.
-fn array(text: &str, element: &str) -> Option<Data> {
-    let line = text.strip_prefix('{')?.strip_suffix('}').filter(|line| !line.starts_with('{'))?;
-    let mut reader = csv::ReaderBuilder::new().has_headers(false).escape(Some(b'\\')).from_reader(line.as_bytes());
-    let fields = reader.records().next().transpose().ok()?.unwrap_or_default();
-    let item = |field| if field == "NULL" { Some(Data::Null) } else { cell(field, element).to_data().ok() };
-    fields.iter().map(item).collect::<Option<_>>().map(Data::List)
+    });
+    Table::value(distinct.collect(), result.rows.into_iter().map(typed).collect())
 }
 
 struct Table {
@@ -88,6 +61,9 @@ impl Object for Table {
         let sequence = |values, keys| Value::object(Sequence { values, keys, name: None });
         match name {
             "column_names" => Some(Value::tuple(self.names.iter().cloned())),
+            "column_types" => {
+                Some(Value::tuple((0..self.names.len()).map(|index| self.column(index).attribute("data_type"))))
+            }
             "rows" => Some(sequence(self.rows.clone(), Arc::default())),
             "columns" => {
                 Some(sequence((0..self.names.len()).map(|index| self.column(index)).collect(), self.names.clone()))
@@ -97,7 +73,7 @@ impl Object for Table {
     }
 
     fn item(&self, key: &Value) -> Option<Value> {
-        at_index(&self.rows, key.as_int()?)
+        self.rows.get(key.position_in(self.rows.len())?).cloned()
     }
 
     fn methods(&self) -> &'static [&'static str] {
@@ -143,25 +119,23 @@ struct Sequence {
     name: Option<Value>,
 }
 
-fn at_index(values: &[Value], index: i64) -> Option<Value> {
-    let index = if index < 0 { index.checked_add_unsigned(values.len() as u64)? } else { index };
-    values.get(usize::try_from(index).ok()?).cloned()
-}
-
 impl Object for Sequence {
     fn type_name(&self) -> &'static str {
         "agate.MappedSequence"
     }
 
     fn attribute(&self, name: &str) -> Option<Value> {
-        self.name.clone().filter(|_| name == "name")
+        let own = self.name.clone()?;
+        match name {
+            "name" => Some(own),
+            "data_type" => Some(Value::object(CellType::of(&self.values))),
+            _ => None,
+        }
     }
 
     fn item(&self, key: &Value) -> Option<Value> {
-        match key.as_int() {
-            Some(index) => at_index(&self.values, index),
-            None => self.values.get(self.keys.iter().position(|own| own == key)?).cloned(),
-        }
+        let by_key = || self.keys.iter().position(|own| own == key);
+        self.values.get(key.position_in(self.values.len()).or_else(by_key)?).cloned()
     }
 
     fn methods(&self) -> &'static [&'static str] {

@@ -241,7 +241,7 @@ fn test_arguments_are_rendered_natively_but_for_the_column() {
                   name: t
                   column_name: var('x')
                   to: ref('a')
-                  nested: [{x: var('x')}, '{{ 1 + 1 }}', 'n{{ 2 }}', '3']
+                  nested: [{x: var('x')}, '{{ var(\"x\")[0] + 1 }}', 'n{{ 2 }}', '3']
                   config: {where: live}";
     let shop = shop(&[
         ("dbt_project.yml", "name: shop\nvars: {x: [1]}"),
@@ -309,6 +309,12 @@ fn relations_and_columns_behave_as_dbt_s() {
     let expected =
         "True s.j d.s d.INFORMATION_SCHEMA.columns True PostgresRelation True numeric(8,2) character varying(3)";
     assert_eq!(rendered(template), expected);
+}
+
+#[test]
+fn packages_can_read_the_project_s_settings() {
+    let template = "{{ builtins.ref.config.dependencies['kit'].version }} {{ adapter.config.project_name }}";
+    assert_eq!(shop(&[(PACKAGE.0, "name: kit\nversion: 1.2.3"), ("models/a.sql", template)]).sql("a"), "1.2.3 shop");
 }
 
 #[test]
