@@ -25,7 +25,7 @@ pub fn format(moment: &Moment, mut layout: &str) -> Result<String> {
         out.push_str(&match directive {
             "%z" => moment.offset().map(print::offset).unwrap_or_default().replace(':', ""),
             "%Z" => moment.zone.as_ref().map(|zone| zone.abbreviation.clone()).unwrap_or_default(),
-            "%s" => moment.instant()?.as_second().to_string(),
+            "%s" => moment.instant().0.as_secs().to_string(),
             "%f" => civil("%6f"),
             "%y" => format!("{:02}", moment.civil.year() % 100),
             "%c" => civil("%a %b %e %H:%M:%S %Y"),

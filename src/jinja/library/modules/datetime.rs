@@ -1,9 +1,10 @@
 //! `modules.datetime`: its classes, and their ways to make a value. `now` and `today` read the run's clock.
 
-use jiff::Timestamp;
+use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, ISOWeekDate, Time, Weekday};
 
-use super::moment::{Kind, Moment, out_of_range};
+use super::instant::{Instant, out_of_range};
+use super::moment::{Kind, Moment};
 use super::zone::Zone;
 use super::{Module, calendar_text, timedelta};
 use crate::error::{Error, Result};
@@ -65,14 +66,15 @@ fn construct(kind: Kind, args: Args) -> Result<Value> {
 }
 
 pub(super) fn class_method(kind: Kind, name: &str, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
-    let zone_or_local = |zone: Option<Value>, instant| match Zone::optional(zone)? {
+    let zone_or_local = |zone: Option<Value>, instant: Instant| match Zone::optional(zone)? {
         Some(zone) => zone.moment_at(instant),
-        None => Moment::value(kind, jiff::tz::TimeZone::system().to_datetime(instant), None),
+        None => Moment::value(kind, instant.civil(instant.local_offset())?, None),
     };
-    let in_utc = |instant| Moment::value(kind, jiff::tz::Offset::UTC.to_datetime(instant), None);
+    let in_utc = |instant: Instant| Moment::value(kind, instant.civil(jiff::tz::Offset::UTC)?, None);
+    let now = Instant(vm.host().now().as_duration());
     match name {
-        "now" | "today" => args.optional(name, ["tz"]).and_then(|[zone]| zone_or_local(zone, vm.host().now())),
-        "utcnow" => args.none(name).and_then(|()| in_utc(vm.host().now())),
+        "now" | "today" => args.optional(name, ["tz"]).and_then(|[zone]| zone_or_local(zone, now)),
+        "utcnow" => args.none(name).and_then(|()| in_utc(now)),
         "fromtimestamp" => {
             let ([seconds], [zone]) = args.bind(name, ["timestamp"], ["tz"])?;
             zone_or_local(zone, instant(&seconds)?)
@@ -113,6 +115,6 @@ pub(super) fn small<T: TryFrom<i64, Error: std::fmt::Display>>(value: &Value) ->
     T::try_from(value.integer()?).map_err(out_of_range)
 }
 
-fn instant(seconds: &Value) -> Result<Timestamp> {
-    Timestamp::from_microsecond((seconds.float()? * 1e6).round_ties_even() as i64).map_err(out_of_range)
+fn instant(seconds: &Value) -> Result<Instant> {
+    Ok(Instant(SignedDuration::from_micros((seconds.float()? * 1e6).round_ties_even() as i64)))
 }

@@ -2,6 +2,7 @@
 
 mod calendar_text;
 mod datetime;
+mod instant;
 mod itertools;
 mod moment;
 mod pattern;

@@ -2,16 +2,17 @@
 
 use std::cmp::Ordering;
 
+use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time};
-use jiff::tz::{Offset, TimeZone};
-use jiff::{SignedDuration, Timestamp};
+use jiff::tz::Offset;
 
 use super::calendar_text;
 use super::datetime::{FIRST_DAY, small};
+use super::instant::{Instant, out_of_range};
 use super::timedelta::Delta;
 use super::zone::Zone;
 use crate::data::{Data, print};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::jinja::library::iterators::NamedTuple;
 use crate::jinja::{Args, Interpreter, Object, Operator, Value};
 
@@ -45,10 +46,6 @@ impl Value {
     }
 }
 
-pub fn out_of_range(cause: impl std::fmt::Display) -> Error {
-    Error::new(format!("the date or time is out of range: {cause}"))
-}
-
 impl Moment {
     /// Drops what the kind does not have, and fractions of a microsecond.
     fn new(kind: Kind, civil: DateTime, zone: Option<Zone>) -> Self {
@@ -76,8 +73,9 @@ impl Moment {
     }
 
     /// As in Python, a moment without a zone is in the machine's.
-    pub fn instant(&self) -> Result<Timestamp> {
-        self.offset().map_or_else(TimeZone::system, TimeZone::fixed).to_timestamp(self.civil).map_err(out_of_range)
+    pub fn instant(&self) -> Instant {
+        let local = |guess| Instant::of(self.civil, guess).local_offset();
+        Instant::of(self.civil, self.offset().unwrap_or_else(|| local(local(Offset::UTC))))
     }
 
     /// A copy with the fields that the arguments give, in the order of the class's constructor.
@@ -159,7 +157,7 @@ impl Moment {
                 .map(|field| Value::Int(field.into())),
             ),
             "toordinal" => (date.duration_since(FIRST_DAY).as_hours() / 24 + 1).into(),
-            "timestamp" => (self.instant()?.as_microsecond() as f64 / 1e6).into(),
+            "timestamp" => (self.instant().0.as_micros() as f64 / 1e6).into(),
             "ctime" => calendar_text::format(self, "%c")?.into(),
             "tzname" => zone.map(|zone| &zone.abbreviation).into(),
             _ => zone.map(|zone| Value::timedelta(zone.offset.duration_since(Offset::UTC))).into(),
@@ -212,10 +210,8 @@ impl Object for Moment {
             "strftime" => calendar_text::format(self, args.exactly(name, ["format"])?[0].string()?).map(Value::from),
             "isoformat" => calendar_text::isoformat(self, args).map(Value::from),
             "astimezone" => {
-                let ([zone], instant) = (args.optional(name, ["tz"])?, self.instant()?);
-                Zone::optional(zone)?
-                    .unwrap_or_else(|| Zone::fixed(TimeZone::system().to_offset(instant)))
-                    .moment_at(instant)
+                let ([zone], instant) = (args.optional(name, ["tz"])?, self.instant());
+                Zone::optional(zone)?.unwrap_or_else(|| Zone::fixed(instant.local_offset())).moment_at(instant)
             }
             "today" | "fromisoformat" | "now" | "utcnow" | "strptime" => {
                 super::datetime::class_method(self.kind, name, args, vm)

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use jiff::SignedDuration;
 
 use super::Module;
-use super::moment::out_of_range;
+use super::instant::out_of_range;
 use crate::error::Result;
 use crate::jinja::library::filters::divide_half_even;
 use crate::jinja::library::operators::{division_by_zero, floor_divide, overflow};

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 use super::Module;
-use super::moment::{Kind, Moment, out_of_range};
+use super::instant::{Instant, out_of_range};
+use super::moment::{Kind, Moment};
 use crate::data::print;
 use crate::error::{Error, Result};
 use crate::jinja::{Args, Interpreter, Object, Value};
@@ -65,9 +66,9 @@ impl Zone {
         Self { rules: self.rules.clone(), offset, abbreviation: info.abbreviation().to_owned() }
     }
 
-    pub fn moment_at(&self, instant: Timestamp) -> Result<Value> {
-        let zone = self.at(instant);
-        Moment::value(Kind::DateTime, zone.offset.to_datetime(instant), Some(zone))
+    pub fn moment_at(&self, instant: Instant) -> Result<Value> {
+        let zone = self.at(instant.timestamp());
+        Moment::value(Kind::DateTime, instant.civil(zone.offset)?, Some(zone))
     }
 
     /// Where the clocks change, `in_summer` picks between the two offsets.
@@ -78,7 +79,7 @@ impl Zone {
         let candidates = self.rules.to_ambiguous_timestamp(moment.civil);
         let skipped = matches!(candidates.offset(), AmbiguousOffset::Gap { .. });
         let instant = if in_summer == skipped { candidates.later() } else { candidates.earlier() };
-        Moment::value(Kind::DateTime, moment.civil, Some(self.at(instant.map_err(out_of_range)?)))
+        Moment::value(Kind::DateTime, moment.civil, Some(self.at(instant.unwrap_or(Timestamp::MAX))))
     }
 }
 
@@ -99,7 +100,7 @@ impl Object for Zone {
         let ([moment], [in_summer]) = args.bind(name, ["dt"], ["is_dst"])?;
         match name {
             "localize" => self.localize(Moment::of(&moment)?, in_summer.is_some_and(|flag| flag.is_true())),
-            _ => self.moment_at(Moment::of(&moment)?.instant()?),
+            _ => self.moment_at(Moment::of(&moment)?.instant()),
         }
     }
 
