@@ -23,6 +23,8 @@ pub struct Setup {
     pub files: Files,
     pub warehouse: Warehouse,
     pub invocation: Arc<Invocation>,
+    /// Why the profile's production target is not used.
+    note: Option<String>,
 }
 
 impl Setup {
@@ -37,7 +39,9 @@ impl Setup {
             vars: &vars,
             connects: task != Task::Plan && options.database.as_deref().is_none_or(str::is_empty),
         };
-        let mut warehouse = Warehouse::choose(options, profile::find(&files, &request)?)?;
+        let profile = profile::find(&files, &request)?;
+        let note = profile.as_ref().and_then(|profile| profile.warning.as_ref()).filter(|_| task.builds()).map(brief);
+        let mut warehouse = Warehouse::choose(options, profile)?;
         if !task.builds() {
             warehouse.production = None;
         }
@@ -49,7 +53,7 @@ impl Setup {
             which: task.dbt_command(),
             store_failures: task == Task::Test { store_failures: true },
         };
-        Ok(Self { files, warehouse, invocation: Arc::new(invocation) })
+        Ok(Self { files, warehouse, invocation: Arc::new(invocation), note })
     }
 }
 
@@ -106,7 +110,7 @@ impl Workspace {
         let (head, packages_note) = updated.flatten().map_or(head, load_head)?;
         let is_new = base_files.as_ref().is_some_and(|files| files.has_project() == Ok(false));
 
-        let mut notes = Vec::from_iter(packages_note);
+        let mut notes = Vec::from_iter(setup.note.clone().into_iter().chain(packages_note));
         // A pull request that adds the project, or mends a broken one, has no base to be compared with.
         let base = base_files.and_then(|files| {
             let base = packages::for_base(&files, &head.files, vars).and_then(|files| load(&files, &setup.invocation));

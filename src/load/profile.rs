@@ -121,7 +121,7 @@ impl Outputs<'_> {
         {
             Some(Err(problem)) if request.production_target.is_some() => return Err(problem),
             Some(Err(cause)) => {
-                let message = format!("unchanged parents are built, not read from production: {}", cause.message);
+                let message = format!("Nothing was read from production: {}", cause.message);
                 (None, Some(Error { message, ..cause }))
             }
             found => (found.transpose()?, None),

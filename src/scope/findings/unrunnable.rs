@@ -21,7 +21,7 @@ pub fn unrunnable(head: &Revision, scope: &Reasons, mut is_new: impl FnMut(NodeI
     for &id in scope.keys() {
         for fault in inspector.faults(id) {
             let kind = if is_new(id, &fault) { FindingKind::UnrunnableAdded } else { FindingKind::Unrunnable };
-            findings.push(Finding::about(&head.project, id, kind, fault));
+            findings.push(Finding::about(&head.project, id, kind, format!("cannot run in dbt: {fault}")));
         }
     }
     findings

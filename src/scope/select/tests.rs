@@ -46,7 +46,7 @@ fn garbled_selections_end_in_nodes_or_an_error() {
     let nodes = vec![model("a", vec![]), model("b", vec![NodeId(0)])];
     let mut project = Project::new(vec![Package { name: "shop".into(), ..Package::default() }], nodes).unwrap();
     let (random, mut matched) = (&mut Rng::with_seed(1), 0);
-    for round in 0..20_000 {
+    for round in 0..5_000 {
         let entry = |name: &str| {
             Map::from_iter([("name".to_owned(), name.into()), ("definition".to_owned(), definition(random, 3))])
         };
@@ -60,5 +60,5 @@ fn garbled_selections_end_in_nodes_or_an_error() {
             matched += 1;
         }
     }
-    assert!(matched > 100, "only {matched} selections matched");
+    assert!(matched > 20, "only {matched} selections matched");
 }

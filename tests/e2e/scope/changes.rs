@@ -201,6 +201,6 @@ fn a_selection_narrows_a_change_but_keeps_the_changed_ancestors_that_it_needs() 
     let without = plan("--exclude a c");
     assert_eq!(
         without.covers(&["b: reads `a`"]).findings("not_checked"),
-        ["`a`: changed, but the selection leaves it out"]
+        ["`a` changed, but the selection leaves it out"]
     );
 }

@@ -91,9 +91,9 @@ fn a_test_that_dbt_cannot_run_fails_only_the_change_that_adds_it() {
         ("models/a.yml", column("dbt_utils.at_least_one"), "packages.yml"),
     ] {
         let project = Project::new(&[("models/a.sql", "select 'x' as id"), ("macros/odd.sql", semicolon)]);
-        project.pull_request(&[(file, &text)]).check().exits(1).summary_has("This change adds").summary_has(words);
+        project.pull_request(&[(file, &text)]).check().exits(1).summary_has("cannot run in dbt").summary_has(words);
         project.write(&[("models/a.sql", "select 'x' as id -- edited")]);
-        project.run("check --base pr").exits(0).summary_has("dbt cannot run").summary_has(words);
+        project.run("check --base pr").exits(0).summary_has("cannot run in dbt").summary_has(words);
     }
 }
 
@@ -106,8 +106,8 @@ fn a_changed_model_without_tests_or_without_a_tested_key_is_named() {
     let files =
         &[("models/keyed.sql", sql), ("models/keyless.sql", sql), ("models/bare.sql", sql), ("models/s.yml", yaml)];
     let plan = replacing(files, "select 1", "select 2");
-    assert_eq!(plan.findings("untested"), ["`bare` changed and has no tests"]);
-    assert_eq!(plan.findings("no_tested_key"), ["`keyless` changed and no test checks its key"]);
+    assert_eq!(plan.findings("untested"), ["`bare` has no tests"]);
+    assert_eq!(plan.findings("no_tested_key"), ["`keyless` has no test of a unique key, so repeated rows would pass"]);
 }
 
 #[test]
@@ -129,9 +129,9 @@ fn what_only_production_would_do_differently_is_not_checked() {
     assert_eq!(
         plan.covers(&["by_edit: SQL changed", "plain: SQL changed"]).findings("not_checked"),
         [
-            "`on-run-end`: changed, and a check does not run it",
-            "`by_edit`: differs only under the target `prod`: SQL changed",
-            "`by_var`: differs only under the target `prod`: var `days` changed",
+            "`on-run-end` changed, and a check does not run it",
+            "`by_edit` differs only under the target `prod`: SQL changed",
+            "`by_var` differs only under the target `prod`: var `days` changed",
         ]
     );
 }

@@ -224,7 +224,7 @@ fn the_built_in_tests_stand_in_for_dbt_utils_alone_when_the_hub_is_away() {
     ];
     let project = Project::new(files);
     let check = || project.rowcall("check --all").env("DBT_PACKAGE_HUB_URL", nowhere()).run();
-    check().has("dbt_utils_at_least_one_a_id", "fail").summary_has("stand in for dbt").hides("does not list");
+    check().has("dbt_utils_at_least_one_a_id", "fail").summary_has("own tests stand in").hides("does not list");
     assert!(!project.root().join("dbt_packages").exists());
 
     project.write(&[("packages.yml", &files[0].1.replace(']', ", {package: acme/kit, version: 1.0.0}]"))]);
