@@ -11,9 +11,11 @@ use tempfile::TempDir;
 use super::{SHOP, has_shop_verdicts};
 use crate::support::{Project, Running, as_server_user, postgres_program, wait_until};
 
-/// A temporary folder that the server's account can enter.
+/// A temporary folder that the server's account can use.
 fn open_folder() -> TempDir {
-    tempfile::Builder::new().permissions(Permissions::from_mode(0o755)).tempdir_in("/tmp").unwrap()
+    let folder = TempDir::new_in("/tmp").unwrap();
+    fs::set_permissions(&folder, Permissions::from_mode(0o1777)).unwrap();
+    folder
 }
 
 /// A run that is in the middle of a long test.

@@ -1,5 +1,7 @@
 //! Trouble in the middle of a run ends in right results or a clear error.
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use super::{GATED_MODEL, GATED_TEST, Gate, SHOP, has_shop_verdicts, new_role};
 use crate::support::{Project, Server, Settings, wait_until};
 
@@ -7,18 +9,34 @@ const DROP_CONNECTIONS: &str = "select pg_terminate_backend(pid, 60000) from pg_
     where datname = current_database() and application_name like 'rowcall %'";
 
 #[test]
-fn a_test_whose_connection_drops_runs_again() {
-    let project = Project::new(SHOP);
-    let gate = Gate::close(project.db());
-    let running = gate.hold(project.write(&[GATED_TEST]));
-    project.sql(DROP_CONNECTIONS);
-    gate.open();
-    has_shop_verdicts(&running.wait()).has("gated", "fail 3");
-    assert_eq!(project.db().scratch_schemas(), [""; 0]);
+fn work_whose_connection_drops_starts_over() {
+    let late = "{{ config(post_hook='select pg_advisory_xact_lock_shared(1)') }} select * from {{ ref('orders') }}";
+    for (gated, verdict) in [(GATED_TEST, "fail 3"), (("models/gated.sql", late), "pass")] {
+        let project = Project::new(SHOP);
+        let gate = Gate::close(project.db());
+        let running = gate.hold(project.write(&[gated]));
+        project.sql(DROP_CONNECTIONS);
+        gate.open();
+        has_shop_verdicts(&running.wait()).has("gated", verdict);
+        assert_eq!(project.db().scratch_schemas(), [""; 0]);
+    }
 }
 
 #[test]
-fn a_build_that_loses_its_connection_is_an_error() {
+fn a_build_of_many_short_statements_gives_way_to_a_deploy() {
+    let model = "{{ config(materialized='table', post_hook='{{ linger(this) }}') }} table raw.events";
+    let linger = "{% macro linger(built) %}{% if execute %}{% for _ in range(2000) %}\
+        {% do run_query('select pg_sleep(0.1) from ' ~ built ~ ' where id = 1') %}{% endfor %}{% endif %}{% endmacro %}";
+    let project = Project::new(&[("models/a.sql", model), ("macros/linger.sql", linger)]);
+    let running = project.sql(EVENTS).rowcall("check --all").spawn();
+    let asleep = "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'";
+    wait_until("the hook lingers", || project.db().value(asleep) == "1");
+    project.sql(&format!("set lock_timeout = '2min'; {SWAP}"));
+    running.wait().exits(0).has("a", "pass");
+}
+
+#[test]
+fn work_that_keeps_losing_its_connection_is_an_error() {
     let project = Project::new(SHOP);
     let hook = "{{ config(post_hook='select pg_terminate_backend(pg_backend_pid())') }} select 1 as id";
     project.write(&[("models/doomed.sql", hook), ("tests/doom.sql", "select pg_terminate_backend(pg_backend_pid())")]);
@@ -38,10 +56,10 @@ fn a_restart_is_waited_for() {
     let gate = Gate::close(project.db());
     let running = gate.hold(&project);
     // Paused, so that the run's patience does not depend on this machine's speed.
-    running.signal(rustix::process::Signal::STOP);
+    running.signal(Signal::STOP);
     project.db().server.stop();
     project.db().server.start();
-    running.signal(rustix::process::Signal::CONT);
+    running.signal(Signal::CONT);
     has_shop_verdicts(&running.wait()).has("gated", "fail 3");
     assert_eq!(project.db().scratch_schemas(), [""; 0]);
 }
@@ -51,8 +69,8 @@ fn a_crash_that_empties_the_scratch_tables_is_no_pass() {
     let project = on_a_private_server();
     let gate = Gate::close(project.db());
     let running = gate.hold(&project);
-    let backend = rustix::process::Pid::from_raw(gate.waiting()[0].parse().unwrap()).unwrap();
-    rustix::process::kill_process(backend, rustix::process::Signal::KILL).unwrap();
+    let backend = Pid::from_raw(gate.waiting()[0].parse().unwrap()).unwrap();
+    kill_process(backend, Signal::KILL).unwrap();
     let run = running.wait();
     run.exits(2).junit_agrees();
     assert!(!run.results().iter().any(|result| result["name"] == "gated" && result["status"] == "pass"));
@@ -85,7 +103,7 @@ fn a_signal_is_obeyed_with_no_connection_to_spare() {
     let project = Project::new(SHOP);
     let role = new_role(project.db(), "connection limit 1");
     project.write_profile(&format!("user: {role}, threads: 1")).write(&[GATED_MODEL]);
-    super::leftovers::is_stopped_cleanly(&project, rustix::process::Signal::INT);
+    super::leftovers::is_stopped_cleanly(&project, Signal::INT);
 }
 
 const EVENTS: &str = "create schema raw; create table raw.events as select 1 as id";
@@ -110,8 +128,11 @@ fn a_test_that_waits_for_a_deploy_reads_the_new_table() {
 fn a_long_query_gives_way_to_a_deploy_and_runs_again() {
     let slow = "select id from raw.events, pg_advisory_xact_lock_shared(1) where id > 0";
     let model = format!("{{{{ config(materialized='table', post_hook='select 1') }}}} {slow}");
+    let slow_hook =
+        "{{ config(materialized='table', post_hook='select pg_advisory_xact_lock_shared(1)') }} table raw.events";
     let test_of_model = ("tests/slow.sql", "select * from {{ ref('slow_model') }}");
-    for files in [&[("tests/slow.sql", slow)][..], &[("models/slow_model.sql", &model), test_of_model]] {
+    let built_from = |model| vec![("models/slow_model.sql", model), test_of_model];
+    for files in &[vec![("tests/slow.sql", slow)], built_from(model.as_str()), built_from(slow_hook)] {
         let project = Project::new(files);
         let gate = Gate::close(project.sql(EVENTS).db());
         let running = gate.hold(&project);

@@ -33,7 +33,7 @@ const STRAYS: &[(&str, &str)] = &[
     ("comment on table raw.events is $c$hello$c$", "raw.events"),
     ("grant select on raw.events to public", "raw.events"),
     ("grant select (id) on raw.events to public", "raw.events"),
-    ("grant usage on schema raw to public", "raw"),
+    ("grant usage on schema raw to public", "raw`"),
     ("create role stray_role", "pg_authid"),
 ];
 

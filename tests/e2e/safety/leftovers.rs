@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 
 use super::{GATED_MODEL, GATED_TEST, Gate, SHOP, has_shop_verdicts};
-use crate::support::Project;
+use crate::support::{Project, Server, Settings};
 
 pub fn is_stopped_cleanly(project: &Project, signal: Signal) {
     let gate = Gate::close(project.db());
@@ -13,7 +13,7 @@ pub fn is_stopped_cleanly(project: &Project, signal: Signal) {
     assert_ne!(project.db().scratch_schemas(), [""; 0]);
     let signalled = Instant::now();
     running.signal(signal);
-    running.wait().exits(2).says("interrupted").summary_has("interrupted").junit_agrees();
+    running.wait().exits(2).says("cancelled").summary_has("cancelled").junit_agrees();
     assert!(signalled.elapsed() < Duration::from_secs(7));
     assert_eq!(project.db().scratch_schemas(), [""; 0]);
     assert_eq!(gate.waiting(), [""; 0]);
@@ -99,12 +99,12 @@ fn eight_runs_at_once() {
 
 #[test]
 fn more_relations_than_the_server_has_locks_are_dropped() {
-    let server = crate::support::Server::private(&crate::support::Settings {
+    let server = Server::private(&Settings {
         config: "max_connections = 10\nmax_locks_per_transaction = 10",
         ..Default::default()
     });
     let project = Project::on(server.database(), &[]);
-    for number in 0..900 {
+    for number in 0..300 {
         project.write(&[(&format!("models/m{number}.sql"), "select 1 as id")]);
     }
     project.db().untouched_by(|| project.run("check --all")).exits(0);

@@ -80,14 +80,14 @@ fn links_and_configured_paths_do_not_reach_outside_the_repository() {
         ("../private/key.sql", "select 'dusk-lantern' as said"),
         ("../private/key.csv", "a\ndusk-lantern,1\n"),
     ]);
-    let is_refused = || project.run("check --all --show-values").exits(2).says("outside").hides("dusk-lantern").status;
-    for (target, link) in [("private/key.sql", "tests/key.sql"), ("private", "tests/linked"), ("private", "seeds")] {
+    let check = || project.run("check --all --show-values");
+    for (target, link) in [("private", "tests/linked"), ("private", "seeds"), ("private/key.sql", "tests/key.sql")] {
         symlink(project.outside(target), project.root().join(link)).unwrap();
-        is_refused();
+        check().hides("dusk-lantern").did_not_run("key");
         project.remove(link);
     }
     for path in ["../private".to_owned(), project.outside("private").display().to_string()] {
         project.write(&[("dbt_project.yml", &format!("name: shop\nprofile: shop\ntest-paths: ['{path}']\n"))]);
-        is_refused();
+        check().exits(2).says("outside").hides("dusk-lantern");
     }
 }

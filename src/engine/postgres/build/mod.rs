@@ -80,7 +80,7 @@ impl<'a> Site<'a> {
             return Err(error);
         }
         let location = &self.revision.project[build.node].location;
-        Builder::new(self, build).run().map_err(|error| {
+        self.connection.persisting(|| Builder::new(self, build).run()).map_err(|error| {
             if error.trace.iter().any(|place| place.file == location.file) { error } else { error.at(location) }
         })
     }

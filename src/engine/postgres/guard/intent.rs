@@ -117,7 +117,11 @@ fn target_after_keywords(tokens: &[Token]) -> Option<(String, String)> {
 
 /// What a grant is on, as written after `keyword`.
 fn subject(sql: &str, tokens: &[Token], keyword: &str) -> String {
-    let rest = tokens.iter().skip_while(|token| !token.is(keyword)).skip(1);
+    let rest = tokens
+        .iter()
+        .skip_while(|token| !token.is(keyword))
+        .skip(1)
+        .skip_while(|token| token.is_any(&["schema", "table"]));
     let words: Vec<_> = rest.take_while(|token| !token.is_any(&["to", "from", "owner"])).collect();
     match words.first().zip(words.last()) {
         Some((first, last)) => {

@@ -16,9 +16,6 @@ use crate::jinja::QueryResult;
 const NEXT_STEP: &str = "release step; savepoint step";
 const UNDO_STEP: &str = "rollback to step";
 
-/// How often a step is tried when its failure may pass.
-const TRIES: usize = 3;
-
 /// One statement, without a closing semicolon.
 #[derive(Clone, Copy)]
 pub enum Statement<'a> {
@@ -158,29 +155,17 @@ impl Transaction<'_> {
 
     /// Sends the messages as a new step, which is undone if any fails.
     fn send(&self, messages: &[&str]) -> Result<Vec<QueryResult>> {
-        let mut tries = 1;
-        loop {
+        self.connection.persisting(|| {
             let first = !self.connection.is_writing();
             let opening =
                 if first { self.connection.begin(Access::Write) + "; savepoint step" } else { NEXT_STEP.into() };
             let mut answers = self.connection.exchange(&[&[opening.as_str()], messages].concat()).into_iter();
             self.began.set(self.began.get() || first);
             self.connection.set_writing(true);
-            let error = match answers.next().transpose().and_then(|_| answers.collect()) {
-                Ok(results) => return Ok(results),
-                Err(error) => error,
-            };
+            let results = answers.next().transpose().and_then(|_| answers.collect());
             // With nothing to keep, the next try can do with a new session.
-            if first {
-                self.roll_back();
-            } else {
-                self.undo();
-            }
-            if tries == TRIES || !self.connection.is_passing(&error) {
-                return Err(error);
-            }
-            tries += 1;
-        }
+            results.inspect_err(|_| if first { self.roll_back() } else { self.undo() })
+        })
     }
 
     fn undo(&self) {

@@ -93,7 +93,12 @@ impl<'a> Runner<'a> {
         }
         reviewed?;
         // A crash empties unlogged tables, and tests pass on empty ones.
-        self.scratch.map_or(Ok(()), |scratch| self.pool.with(|connection| scratch.check_intact(connection)))
+        let intact =
+            self.scratch.map_or(Ok(()), |scratch| self.pool.with(|connection| scratch.check_intact(connection)));
+        intact.inspect_err(|_| {
+            let doubt = |result: &NodeResult| NodeResult::skipped(result.node, "the database may have lost its data");
+            *outcome = Outcome { results: outcome.results.iter().map(doubt).collect(), ..Outcome::default() };
+        })
     }
 
     fn catalog(&self, revision: &Revision, nodes: impl IntoIterator<Item = NodeId>) -> Result<Catalog> {

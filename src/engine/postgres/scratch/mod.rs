@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::lease::Renewal;
-use super::server::{Access, Connection, is_lost, run_id};
+use super::server::{Access, Connection, run_id};
 use crate::error::{Error, Result};
 use crate::jinja::QueryResult;
 use crate::project::{LONGEST_NAME, Relation, Target, quote_identifier};
@@ -189,12 +189,11 @@ fn comment(schema: &str, text: &str) -> String {
 
 /// Commits statements that can safely run twice, as they do if the connection is lost.
 fn write(connection: &Connection, sql: &str) -> Result<QueryResult> {
-    let once = || {
+    connection.persisting(|| {
         let mut answers =
             connection.exchange(&[format!("{}; {sql}", connection.begin(Access::Write)).as_str(), "commit"]);
         answers.remove(1).and(answers.remove(0))
-    };
-    once().or_else(|error| if is_lost(&error) || connection.is_passing(&error) { once() } else { Err(error) })
+    })
 }
 
 #[cfg(test)]

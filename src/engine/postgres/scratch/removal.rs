@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::project::{quote_identifier, quote_literal};
 
 /// Each dropped relation takes several locks from a table that the whole server shares.
-const RELATIONS_AT_ONCE: usize = 200;
+const RELATIONS_AT_ONCE: usize = 50;
 
 pub fn drop_schemas(connection: &Connection, run: &str, schemas: &[String]) -> Result<()> {
     if schemas.is_empty() {

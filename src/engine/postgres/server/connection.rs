@@ -12,13 +12,16 @@ use tokio_postgres::types::Type;
 
 use super::session::{Login, Session};
 use super::{Endpoint, Interrupter, failure, is_lost, state_of, watch};
-use crate::engine::Options;
+use crate::engine::{Cancel, Options};
 use crate::error::{Context, Error, Result};
 use crate::jinja::QueryResult;
 use crate::project::quote_literal;
 
 /// How long a server may take to come back once it has dropped a connection.
 const RESTART_TIME: Duration = Duration::from_secs(10);
+
+/// How often work is tried when its failure may pass.
+pub(super) const TRIES: usize = 3;
 
 /// Makes the server stop a query whose client was killed. Old servers and Windows refuse it.
 const NOTICE_DEAD_CLIENT: &str = "set local client_connection_check_interval = 500";
@@ -46,7 +49,10 @@ pub struct Connection {
     /// Whether the server has already had its time to come back.
     down: Cell<bool>,
     cleaning_up: Cell<bool>,
+    persists: Cell<bool>,
     gave_way: Cell<bool>,
+    /// When the open transaction last knew that nobody was waiting for it.
+    looked: Cell<Instant>,
 }
 
 impl Connection {
@@ -63,7 +69,9 @@ impl Connection {
             spent: Cell::default(),
             down: Cell::default(),
             cleaning_up: Cell::default(),
+            persists: Cell::default(),
             gave_way: Cell::default(),
+            looked: Cell::new(Instant::now()),
         };
         let retries = endpoint.get("retries").and_then(|retries| retries.parse::<u32>().ok()).unwrap_or(1);
         let session = connection.runtime.block_on(connection.log_in(Duration::from_millis(200) * retries, false))?;
@@ -168,35 +176,59 @@ impl Connection {
         })
     }
 
-    /// Whether the same statement may well succeed if it is sent again.
-    pub fn is_passing(&self, error: &Error) -> bool {
+    /// Does `work` again while it fails for a reason that may pass. Within a write transaction or other such work it
+    /// runs once, since only the whole can start over.
+    pub fn persisting<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
+        let once = || {
+            let outer = self.persists.replace(true);
+            let result = work();
+            self.persists.set(outer);
+            result
+        };
+        (1..TRIES)
+            .fold(once(), |result, _| result.or_else(|error| if self.is_passing(&error) { once() } else { Err(error) }))
+    }
+
+    pub(super) fn is_passing(&self, error: &Error) -> bool {
         match state_of(error) {
+            _ if self.writing.get() || self.persists.get() => false,
             Some(SqlState::T_R_DEADLOCK_DETECTED | SqlState::T_R_SERIALIZATION_FAILURE) => true,
             // A relation was dropped while the statement was being planned.
             Some(SqlState::INTERNAL_ERROR) => error.message.contains("OID") || error.message.contains("cache lookup"),
-            _ => is_lost(error) && !self.writing.get() && !self.down.get(),
+            _ => is_lost(error) && !self.down.get(),
         }
     }
 
-    /// A query that was cancelled for another session's sake lost a conflict, and did not time out.
+    /// A query that was cancelled for another session's sake did not time out.
     fn explain(&self, error: Error) -> Error {
-        if state_of(&error) != Some(SqlState::QUERY_CANCELED) || !self.gave_way.take() {
-            return error;
+        if state_of(&error) == Some(SqlState::QUERY_CANCELED) && self.gave_way.take() {
+            failure::gave_way()
+        } else {
+            error
         }
-        let error = Error::new("the query was stopped, because another session was waiting for one of its tables");
-        Error { sqlstate: Some(SqlState::T_R_SERIALIZATION_FAILURE.code().into()), ..error }
-            .help("run again once the deploy has finished")
+    }
+
+    /// A transaction keeps its locks through many statements, of which none need be long.
+    fn holds_others_up(&self) -> bool {
+        let due = self.writing.get() && self.looked.get().elapsed() > watch::LOOK_EVERY;
+        if due || !self.writing.get() {
+            self.looked.set(Instant::now());
+        }
+        due && self.runtime.block_on(watch::is_in_the_way(&self.login, &self.name))
     }
 
     /// Does `work` on a live session, while watching for a reason to stop it.
     fn drive<T>(&self, work: impl AsyncFnOnce(&Session) -> Result<T>) -> Result<T> {
-        let interrupted = || Error::new("the run was interrupted");
         if self.interrupter.is_set() && !self.cleaning_up.get() {
             // Closing the session rolls back whatever it has open.
             if self.writing.get() {
                 self.hang_up();
             }
-            return Err(interrupted());
+            return Err(Cancel::error());
+        }
+        if self.holds_others_up() {
+            self.hang_up();
+            return Err(failure::gave_way());
         }
         let mut slot = self.session.borrow_mut();
         self.runtime.block_on(async {
@@ -218,7 +250,7 @@ impl Connection {
                 session.hang_up().await;
                 watch::stop(&self.login, &self.name).await;
             }
-            finished.unwrap_or_else(|| Err(interrupted()))
+            finished.unwrap_or_else(|| Err(Cancel::error()))
         })
     }
 

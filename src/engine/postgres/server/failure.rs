@@ -25,6 +25,13 @@ pub fn lost(cause: &str) -> Error {
         .help("check that the server is up, and run again")
 }
 
+/// Work that was given up for another session's sake has lost a conflict, and can start over.
+pub fn gave_way() -> Error {
+    let error = Error::new("the query was stopped, because another session was waiting for one of its tables");
+    Error { sqlstate: Some(SqlState::T_R_SERIALIZATION_FAILURE.code().into()), ..error }
+        .help("run again once the deploy has finished")
+}
+
 /// Why `sql` failed.
 pub fn of_statement(error: &tokio_postgres::Error, sql: &str) -> Error {
     let Some(refusal) = error.as_db_error() else {

@@ -1,11 +1,9 @@
 //! Queries that can change nothing.
 
+use super::connection::TRIES;
 use super::{Access, Connection, is_lost, statements::only_one};
 use crate::error::Result;
 use crate::jinja::QueryResult;
-
-/// How often a statement is sent when its failure may pass.
-const TRIES: usize = 3;
 
 const AFRESH: &str = "rollback to untouched;\n";
 
@@ -39,15 +37,14 @@ impl Connection {
 
     /// The name and `pg_type.typname` of each column of a query, without running it.
     pub fn describe(&self, query: &str) -> Result<Vec<(String, String)>> {
-        let once = || {
+        self.persisting(|| {
             let columns = self.exchange(&[self.start_reading()]).remove(0).and_then(|_| self.columns_of(query));
             self.exchange(&[self.stop_reading()]);
             if !self.is_writing() {
                 self.refresh();
             }
             columns
-        };
-        once().or_else(|error| if self.is_passing(&error) { once() } else { Err(error) })
+        })
     }
 
     /// Going back to a savepoint costs less than a new transaction, and likewise clears the last statement's error

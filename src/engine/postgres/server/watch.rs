@@ -14,8 +14,8 @@ use tokio::time::{sleep, timeout};
 
 use super::session::Login;
 
-/// How often a long query looks for sessions that wait for its locks.
-const LOOK_EVERY: Duration = Duration::from_secs(3);
+/// How often a long query or transaction looks for sessions that wait for its locks.
+pub const LOOK_EVERY: Duration = Duration::from_secs(3);
 
 /// How long the second login may take.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -29,7 +29,7 @@ pub fn run_id() -> &'static str {
 /// A name that no other connection has: `rowcall <run> #<number>`.
 pub fn next_name() -> String {
     static OPENED: AtomicUsize = AtomicUsize::new(1);
-    format!("rowcall {} #{:03}", run_id(), OPENED.fetch_add(1, Ordering::Relaxed))
+    format!("rowcall {} #{:04}", run_id(), OPENED.fetch_add(1, Ordering::Relaxed))
 }
 
 /// SQL that ends the busy sessions whose names start so.
@@ -72,18 +72,25 @@ pub async fn stop(login: &Login, name: &str) {
 pub async fn give_way(login: &Login, name: &str, gave_way: &Cell<bool>) -> Infallible {
     loop {
         sleep(LOOK_EVERY).await;
-        // `create index concurrently` waits for every open transaction, but nothing queues behind it.
-        let blocking = format!(
-            "{} and exists (select from pg_locks waiting left join pg_stat_activity other using (pid) \
-             where not granted and locktype <> 'virtualxid' and own.pid = any(pg_blocking_pids(waiting.pid)) \
-             and not starts_with(coalesce(other.application_name, ''), 'rowcall '))",
-            busy_backends(name)
-        );
-        if ask(login, &format!("select pid from {blocking}")).await {
+        if is_in_the_way(login, name).await {
             gave_way.set(true);
-            ask(login, &format!("select pg_cancel_backend(pid) from {blocking}")).await;
+            ask(login, &format!("select pg_cancel_backend(pid) from {}", blocking_backends(name))).await;
         }
     }
+}
+
+pub async fn is_in_the_way(login: &Login, name: &str) -> bool {
+    ask(login, &format!("select pid from {}", blocking_backends(name))).await
+}
+
+/// `create index concurrently` waits for every open transaction, but nothing queues behind it.
+fn blocking_backends(name: &str) -> String {
+    format!(
+        "{} and exists (select from pg_locks waiting left join pg_stat_activity other using (pid) \
+         where not granted and locktype <> 'virtualxid' and own.pid = any(pg_blocking_pids(waiting.pid)) \
+         and not starts_with(coalesce(other.application_name, ''), 'rowcall '))",
+        busy_backends(name)
+    )
 }
 
 /// Whether the query, on a login of its own, returned a row.

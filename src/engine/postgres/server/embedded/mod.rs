@@ -4,7 +4,7 @@ mod cluster;
 mod programs;
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
@@ -120,12 +120,13 @@ impl Drop for Embedded {
     }
 }
 
-/// The temporary folder, unless a socket's path would be too long there or the server's account cannot reach it.
+/// The temporary folder, unless a socket's path would be too long there or the server's account cannot write in it.
 fn parent_folder(programs: &Programs) -> PathBuf {
     let usual = env::temp_dir();
-    let is_open = |folder: &Path| fs::metadata(folder).is_ok_and(|found| found.permissions().mode() & 0o001 != 0);
+    let others_may = |folder: &Path, rights| fs::metadata(folder).is_ok_and(|found| found.mode() & rights == rights);
+    let is_open = || others_may(&usual, 0o002) && usual.ancestors().all(|folder| others_may(folder, 0o001));
     let plain = usual.is_absolute() && usual.to_str().is_some_and(|path| path.len() < 70 && !path.contains(','));
-    if plain && (!programs.changes_account() || usual.ancestors().all(is_open)) { usual } else { "/tmp".into() }
+    if plain && (!programs.changes_account() || is_open()) { usual } else { "/tmp".into() }
 }
 
 /// Renaming the database that every new cluster has is much faster than creating one.
