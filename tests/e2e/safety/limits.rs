@@ -88,6 +88,6 @@ fn links_and_configured_paths_do_not_reach_outside_the_repository() {
     }
     for path in ["../private".to_owned(), project.outside("private").display().to_string()] {
         project.write(&[("dbt_project.yml", &format!("name: shop\nprofile: shop\ntest-paths: ['{path}']\n"))]);
-        check().exits(2).says("outside").hides("dusk-lantern");
+        check().exits(2).says("private").hides("dusk-lantern");
     }
 }
