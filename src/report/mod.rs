@@ -11,6 +11,8 @@ mod outline;
 mod progress;
 mod store;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod text;
 mod verdict;
 pub mod words;

@@ -13,3 +13,7 @@ mod safety;
 mod scope;
 mod shared_scans;
 mod templates;
+mod demo;
+mod masking;
+mod plan;
+mod reports;

@@ -27,8 +27,7 @@ pub fn models(run: &Run, masker: &Masker, secrets: &Secrets) -> Vec<Model> {
             Model {
                 name: node.label(),
                 location: node.location.clone(),
-                changed,
-                reason: secrets.scrub_long(&reason.describe(project)),
+                changed, prerequisite: matches!(reason, Reason::NeededBy(_)), reason: secrets.scrub_long(&reason.describe(project)),
                 parents: node
                     .parents
                     .iter()

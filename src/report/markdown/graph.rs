@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::report::words::{number, shortened};
-use crate::report::{Model, Report};
+use crate::report::{Baseline, Model, Report};
 
 const MOST_MODELS: usize = 20;
 const MOST_EDGES: usize = 60;
@@ -11,9 +11,10 @@ const MOST_EDGES: usize = 60;
 /// The graph's source, unless it would have no edge.
 pub fn mermaid(report: &Report) -> Option<String> {
     let failing: BTreeSet<&str> =
-        report.results.iter().filter(|entry| entry.fails_run).filter_map(|entry| entry.model.as_deref()).collect();
+        report.results.iter().filter(|entry| entry.fails_run && entry.baseline != Some(Baseline::Existing)).filter_map(|entry| entry.model.as_deref()).collect();
     let fails = |model: &Model| failing.contains(&*model.name);
-    let mut models: Vec<&Model> = report.models.iter().collect();
+    let mut models: Vec<&Model> = report.models.iter().filter(|model| !model.prerequisite).collect();
+let left_out = models.len().saturating_sub(MOST_MODELS);
     models.sort_by_key(|model| (!model.changed, !fails(model)));
     models.truncate(MOST_MODELS);
 
@@ -35,8 +36,8 @@ pub fn mermaid(report: &Report) -> Option<String> {
         return None;
     }
     lines.extend(edges.into_iter().take(MOST_EDGES));
-    if report.models.len() > models.len() {
-        lines.push(format!("  more([\"and {} more\"])", number((report.models.len() - models.len()) as u64)));
+    if left_out > 0 {
+        lines.push(format!("  more([\"and {} more\"])", number(left_out as u64)));
     }
     lines.push("  classDef changed stroke:#0969da,stroke-width:3px".into());
     lines.push("  classDef failing stroke:#cf222e,stroke-width:3px".into());

@@ -122,7 +122,7 @@ impl View {
                 .filter_map(|it| Reproduction::new(it))
                 .collect(),
             graph: room.extras.then(|| mermaid(report)).flatten().map(|graph| block("mermaid", &graph, usize::MAX)),
-            reasons: if room.extras { listed(&report.models, room.items, reason) } else { Vec::new() },
+            reasons: if room.extras { reasons(&report.models, room.items) } else { Vec::new() },
             not_checked: remarks(&outline.not_checked),
             passed: if room.extras { passed(report, room.items) } else { Vec::new() },
             warnings: listed(&report.warnings, room.items.min(10), |warning| problem(about, warning)),
@@ -182,8 +182,14 @@ fn problem(about: &About, problem: &Problem) -> String {
     remark(about, &Remark { sentence: format!("{}{help}", problem.message), location: problem.trace.first() })
 }
 
-fn reason(model: &Model) -> String {
-    prose(&format!("{}: {}", name(&model.name), model.reason))
+fn reasons(models: &[Model], most: usize) -> Vec<String> {
+    let (needed, affected): (Vec<&Model>, Vec<&Model>) = models.iter().partition(|model| model.prerequisite);
+    let mut lines = listed(&affected, most, |model| prose(&format!("{}: {}", name(&model.name), model.reason)));
+    if !needed.is_empty() {
+        let needed: Vec<&str> = needed.iter().map(|model| &*model.name).collect();
+        lines.push(prose(&format!("Unchanged, but built for these: {}", names(&needed, 20))));
+    }
+    lines
 }
 
 fn changes(models: &[&Model], room: Room) -> Vec<ChangeView> {
