@@ -15,8 +15,8 @@ pub struct Model {
     pub location: Location,
     /// Whether the change alters it directly.
     pub changed: bool,
-/// Whether it is unaffected, and was built only because another needs it.
-pub prerequisite: bool,
+    /// Whether it is unaffected, and was built only because another needs it.
+    pub prerequisite: bool,
     /// Why it is here: "SQL changed", "reads `orders`".
     pub reason: String,
     /// Those of its parents that the report lists.

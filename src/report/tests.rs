@@ -63,9 +63,9 @@ fn other_files_are_refused_with_the_cause() {
 fn a_saved_report_can_lose_its_values() {
     let mut report = stored();
     let shows = |report: &Report, value| serde_json::to_string(report).unwrap().contains(value);
-    assert!(shows(&report, "Quorvane") && shows(&report, "70417"));
+    assert!(shows(&report, "Quorvane") && shows(&report, "\"70417\""));
     report.hide_values(Audience::Public);
-    assert!(!shows(&report, "Quorvane") && !shows(&report, "70417"));
+    assert!(!shows(&report, "Quorvane") && !shows(&report, "\"70417\""));
     assert!(report.markdown(None, 65_000).unwrap().contains("because this repository is public"));
 }
 
@@ -91,7 +91,8 @@ fn five_hundred_failures_fit_and_say_what_was_dropped() {
 fn passing_detail_goes_first_then_sql_then_rows_then_failures() {
     let report = with_failures(8);
     let full = report.markdown(None, usize::MAX).unwrap();
-    let parts = |text: &str| ["Why these models", "```sql", "| --:", "schema.yml:"].map(|part| text.matches(part).count());
+    let parts =
+        |text: &str| ["Why these models", "```sql", "<ins>", "schema.yml:"].map(|part| text.matches(part).count());
     let whole = parts(&full);
     assert!(!whole.contains(&0));
     for limit in (0..full.len()).step_by(full.len() / 25) {
@@ -115,10 +116,54 @@ fn a_team_s_template_sees_escaped_fields_and_the_built_in_parts() {
 /// Pieces that mean something to Markdown, HTML, XML, a terminal or a CI system. `zap` shows where they land.
 fn hostile_text() -> impl Strategy<Value = String> {
     let pieces = [
-        "`", "``", "```", "|", "\\", "\n", "\r", "\t", " ", "*", "_", "~~", "$", "#", "> ", "- ", "::", ":", "[", "]", "(", ")",
-        "\"", "'", "&", ".", "a", "é", "##[", "##vso[", "\n::error::", "\n/merge", "\u{1b}[2J", "\0", "\u{ffff}", "\u{202e}",
-        "]]>", "<!--", "</details>", "<img src=zap>", "@zap", "#1zap", ":zap:", "www.zap.com", "https://zap.com",
-        "![zap](zap)", "[zap](zap)", "&#64;zap",
+        "`",
+        "``",
+        "```",
+        "|",
+        "\\",
+        "\n",
+        "\r",
+        "\t",
+        " ",
+        "*",
+        "_",
+        "~~",
+        "$",
+        "#",
+        "> ",
+        "- ",
+        "::",
+        ":",
+        "[",
+        "]",
+        "(",
+        ")",
+        "\"",
+        "'",
+        "&",
+        ".",
+        "a",
+        "é",
+        "##[",
+        "##vso[",
+        "\n::error::",
+        "\n/merge",
+        "\u{1b}[2J",
+        "\0",
+        "\u{ffff}",
+        "\u{202e}",
+        "]]>",
+        "<!--",
+        "</details>",
+        "<img src=zap>",
+        "@zap",
+        "#1zap",
+        ":zap:",
+        "www.zap.com",
+        "https://zap.com",
+        "![zap](zap)",
+        "[zap](zap)",
+        "&#64;zap",
     ];
     prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..8).prop_map(|pieces| pieces.concat())
 }
@@ -131,7 +176,10 @@ fn poisoned(texts: &[String]) -> Report {
             Value::String(text) => text.clone_from(texts.next().unwrap()),
             Value::Array(items) => items.iter_mut().for_each(|item| poison(item, texts)),
             Value::Object(fields) => {
-                fields.iter_mut().filter(|(key, _)| !FIXED.contains(&key.as_str())).for_each(|(_, it)| poison(it, texts));
+                fields
+                    .iter_mut()
+                    .filter(|(key, _)| !FIXED.contains(&key.as_str()))
+                    .for_each(|(_, it)| poison(it, texts));
             }
             _ => {}
         }
@@ -177,7 +225,8 @@ proptest! {
         let report = poisoned(&texts);
         prop_assert!(roxmltree::Document::parse(&junit(&report)).is_ok());
         let log = plain_terminal(&report) + &inert(&texts.concat());
-        prop_assert!(!log.contains(|c: char| c.is_control() && c != '\n') && !report.terminal().contains("\u{1b}[2J"));
+        prop_assert!(!log.contains(|c: char| c.is_control() && c != '\n'));
+prop_assert!(!report.terminal().contains("\x1b[2J"));
         prop_assert!(!log.contains("##[") && !log.contains("##vso["), "{log}");
         prop_assert!(!log.lines().any(|line| line.trim_start().starts_with("::")), "{log}");
     }

@@ -9,7 +9,7 @@ fn the_demo_breaks_two_tests_whatever_the_environment_says() {
     let run = folder.rowcall("demo").env("DBT_TARGET", "prod").env("DBT_FAIL_FAST", "1").env("CI", "true").run();
     run.exits(0).has("unique_orders_order_id", "fail 2 new").has("unique_customers_email", "fail 1 existing");
     run.summary_has("### ❌ 2 new failures · 1 already failing").summary_has("`held`").hides("shopper08");
-    run.summary_has("80 → 82 rows · new column `payment_method` · feeds the exposure `revenue_dashboard`");
+    run.summary_has("80 → 82 rows · new column `payment_method` · feeds the exposure `revenue`");
 }
 
 #[test]

@@ -38,8 +38,23 @@ fn marks_and_names_follow_renames_expressions_and_whole_rows() {
 #[test]
 fn a_query_that_cannot_be_traced_shows_only_what_a_parent_passes_on() {
     let project = selecting("id, tier, alias");
-    let model = "{% if execute %}{% do run_query('select 1') %}{% endif %} select id, alias as tier from {{ ref('a') }}";
+    let model =
+        "{% if execute %}{% do run_query('select 1') %}{% endif %} select id, alias as tier from {{ ref('a') }}";
     project.write(&[("models/b.sql", model), ("tests/everything.sql", "select * from {{ ref('b') }}")]);
+    project.run("check --all").exits(1).summary_has("70417").hides("Vexley");
+}
+
+#[test]
+fn a_model_that_asks_the_database_keeps_its_renamed_keys() {
+    let project = selecting("id, tier, alias");
+    let model = "{% set columns = adapter.get_columns_in_relation(ref('a')) %}
+        select id as person_id, {{ 'alias' if columns else 'null' }} as chosen
+        {% for column in columns %}, {{ column.name }} as c{{ loop.index }}{% endfor %} from {{ ref('a') }}";
+    let test = "select chosen, c3 from {{ ref('b') }}";
+    project.write(&[("models/b.sql", model), ("tests/everything.sql", test)]);
+    project.run("check --all").exits(1).has("everything", "fail 2").hides("Vexley");
+    let model = model.replace("{{ 'alias' if columns else 'null' }}", "alias");
+    project.write(&[("models/b.sql", &model), ("tests/everything.sql", "select * from {{ ref('b') }}")]);
     project.run("check --all").exits(1).summary_has("70417").hides("Vexley");
 }
 
@@ -66,7 +81,10 @@ fn a_marked_column_stays_hidden_under_a_new_name() {
 fn a_diff_hides_what_either_revision_s_sql_reads() {
     let project = selecting("id, alias as note, tier");
     project.commit(&[("models/schema.yml", "models: [{name: a, columns: [{name: id, data_tests: [unique]}]}]")]);
-    project.pull_request(&[("models/a.sql", "select id, 'none' as note, 'gold' as tier from {{ source('raw', 'people') }}")]);
+    project.pull_request(&[(
+        "models/a.sql",
+        "select id, 'none' as note, 'gold' as tier from {{ source('raw', 'people') }}",
+    )]);
     project.run("check --base main --diff").summary_has("`odd-tier`").summary_has("2 changed").hides("Vexley");
 }
 
@@ -74,7 +92,7 @@ fn a_diff_hides_what_either_revision_s_sql_reads() {
 fn errors_keep_their_names_and_lose_hidden_values() {
     let project = selecting("id, alias");
     project.write(&[
-        ("tests/cast.sql", "select alias::int from {{ ref('a') }}"),
+        ("tests/cast.sql", "select 1 from {{ ref('a') }} where alias::int = 0"),
         ("tests/typo.sql", "select missing_column from {{ ref('a') }}"),
         ("tests/raised.sql", "{% set a = ref('a') %}{% if execute %}{{ exceptions.raise_compiler_error('first up is ' ~ run_query('select alias from ' ~ a)[0][0]) }}{% endif %}"),
         ("models/strict.sql", "{{ config(materialized='table', post_hook=['alter table {{ this }} add check (id > 0)', 'update {{ this }} set id = 0']) }} select * from raw.people"),
@@ -86,7 +104,7 @@ fn errors_keep_their_names_and_lose_hidden_values() {
 
 #[test]
 fn an_error_shows_an_ordinary_value_to_a_private_audience_only() {
-    let project = Project::new(&[("tests/cast.sql", "select tier::int from raw.people")]);
+    let project = Project::new(&[("tests/cast.sql", "select 1 from raw.people where tier::int = 0")]);
     project.sql(PEOPLE).run("check --all").exits(1).says("odd-tier");
     project.rowcall("check --all").env("JENKINS_URL", "x").run().exits(1).hides("odd-tier");
 }

@@ -5,7 +5,9 @@ use crate::support::Project;
 const TWO_NULLS: &str = "select * from (values (1, null), (2, null), (3, 5), (4, 5)) t (id, amount)";
 
 fn not_null(config: &str) -> String {
-    format!("models: [{{name: a, meta: {{owner: finance}}, columns: [{{name: amount, data_tests: [not_null: {{config: {config}}}]}}]}}]")
+    format!(
+        "models: [{{name: a, meta: {{owner: finance}}, columns: [{{name: amount, data_tests: [not_null: {{config: {config}}}]}}]}}]"
+    )
 }
 
 #[test]
@@ -24,7 +26,8 @@ models:
           - dbt_utils.accepted_range: {arguments: {min_value: 2}}
       - name: amount
         data_tests: [unique, not_null, accepted_values: {arguments: {values: [1]}}]";
-    let project = Project::new(&[("models/a.sql", TWO_NULLS), ("models/b.sql", "select 1 as id"), ("models/schema.yml", schema)]);
+    let project =
+        Project::new(&[("models/a.sql", TWO_NULLS), ("models/b.sql", "select 1 as id"), ("models/schema.yml", schema)]);
     let run = project.run("check --all");
     for sentence in [
         "`a.amount` is null in 2 of 4 rows (50%)",
@@ -62,11 +65,20 @@ fn one_upstream_mistake_is_shown_once() {
 fn a_mute_holds_until_its_date_and_only_with_a_reason() {
     let project = Project::new(&[("models/a.sql", TWO_NULLS)]);
     let muted = |mute: &str| {
-        project.write(&[("models/schema.yml", &not_null(&format!("{{meta: {{rowcall: {{mute: {mute}}}}}}}")))]).run("check --all")
+        project
+            .write(&[("models/schema.yml", &not_null(&format!("{{meta: {{rowcall: {{mute: {mute}}}}}}}")))])
+            .run("check --all")
     };
     let run = muted("{reason: the backfill is running, until: 2999-01-01}");
-    run.exits(0).junit_agrees().has("not_null_a_amount", "fail 2").summary_has("1 muted").says("the backfill is running");
-    muted("{reason: the backfill, until: '2020-01-31'}").exits(1).says("Its mute ended on 2020-01-31").says("Owned by `finance`");
+    run.exits(0)
+        .junit_agrees()
+        .has("not_null_a_amount", "fail 2")
+        .summary_has("1 muted")
+        .says("the backfill is running");
+    muted("{reason: the backfill, until: '2020-01-31'}")
+        .exits(1)
+        .says("Its mute ended on 2020-01-31")
+        .says("Owned by `finance`");
     muted("{until: 2999-01-01}").exits(1).says("needs a `reason`");
     muted("true").exits(1).says("needs a `reason`");
 }
@@ -75,7 +87,12 @@ fn a_mute_holds_until_its_date_and_only_with_a_reason() {
 fn junit_follows_the_exit_policy() {
     let project = Project::new(&[("models/a.sql", TWO_NULLS), ("models/schema.yml", &not_null("{}"))]);
     project.pull_request(&[("models/a.sql", &format!("{TWO_NULLS} where true"))]);
-    project.check().exits(1).junit_agrees().summary_has("<details open>").summary_has("`--fail-on new` lets them through");
+    project
+        .check()
+        .exits(1)
+        .junit_agrees()
+        .summary_has("<details open>")
+        .summary_has("`--fail-on new` lets them through");
     project.run("check --base main --fail-on new").exits(0).junit_agrees().summary_has("1 already failing");
     project.commit(&[("models/schema.yml", &not_null("{severity: warn}"))]);
     project.check().exits(0).junit_agrees();
@@ -102,6 +119,7 @@ fn passing_tests_take_no_lines_of_a_log() {
 #[test]
 fn a_team_s_template_makes_the_summary() {
     let template = "{{headline}}{{#each failures}} / {{title}}{{/each}}";
-    let project = Project::new(&[("models/a.sql", TWO_NULLS), ("models/schema.yml", &not_null("{}")), ("own.hbs", template)]);
+    let project =
+        Project::new(&[("models/a.sql", TWO_NULLS), ("models/schema.yml", &not_null("{}")), ("own.hbs", template)]);
     assert_eq!(project.run("check --all --template own.hbs").exits(1).summary, "1 failure / `a.amount` is null");
 }

@@ -27,7 +27,9 @@ pub fn models(run: &Run, masker: &Masker, secrets: &Secrets) -> Vec<Model> {
             Model {
                 name: node.label(),
                 location: node.location.clone(),
-                changed, prerequisite: matches!(reason, Reason::NeededBy(_)), reason: secrets.scrub_long(&reason.describe(project)),
+                changed,
+                prerequisite: matches!(reason, Reason::NeededBy(_)),
+                reason: secrets.scrub_long(&reason.describe(project)),
                 parents: node
                     .parents
                     .iter()
@@ -119,7 +121,7 @@ impl Finding {
         let sentence = match finding.kind {
             FindingKind::TestsLost => format!("This change loses tests: {detail}"),
             FindingKind::UnrunnableAdded | FindingKind::Unrunnable => format!("The test {subject} {detail}"),
-            FindingKind::TestRemoved => format!("The test {subject} was removed; it {detail}"),
+            FindingKind::TestRemoved => format!("The test {subject} was removed: {detail}"),
             FindingKind::TestWeakened => format!("The test {subject} was weakened: {detail}"),
             FindingKind::Untested | FindingKind::NoTestedKey | FindingKind::NotChecked => format!("{subject} {detail}"),
         };

@@ -114,6 +114,7 @@ impl Assembler<'_> {
             if detail.reproduce.is_none() && result.reproduce.is_some() {
                 detail.notes.push("Its SQL is not shown, since a template may have pasted values into it".into());
             }
+            detail.notes.extend(sentence::purpose(node));
             detail.rerun = self.rerun(node);
             detail.owners = triage::owners(project, node);
         }

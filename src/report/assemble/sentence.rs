@@ -22,9 +22,17 @@ pub fn describe(project: &Project, result: &NodeResult) -> (String, Option<Strin
             Some(model) => format!("{} does not give the rows that {label} expects", name(&project[model].label())),
             None => format!("{label} does not get the rows that it expects"),
         },
+        (Status::Warn, _) => return (format!("{label} warns"), extent(node, result)),
         _ => return (format!("{label} fails"), extent(node, result)),
     };
     (title, None)
+}
+
+/// The first paragraph of a test's description, which says what the test is for. A `doc()` block is not looked up.
+pub fn purpose(node: &Node) -> Option<String> {
+    let paragraph = node.description.trim().split("\n\n").next()?;
+    (node.is_test() && !paragraph.is_empty() && !paragraph.contains("{{"))
+        .then(|| shortened(&paragraph.replace('\n', " "), 300))
 }
 
 /// False for tests of a whole table, whose one "row" is only their way of saying no.
@@ -47,7 +55,7 @@ fn extent(node: &Node, result: &NodeResult) -> Option<String> {
         let is_difference = node.generic_test().is_some_and(|test| test.test == "equal_rowcount");
         return failures.filter(|_| is_difference).map(|rows| format!("by {}", count(rows, "row")));
     }
-    let preposition = if node.generic_test().is_some() { "in" } else { "with" };
+    let preposition = if node.generic_test().is_some() { "in" } else { "on" };
     Some(match (result.failing_rows, result.total_rows) {
         (Some(1), Some(1)) => format!("{preposition} its only row"),
         (Some(rows), Some(total)) if rows == total => format!("{preposition} all {}", count(total, "row")),

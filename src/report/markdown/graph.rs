@@ -10,11 +10,15 @@ const MOST_EDGES: usize = 60;
 
 /// The graph's source, unless it would have no edge.
 pub fn mermaid(report: &Report) -> Option<String> {
-    let failing: BTreeSet<&str> =
-        report.results.iter().filter(|entry| entry.fails_run && entry.baseline != Some(Baseline::Existing)).filter_map(|entry| entry.model.as_deref()).collect();
+    let failing: BTreeSet<&str> = report
+        .results
+        .iter()
+        .filter(|entry| entry.fails_run && entry.baseline != Some(Baseline::Existing))
+        .filter_map(|entry| entry.model.as_deref())
+        .collect();
     let fails = |model: &Model| failing.contains(&*model.name);
     let mut models: Vec<&Model> = report.models.iter().filter(|model| !model.prerequisite).collect();
-let left_out = models.len().saturating_sub(MOST_MODELS);
+    let left_out = models.len().saturating_sub(MOST_MODELS);
     models.sort_by_key(|model| (!model.changed, !fails(model)));
     models.truncate(MOST_MODELS);
 

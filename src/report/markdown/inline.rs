@@ -92,9 +92,15 @@ fn cell((cell, column): (&Cell, &Heading)) -> String {
     let text = match cell.shown(LONGEST_CELL) {
         Shown::Label(label) => format!("_{label}_"),
         Shown::Value(value) if column.numeric && value.parse::<f64>().is_ok() => value,
+        Shown::Value(value) if is_date_or_time(&value) => value,
         Shown::Value(value) => in_cell(&code(&value)),
     };
     if column.tested { format!("**{text}**") } else { text }
+}
+
+fn is_date_or_time(value: &str) -> bool {
+    value.bytes().all(|byte| byte.is_ascii_digit() || b"-:.+ ".contains(&byte))
+        && value.parse::<jiff::civil::DateTime>().is_ok()
 }
 
 /// A bar ends a cell even within a code span.

@@ -13,6 +13,7 @@ use crate::report::{About, Baseline, Counts, Model, Problem, Report, Verdict};
 
 /// The failures that stand open at the top. A reviewer does not read more.
 const MOST_OPEN: usize = 5;
+const MOST_CHANGES: usize = 10;
 const LONGEST_ERROR: usize = 2000;
 /// SQL is shown whole or not at all.
 const LONGEST_SQL: usize = 20_000;
@@ -20,7 +21,7 @@ const LONGEST_SQL: usize = 20_000;
 /// How much is shown.
 #[derive(Clone, Copy)]
 pub struct Room {
-    /// What passed, the graph and the reasons for the scope.
+    /// What passed, the graph, the reasons for the scope and the rows of a diff.
     pub extras: bool,
     pub failures: usize,
     /// The failures that keep their rows.
@@ -46,6 +47,7 @@ pub struct View {
     only_existing_fail: bool,
     muted: Vec<FailureView>,
     changes: Vec<ChangeView>,
+    changed_rows: Vec<ChangedRows>,
     cautions: Vec<String>,
     reproductions: Vec<Reproduction>,
     graph: Option<String>,
@@ -78,7 +80,12 @@ struct FailureView {
 struct ChangeView {
     sentence: String,
     diff: Option<String>,
-    table: Option<String>,
+}
+
+#[derive(Serialize)]
+struct ChangedRows {
+    model: String,
+    table: String,
 }
 
 #[derive(Serialize)]
@@ -114,7 +121,8 @@ impl View {
             existing: views.by_ref().take(outline.existing.len()).collect(),
             only_existing_fail: report.verdict == Verdict::Fail && !others_fail,
             muted: views.collect(),
-            changes: changes(&outline.changed, room),
+            changes: changes(&outline.changed, room.items.min(MOST_CHANGES)),
+            changed_rows: if room.extras { changed_rows(&outline.changed) } else { Vec::new() },
             cautions: remarks(&outline.cautions),
             reproductions: all
                 .iter()
@@ -192,16 +200,19 @@ fn reasons(models: &[Model], most: usize) -> Vec<String> {
     lines
 }
 
-fn changes(models: &[&Model], room: Room) -> Vec<ChangeView> {
-    let most = room.items.min(10);
-    let shown = models.iter().take(most).map(|model| ChangeView {
+fn changes(models: &[&Model], most: usize) -> Vec<ChangeView> {
+    let view = |model: &&Model| ChangeView {
         sentence: prose(&model.sentence()),
         diff: model.diff_sentence().as_deref().map(prose),
-        table: model.diff_sample().filter(|_| room.samples > 0 || room.extras).map(table),
-    });
-    let rest =
-        (models.len() > most).then(|| ChangeView { sentence: and_more(models.len() - most), diff: None, table: None });
-    shown.chain(rest).collect()
+    };
+    let rest = (models.len() > most).then(|| ChangeView { sentence: and_more(models.len() - most), diff: None });
+    models.iter().take(most).map(view).chain(rest).collect()
+}
+
+fn changed_rows(models: &[&Model]) -> Vec<ChangedRows> {
+    let rows =
+        |model: &&Model| Some(ChangedRows { model: prose(&name(&model.name)), table: table(model.diff_sample()?) });
+    models.iter().filter_map(rows).take(MOST_CHANGES).collect()
 }
 
 /// A line for each model with tests that passed.
@@ -220,7 +231,7 @@ fn dropped(all: &[&Failure], room: Room) -> Option<String> {
     let without = |from: usize, has: fn(&Failure) -> bool| kept.iter().skip(from).filter(|it| has(it)).count() as u64;
     let mut parts = Vec::new();
     if !room.extras {
-        parts.push("what passed".to_owned());
+        parts.push("the detail of what passed".to_owned());
     }
     let queries = without(room.queries.min(room.items), |failure| failure.detail.reproduce.is_some());
     let samples = without(room.samples, |failure| failure.detail.sample.is_some());

@@ -11,31 +11,21 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::columns::{Columns, Origin, Origins, TableName};
 use super::marks::{Marks, hidden_columns};
 use super::names::{self, identifiers};
+use super::node_sql::NodeSql;
 use super::trace::trace;
-use crate::jinja::{Compile, needs_database};
-use crate::project::{Kind, NodeId, Project, Relation};
+use crate::project::{Kind, NodeId, Project};
 use crate::revision::Revision;
 
 pub struct Lineage<'a> {
     revision: &'a Revision,
     tables: OnceCell<FxHashMap<TableName, NodeId>>,
-    queries: RefCell<FxHashMap<NodeId, Rc<NodeSql>>>,
-}
-
-/// What a node's SQL shows without a database.
-struct NodeSql {
-    /// Both branches of an incremental model. Absent if it does not compile.
-    compiled: Option<Vec<String>>,
-    asks_database: bool,
-    columns: OnceCell<Option<Columns>>,
-    /// Every word that the project wrote for it, in lower case.
-    words: OnceCell<FxHashSet<String>>,
-    mentions_hidden: OnceCell<bool>,
+    queries: RefCell<FxHashMap<NodeId, Rc<NodeSql<'a>>>>,
+    mentions_hidden: RefCell<FxHashMap<NodeId, bool>>,
 }
 
 impl<'a> Lineage<'a> {
     pub fn new(revision: &'a Revision) -> Self {
-        Self { revision, tables: OnceCell::new(), queries: RefCell::default() }
+        Self { revision, tables: OnceCell::new(), queries: RefCell::default(), mentions_hidden: RefCell::default() }
     }
 
     pub fn project(&self) -> &'a Project {
@@ -103,22 +93,38 @@ impl<'a> Lineage<'a> {
         if self.project()[id].code.is_empty() {
             return Some(Origins::new());
         }
-        match self.columns(&self.sql(id)) {
+        match self.sql(id).columns() {
             Some(columns) => Some(columns.read(column)),
             None => self.untraced_inputs(marks, id, column),
         }
     }
 
-    /// Where SQL that reads something hidden cannot be traced, only a column that a parent seems to pass on is trusted.
+    /// Where SQL that reads something hidden cannot be traced, a column is trusted only if a parent seems to pass it
+    /// on, or if the part of the SQL that needs no database shows where it comes from.
     pub fn untraced_inputs(&self, marks: &Marks, id: NodeId, column: &str) -> Option<Origins> {
-        let node = &self.project()[id];
-        let sql = self.sql(id);
-        let text = sql.compiled.as_ref().map_or_else(|| node.code.to_string(), |compiled| compiled.join("\n"));
+        let (node, sql) = (&self.project()[id], self.sql(id));
+        let of_parents = |name: &str| -> Origins {
+            node.parents.iter().map(|parent| Origin::Column(self.table_name(*parent), name.to_owned())).collect()
+        };
+        if !self.reads_hidden(marks, id) {
+            return Some(of_parents(column));
+        }
         let upstream = self.project().ancestors(node.parents.iter().copied());
-        let passed_on =
-            !is_aliased(&text, column) && upstream.into_iter().any(|id| self.words(id, &self.sql(id)).contains(column));
-        let parents = node.parents.iter().map(|parent| Origin::Column(self.table_name(*parent), column.to_owned()));
-        (passed_on || !self.reads_hidden(marks, id)).then(|| parents.collect())
+        let is_upstream = |name: &str| upstream.iter().any(|id| self.sql(*id).words().contains(name));
+        if !sql.aliases(column) && is_upstream(column) {
+            return Some(of_parents(column));
+        }
+        let sketch = sql.sketch().filter(|sketch| sketch.columns.names(column))?;
+        let origins = sketch.columns.read(column);
+        // A template that finds no columns selects nulls under their names.
+        let names = origins
+            .iter()
+            .filter_map(|origin| if let Origin::Name(name) = origin { Some(name.to_lowercase()) } else { None });
+        let stand_ins: Origins = names.filter(|name| is_upstream(name)).flat_map(|name| of_parents(&name)).collect();
+        let has_source = !stand_ins.is_empty() || origins.iter().any(|origin| matches!(origin, Origin::Column(..)));
+        let leaves_out_hidden =
+            identifiers(&node.code).any(|word| is_hidden_name(marks, word) && !sketch.has_word(word));
+        (has_source && !leaves_out_hidden).then(|| &origins | &stand_ins)
     }
 
     /// Whether a marked column of some model is a copy of this one, which then holds the same values.
@@ -126,7 +132,7 @@ impl<'a> Lineage<'a> {
         let children = self.node_named(table).map_or(&[][..], |id| self.project().children(id));
         children.iter().any(|child| {
             hidden_columns(&self.project()[*child]).any(|marked| {
-                let origins = self.columns(&self.sql(*child)).map(|it| it.read(&marked)).unwrap_or_default();
+                let origins = self.sql(*child).columns().map(|it| it.read(&marked)).unwrap_or_default();
                 let read: Vec<_> = origins.iter().filter(|origin| !matches!(origin, Origin::Name(_))).collect();
                 matches!(read[..], [Origin::Column(from, name)] if **from == *table && name == column)
             })
@@ -137,13 +143,11 @@ impl<'a> Lineage<'a> {
     pub fn reads_hidden(&self, marks: &Marks, id: NodeId) -> bool {
         self.project().ancestors([id]).into_iter().any(|id| {
             let (node, sql) = (&self.project()[id], self.sql(id));
-            *sql.mentions_hidden.get_or_init(|| {
+            *self.mentions_hidden.borrow_mut().entry(id).or_insert_with(|| {
                 let tables = || std::iter::once(&id).chain(&node.parents).map(|id| &self.project()[*id].name);
                 let hidden =
                     |word: &String| is_hidden_name(marks, word) || tables().any(|it| names::is_sensitive_in(it, word));
-                marks.hide_all_of(node)
-                    || hidden_columns(node).next().is_some()
-                    || self.words(id, &sql).iter().any(hidden)
+                marks.hide_all_of(node) || hidden_columns(node).next().is_some() || sql.words().iter().any(hidden)
             })
         })
     }
@@ -155,86 +159,14 @@ impl<'a> Lineage<'a> {
 
     /// The words that the project wrote for a node and everything upstream, in lower case. No row is their source.
     pub fn vocabulary(&self, id: NodeId) -> FxHashSet<String> {
-        self.project().ancestors([id]).into_iter().flat_map(|id| self.words(id, &self.sql(id)).clone()).collect()
+        self.project().ancestors([id]).into_iter().flat_map(|id| self.sql(id).words().clone()).collect()
     }
 
-    fn sql(&self, id: NodeId) -> Rc<NodeSql> {
-        self.queries.borrow_mut().entry(id).or_insert_with(|| Rc::new(self.compile(id))).clone()
-    }
-
-    fn compile(&self, id: NodeId) -> NodeSql {
-        let (project, renderer) = (self.project(), &self.revision.renderer);
-        let node = &project[id];
-        let relations = |id: NodeId| -> Relation { project[id].relation.clone().unwrap_or_default() };
-        let branches: &[bool] = match node.materialized() {
-            _ if node.code.is_empty() && !node.is_data_test() => &[],
-            "incremental" => &[false, true],
-            _ => &[false],
-        };
-        let target = &renderer.invocation().target;
-        let compile = |incremental: &bool| {
-            let how = Compile {
-                project,
-                relations: &relations,
-                target,
-                incremental: *incremental,
-                database: None,
-                batch: None,
-            };
-            renderer.compile(id, how).map(|compiled| compiled.sql)
-        };
-        let compiled: Result<Vec<String>, _> = branches.iter().map(compile).collect();
-        NodeSql {
-            asks_database: compiled.as_ref().is_err_and(needs_database),
-            compiled: compiled.ok(),
-            columns: OnceCell::new(),
-            words: OnceCell::new(),
-            mentions_hidden: OnceCell::new(),
-        }
-    }
-
-    fn columns<'s>(&self, sql: &'s NodeSql) -> Option<&'s Columns> {
-        let trace_all = || {
-            let mut columns = Columns::default();
-            for branch in sql.compiled.as_ref()? {
-                columns.append(&self.trace(branch)?);
-            }
-            Some(columns)
-        };
-        sql.columns.get_or_init(trace_all).as_ref()
-    }
-
-    fn words<'s>(&self, id: NodeId, sql: &'s NodeSql) -> &'s FxHashSet<String> {
-        sql.words.get_or_init(|| {
-            let node = &self.project()[id];
-            let mut texts = vec![node.code.to_string(), node.name.clone(), self.table_name(id).to_string()];
-            texts.extend(node.columns.iter().map(|column| column.name.clone()));
-            texts.extend(["pre-hook", "post-hook"].into_iter().flat_map(|key| node.hooks(key)).map(|hook| hook.sql));
-            texts.extend(node.config.text("where").map(str::to_owned));
-            texts.extend(node.generic_test().iter().flat_map(|test| test.arguments.values()).map(ToString::to_string));
-            match &sql.compiled {
-                Some(compiled) => texts.extend(compiled.iter().cloned()),
-                None => texts.extend(self.revision.renderer.reach(node).macros.values().map(ToString::to_string)),
-            }
-            texts.iter().flat_map(|text| identifiers(text)).map(str::to_lowercase).collect()
-        })
+    fn sql(&self, id: NodeId) -> Rc<NodeSql<'a>> {
+        self.queries.borrow_mut().entry(id).or_insert_with(|| Rc::new(NodeSql::new(self.revision, id))).clone()
     }
 }
 
 fn is_hidden_name(marks: &Marks, name: &str) -> bool {
     marks.hide(&name.to_lowercase()) || names::is_sensitive(name)
-}
-
-/// Whether the name stands anywhere but where a column is plainly read: after a comma, a dot, an operator or a keyword.
-fn is_aliased(sql: &str, column: &str) -> bool {
-    const BEFORE_A_READ: &str = "select distinct where on and or by when then else not";
-    let sql = sql.to_lowercase();
-    let in_word = |c: char| c.is_alphanumeric() || c == '_';
-    sql.match_indices(column).any(|(start, _)| {
-        let (before, after) = (&sql[..start], &sql[start + column.len()..]);
-        let previous = before.trim_end_matches(['"', '`']).trim_end();
-        let is_read = previous.ends_with([',', '.', '(', '=', '<', '>', '+', '-', '*', '/', '|'])
-            || names::lists(BEFORE_A_READ, previous.rsplit(|c| !in_word(c)).next().unwrap_or_default());
-        !before.ends_with(in_word) && !after.starts_with(in_word) && !is_read
-    })
 }

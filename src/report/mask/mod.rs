@@ -5,6 +5,7 @@ mod lineage;
 mod marks;
 mod message;
 mod names;
+mod node_sql;
 mod secrets;
 mod shapes;
 mod trace;

@@ -50,7 +50,7 @@ models:
           - not_null
 
 exposures:
-  - name: revenue_dashboard
+  - name: revenue
     type: dashboard
     owner:
       name: Finance
