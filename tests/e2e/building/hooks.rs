@@ -57,3 +57,10 @@ fn a_failing_hook_fails_its_node() {
         Project::new(&[("models/a.sql", "{{ config(post_hook='select oops from {{ this }}') }} select 1 as id")]);
     project.run("check --all").exits(1).has("a", "error").says("a hook failed").says("models/a.sql");
 }
+
+#[test]
+fn a_hook_may_drop_its_own_table() {
+    let model = "{{ config(materialized='incremental', post_hook='drop table {{ this }}') }} select generate_series(1, 20000) as id";
+    let project = Project::new(&[("models/other.sql", "select 1 as id")]);
+    project.pull_request(&[("models/a.sql", model)]).check().exits(0).has("a", "pass");
+}

@@ -109,7 +109,10 @@ impl<'a> Builder<'a> {
 
     pub fn take_stock(&mut self) -> Result<()> {
         self.built.columns = self.columns_of(self.into)?;
-        if self.built.rows.is_some() {
+        if self.built.columns.is_empty() {
+            // A hook has dropped or renamed it, which dbt allows.
+            self.built.rows = None;
+        } else if self.built.rows.is_some() {
             self.built.rows = Some(self.count(&format!("select count(*) from {}", self.into))?);
         }
         Ok(())

@@ -46,7 +46,7 @@ impl Builder<'_> {
         }
         self.finish(self.how_later(false))?;
 
-        if runs_again {
+        if runs_again && self.built.rows.is_some() {
             let rows = self.built.rows;
             self.run_again(strategy, &batches.recent).map_err(|error| match error.sqlstate {
                 Some(_) => error.during("its incremental run failed"),
