@@ -125,6 +125,11 @@ impl<'a> Entry<'a> {
         Ok(self.child(key)?.yaml.to_map())
     }
 
+    /// These fields as they are written, and null where they are not.
+    pub fn details(self, keys: &[&str]) -> Map {
+        keys.iter().map(|key| ((*key).to_owned(), self.yaml.get(key).map(Yaml::to_data).unwrap_or_default())).collect()
+    }
+
     /// The entry's `meta`, then its config's.
     pub fn meta(self) -> Result<Map> {
         let mut meta = self.map("meta")?;

@@ -3,6 +3,7 @@
 use super::draft::{Draft, Reader};
 use super::entry::Entry;
 use super::layout::File;
+use crate::data::{Data, Map};
 use crate::error::Result;
 use crate::project::{Exposure, Kind};
 
@@ -15,6 +16,10 @@ pub fn draft(reader: &Reader, file: &File, entry: Entry) -> Result<Draft> {
     }));
     let mut node = reader.node(kind, name, &[name], file.folders().chain([name]), entry.location());
     node.description = entry.description();
+    let mut contact = Map::from_iter(["name", "email"].map(|key| (key.to_owned(), Data::Null)));
+    contact.extend(entry.map("owner")?);
+    node.details = entry.details(&["label", "maturity"]);
+    node.details.insert("owner".to_owned(), contact.into());
     node.tags = entry.tags()?;
     let mut config = entry.map("config")?;
     config.insert("meta".to_owned(), entry.meta()?.into());

@@ -70,6 +70,20 @@ fn loaded_at(entry: Entry<'_>) -> Result<(Option<&str>, Option<&str>)> {
     }
 }
 
+/// The settings as dbt's manifest has them, where a threshold that is not set has a null `count` and `period`.
+pub fn details(config: &Config) -> Map {
+    let nulls = |keys: &[&str]| keys.iter().map(|key| ((*key).to_owned(), Data::Null)).collect::<Map>();
+    let mut details = nulls(&["freshness", "loaded_at_field", "loaded_at_query"]);
+    details.iter_mut().for_each(|(key, value)| *value = config.get(key).cloned().unwrap_or_default());
+    if config.0.get("freshness") != Some(&Data::Null) {
+        let mut whole = nulls(&["filter"]);
+        whole.extend(THRESHOLDS.map(|key| (key.to_owned(), nulls(&["count", "period"]).into())));
+        whole.extend(config.get("freshness").and_then(Data::as_map).cloned().unwrap_or_default());
+        details["freshness"] = whole.into();
+    }
+    details
+}
+
 /// Moves the check out of the merged config, so that a change to it is not taken for a change to the data.
 pub fn take(config: &mut Config, at: &Location) -> Result<Option<Freshness>> {
     let mut take = |key: &str| Arc::make_mut(&mut config.0).shift_remove(key).unwrap_or_default();

@@ -21,6 +21,7 @@ mod properties;
 mod python;
 mod resolve;
 mod resource;
+mod semantic;
 mod settings;
 mod source;
 mod target_use;
@@ -106,6 +107,7 @@ impl Loader {
         let mut project = link::link(packages, &surroundings.settings, drafts.collect())?;
         project.lost_tests.extend(properties.iter().flat_map(|file| file.lost_tests.clone()));
         project.warnings.extend(project.lost_tests.iter().map(|lost| lost.problem.clone()).chain(unmatched));
+        project.declarations = properties.iter().flat_map(|file| file.declarations.clone()).collect();
         let selectors = files.text(properties::SELECTORS_FILE)?;
         project.selectors = properties::selectors(&readers[0], selectors.as_deref().unwrap_or_default())?;
 

@@ -1,4 +1,4 @@
-//! A properties file: the YAML beside the models. Sections that have no bearing on tests, such as metrics, are passed over.
+//! A properties file: the YAML beside the models.
 
 use std::sync::Arc;
 
@@ -8,10 +8,10 @@ use super::layout::File;
 use super::patch::Patch;
 use super::resource::{Resource, Section};
 use super::source::{self, Override};
-use super::{config, exposure, lost_tests};
+use super::{config, exposure, lost_tests, semantic};
 use crate::data::Data;
 use crate::error::{Location, Result};
-use crate::project::LostTests;
+use crate::project::{Declaration, LostTests};
 use crate::yaml::Yaml;
 
 pub const SELECTORS_FILE: &str = "selectors.yml";
@@ -29,6 +29,7 @@ pub struct Properties {
     pub snapshots: Vec<Resource>,
     /// Still YAML, since they take rows from other files.
     pub unit_tests: Vec<Yaml>,
+    pub declarations: Vec<Declaration>,
     pub overrides: Vec<Override>,
     /// Whether another file's overrides had a part in it.
     pub overridden: bool,
@@ -75,6 +76,7 @@ impl Properties {
         for entry in document.entries("exposures")? {
             all.drafts.push(exposure::draft(reader, file, entry)?);
         }
+        all.declarations = semantic::declarations(reader, document)?;
         all.unit_tests = document.entries("unit_tests")?.into_iter().map(|entry| entry.yaml.clone()).collect();
         Ok(all)
     }

@@ -85,6 +85,13 @@ fn table_drafts(reader: &Reader, file: &File, source: Entry, table: Entry) -> Re
     config.shift_remove("freshness");
     config.extend(freshness::config(source, table)?);
     reader.configure(&mut node, [&config])?;
+    node.details = table.details(&["external"]);
+    node.details.extend(freshness::details(&node.config));
+    node.details.extend([
+        ("loader".to_owned(), source.text("loader")?.unwrap_or_default().into()),
+        ("source_description".to_owned(), source.description().into()),
+        ("source_meta".to_owned(), source.meta()?.into()),
+    ]);
     let freshness = freshness::take(&mut node.config, &node.location)?;
     node.kind = Kind::Source(Box::new(Source { source_name: source_name.to_owned(), freshness }));
 

@@ -68,6 +68,7 @@ pub struct Project {
     pub disabled: Vec<Node>,
     /// The entries of selectors.yml.
     pub selectors: Vec<(Data, Location)>,
+    pub declarations: Vec<Declaration>,
     pub warnings: Vec<Error>,
     pub lost_tests: Vec<LostTests>,
     /// Two revisions share the nodes that are the same in both.

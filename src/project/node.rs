@@ -32,6 +32,8 @@ pub struct Node {
     pub relation: Option<Relation>,
     /// What it refs, hooks included, without repeats. A source that names a seed's table has that seed.
     pub parents: Vec<NodeId>,
+    /// Fields of dbt's manifest that matter only to templates, which find them in `graph`.
+    pub details: Map,
     pub kind: Kind,
 }
 
@@ -134,6 +136,17 @@ pub struct Column {
     /// From config and properties alike.
     pub meta: Map,
     pub tags: Vec<String>,
+}
+
+/// A metric, semantic model, saved query or group: no node, but an entry in `graph`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Declaration {
+    pub section: &'static str,
+    pub unique_id: String,
+    pub package: Arc<str>,
+    /// What a semantic model describes.
+    pub model: Option<Reference>,
+    pub fields: Map,
 }
 
 /// A `ref()` or `source()` call, before it is resolved.

@@ -43,6 +43,7 @@ impl<'a> Change<'a> {
         let ids: Vec<_> = project.nodes().filter(|(_, node)| takes_part(node)).map(|(id, _)| id).collect();
         let verdicts: Vec<_> = ids.par_iter().map(|id| self.compare(*id)).collect::<Result<_>>()?;
         let graph_differs = verdicts.iter().any(|verdict| !matches!(verdict, Verdict::Same))
+            || self.base.project.declarations != project.declarations
             || self.base.project.nodes().len() != project.nodes().len();
         let altered = ids.into_par_iter().zip(verdicts).filter_map(|(id, verdict)| match verdict {
             Verdict::Differs(reason) => Some((id, reason)),
@@ -120,7 +121,7 @@ impl<'a> Change<'a> {
         };
         Ok(match how {
             Some(how) => Verdict::Differs(Reason::Changed(how)),
-            None if redescribed.is_empty() => Verdict::Same,
+            None if redescribed.is_empty() && before.details == after.details => Verdict::Same,
             None => Verdict::Redescribed,
         })
     }

@@ -9,6 +9,7 @@ mod ci;
 mod commands;
 mod demo;
 mod failing_rows;
+mod graph;
 mod loading;
 mod masking;
 mod plan;

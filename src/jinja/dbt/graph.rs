@@ -8,8 +8,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::config::all_settings;
 use super::context::Context;
 use super::{Compile, Renderer};
+use crate::data::Data;
 use crate::jinja::{Dict, List, Value};
-use crate::project::{Column, Kind, Node, Project, Relation};
+use crate::project::{Column, Declaration, Kind, Node, Project, Relation};
 
 /// The graphs made so far, by a hash of where their nodes are. As in dbt, renders share one, and may keep things in it.
 #[derive(Default)]
@@ -57,6 +58,14 @@ impl Context<'_> {
             let described = self.renderer.describe(node, &self.locate(id, how), Some(how.project));
             section.insert(node.unique_id.clone(), Value::Dict(described));
         }
+        for declaration in &how.project.declarations {
+            let described =
+                Dict::from_iter(declaration.fields.iter().map(|(key, value)| (key.as_str(), Value::from(value))));
+            described.insert("depends_on", Value::dict([("nodes", Value::list(parents_of(declaration, how.project)))]));
+            if let Some((_, section)) = sections.iter().find(|(name, _)| *name == declaration.section) {
+                section.insert(declaration.unique_id.as_str(), Value::Dict(described));
+            }
+        }
         Value::dict(sections.map(|(name, section)| (name, Value::Dict(section))))
     }
 }
@@ -68,6 +77,11 @@ impl Renderer {
         let file = node.location.file.strip_prefix(folder).unwrap_or(&node.location.file);
         let parents: Vec<_> = project.iter().flat_map(|project| node.parents.iter().map(|&id| &project[id])).collect();
         let config = all_settings(node);
+        if let (Value::Dict(config), Kind::Source(_)) = (&config, &node.kind) {
+            for key in ["freshness", "loaded_at_field", "loaded_at_query"] {
+                config.insert(key, node.details.get(key));
+            }
+        }
         let named = node.is_buildable() || matches!(node.kind, Kind::Source(_));
         let described = Dict::from_iter([
             ("unique_id", Value::from(node.unique_id.clone())),
@@ -93,7 +107,10 @@ impl Renderer {
             ("raw_code", node.code.clone().into()),
             ("language", "sql".into()),
         ]);
-        add_dependencies(&described, &parents);
+        add_dependencies(&described, &parents, self.macros_named_by(node));
+        for (key, value) in &node.details {
+            described.insert(key.as_str(), Value::from(value));
+        }
         for (key, value) in particulars(node, project) {
             described.insert(key, value);
         }
@@ -101,7 +118,25 @@ impl Renderer {
     }
 }
 
-fn add_dependencies(described: &Dict, parents: &[&Node]) {
+/// A semantic model's model; a metric's semantic model, or the metrics that it is derived from.
+fn parents_of<'a>(declaration: &Declaration, project: &'a Project) -> Vec<&'a str> {
+    if let Some(model) = &declaration.model {
+        return project.resolve(model, &declaration.package).map(|id| &*project[id].unique_id).into_iter().collect();
+    }
+    let names = |of: Option<&Data>| -> Vec<Data> {
+        of.into_iter().flat_map(Data::items).map(|item| item.get("name").unwrap_or(item).clone()).collect()
+    };
+    let parameter = |key| names(declaration.fields.get("type_params").and_then(|all| all.get(key)));
+    let (measures, metrics) = (parameter("measure"), ["numerator", "denominator", "metrics"].map(parameter).concat());
+    let is_parent = |other: &&Declaration| match other.section {
+        "semantic_models" => names(other.fields.get("measures")).iter().any(|name| measures.contains(name)),
+        "metrics" => other.fields.get("name").is_some_and(|name| metrics.contains(name)),
+        _ => false,
+    };
+    project.declarations.iter().filter(is_parent).map(|parent| parent.unique_id.as_str()).collect()
+}
+
+fn add_dependencies(described: &Dict, parents: &[&Node], macros: Vec<String>) {
     let (refs, sources) = (List::default(), List::default());
     for parent in parents {
         match &parent.kind {
@@ -110,7 +145,7 @@ fn add_dependencies(described: &Dict, parents: &[&Node]) {
         }
     }
     let nodes = Value::list(parents.iter().map(|parent| parent.unique_id.clone()));
-    described.insert("depends_on", Value::dict([("nodes", nodes), ("macros", Value::List(List::default()))]));
+    described.insert("depends_on", Value::dict([("nodes", nodes), ("macros", Value::list(macros))]));
     described.insert("refs", Value::List(refs));
     described.insert("sources", Value::List(sources));
 }
@@ -125,10 +160,7 @@ fn particulars(node: &Node, project: Option<&Project>) -> Vec<(&'static str, Val
             ("constraints", Value::list(&model.constraints)),
             ("access", node.config.text("access").unwrap_or("protected").into()),
         ],
-        Kind::Source(source) => vec![
-            ("source_name", (&source.source_name).into()),
-            ("loaded_at_field", source.freshness.as_ref().and_then(|rule| rule.loaded_at_field.as_ref()).into()),
-        ],
+        Kind::Source(source) => vec![("source_name", (&source.source_name).into())],
         Kind::GenericTest(test) => {
             let metadata = [
                 ("name", Value::from(&test.test)),
@@ -143,11 +175,7 @@ fn particulars(node: &Node, project: Option<&Project>) -> Vec<(&'static str, Val
                 ("attached_node", attached.map(|node| node.unique_id.clone()).into()),
             ]
         }
-        Kind::Exposure(exposure) => vec![
-            ("type", (&exposure.kind).into()),
-            ("owner", Value::dict([("name", exposure.owner.as_ref())])),
-            ("url", exposure.url.as_ref().into()),
-        ],
+        Kind::Exposure(exposure) => vec![("type", (&exposure.kind).into()), ("url", exposure.url.as_ref().into())],
         _ => Vec::new(),
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
 use super::generic_test::as_template;
@@ -33,6 +34,22 @@ impl Renderer {
             search.read_macro(definition);
         }
         search.reach
+    }
+
+    /// The unique ids of the macros that a node's own templates name, and of a generic test's.
+    pub(super) fn macros_named_by(&self, node: &Node) -> Vec<String> {
+        let mut found = Vec::from_iter(node.generic_test().and_then(|test| self.test_macro(test, &node.package).ok()));
+        each_template(node, &mut |text| {
+            let Some(Ok(template)) = has_jinja(text).then(|| self.templates.parse(text, &node.location)) else {
+                return;
+            };
+            found.extend(template.mentions().calls.iter().filter_map(|call| match call.name.split_once('.') {
+                Some((package, name)) => self.macros.namespace(package)?.get(name),
+                None => self.macros.find(&call.name, &node.package),
+            }));
+        });
+        let ids: IndexSet<_> = found.iter().map(|found| format!("macro.{}.{}", found.package, found.name)).collect();
+        ids.into_iter().collect()
     }
 
     /// Whether its `reach` has `graph`. Where the word stands nowhere, that takes no search.
