@@ -10,7 +10,7 @@ pub enum BaseHint {
     MergeBase(String),
     /// Exactly this commit; `label` names it in reports.
     Commit { id: String, label: String },
-    /// HEAD's first parent, if HEAD merges the commit `head` into `branch`; otherwise the merge base with `branch`.
+    /// HEAD's first parent, if HEAD merges the commit `head` into `branch`; otherwise the merge base with the remote's `branch`.
     MergeParent { head: String, branch: String },
     /// The merge base with the default branch.
     DefaultBranch,
@@ -22,15 +22,6 @@ pub struct Base {
     /// What a reviewer calls it, such as `main`.
     pub label: String,
 }
-
-/// Where the default branch is looked for, in order. A local branch comes last, since it may hold unpushed work.
-const DEFAULT_BRANCHES: [&str; 5] = [
-    "refs/remotes/origin/HEAD",
-    "refs/remotes/origin/main",
-    "refs/remotes/origin/master",
-    "refs/heads/main",
-    "refs/heads/master",
-];
 
 impl Repository {
     /// The first hint that can be followed, fetching what a shallow clone lacks.
@@ -53,13 +44,11 @@ impl Repository {
 
     fn follow(&self, hint: &BaseHint) -> Result<Base> {
         let (commit, label) = match hint {
-            BaseHint::MergeBase(name) => (self.merge_base(name)?, name.clone()),
+            BaseHint::MergeBase(name) => (self.named_base(name)?, name.clone()),
             BaseHint::Commit { id, label } => (self.commit(id)?, label.clone()),
             BaseHint::MergeParent { head, branch } => match self.parents()?.as_slice() {
                 [first, second] if second == head => (self.commit(first)?, branch.clone()),
-                _ => {
-                    (self.merge_base(&format!("origin/{branch}")).or_else(|_| self.merge_base(branch))?, branch.clone())
-                }
+                _ => (self.remote_base(branch)?, branch.clone()),
             },
             BaseHint::DefaultBranch => {
                 let name = self.default_branch()?;
@@ -76,16 +65,44 @@ impl Repository {
         Ok(header.filter_map(|line| line.strip_prefix("parent ")).map(str::to_owned).collect())
     }
 
+    /// A local branch is the last resort: it may hold unpushed work, and some CI systems leave it at HEAD.
     fn default_branch(&self) -> Result<String> {
+        let advertised = || {
+            let reply = self.git.line(["ls-remote", "--symref", "origin", "HEAD"]).ok()?;
+            Some(format!("origin/{}", reply.strip_prefix("ref: refs/heads/")?.split('\t').next()?))
+        };
+        self.first_of(&["refs/remotes/origin/HEAD", "refs/remotes/origin/main", "refs/remotes/origin/master"])
+            .or_else(advertised)
+            .or_else(|| self.first_of(&["refs/heads/main", "refs/heads/master"]))
+            .ok_or_else(|| Error::new("cannot find the default branch"))
+    }
+
+    /// The short name of the first ref that exists, or of the one that it points to.
+    fn first_of(&self, refs: &[&str]) -> Option<String> {
         let format = "--format=%(refname) %(if)%(symref)%(then)%(symref:lstrip=2)%(else)%(refname:lstrip=2)%(end)";
-        let known = self.git.line(["for-each-ref", format].iter().chain(&DEFAULT_BRANCHES))?;
+        let known = self.git.line(["for-each-ref", format].iter().chain(refs)).ok()?;
         let name_of = |wanted: &&str| known.lines().find_map(|line| line.strip_prefix(wanted)?.strip_prefix(' '));
-        if let Some(name) = DEFAULT_BRANCHES.iter().find_map(name_of) {
-            return Ok(name.to_owned());
+        refs.iter().find_map(name_of).map(str::to_owned)
+    }
+
+    /// Some CI systems move the local branch to the commit under test. Where it holds all of HEAD, the remote's is meant.
+    fn named_base(&self, name: &str) -> Result<String> {
+        let commit = self.merge_base(name)?;
+        let tracking = format!("refs/remotes/origin/{name}");
+        if self.is_head(&commit) && name != "HEAD" && self.lookup(&tracking).is_ok() {
+            return self.merge_base(&format!("origin/{name}"));
         }
-        let advertised = self.git.line(["ls-remote", "--symref", "origin", "HEAD"]).unwrap_or_default();
-        let branch = advertised.strip_prefix("ref: refs/heads/").and_then(|rest| rest.split('\t').next());
-        branch.map(|branch| format!("origin/{branch}")).ok_or_else(|| Error::new("cannot find the default branch"))
+        Ok(commit)
+    }
+
+    /// The merge base with the remote's branch. The local one stands in only if it cannot hide the whole change.
+    fn remote_base(&self, branch: &str) -> Result<String> {
+        self.merge_base(&format!("origin/{branch}"))
+            .or_else(|problem| self.merge_base(branch).ok().filter(|commit| !self.is_head(commit)).ok_or(problem))
+    }
+
+    fn is_head(&self, commit: &str) -> bool {
+        self.head.as_deref() == Some(commit)
     }
 
     fn commit(&self, id: &str) -> Result<String> {

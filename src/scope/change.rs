@@ -47,7 +47,7 @@ impl<'a> Change<'a> {
             || self.base.project.nodes().len() != project.nodes().len();
         let altered = ids.into_par_iter().zip(verdicts).filter_map(|(id, verdict)| match verdict {
             Verdict::Differs(reason) => Some((id, reason)),
-            _ => (graph_differs && self.reads_graph(id) && self.renders_differently(id) != Some(false))
+            _ => (self.reads_graph(id) && self.renders_differently(id).unwrap_or(graph_differs))
                 .then(|| (id, Reason::Changed("it reads `graph`, which changed".to_owned()))),
         });
         Ok(altered.collect())
@@ -167,8 +167,5 @@ fn reads_own(node: &Node, reach: &Reach, word: &str) -> bool {
 }
 
 pub fn freshness_of(node: &Node) -> Option<&Freshness> {
-    match &node.kind {
-        Kind::Source(source) => source.freshness.as_ref(),
-        _ => None,
-    }
+    node.source()?.freshness.as_ref()
 }

@@ -49,23 +49,32 @@ impl Installed {
     }
 }
 
-/// A setting of the dbt_project.yml in `folder`.
-pub fn project_setting(files: &Files, folder: &str, key: &str, vars: &Map) -> Result<Option<String>> {
+/// A setting of the dbt_project.yml in `folder`, and where it stands.
+fn project_setting(files: &Files, folder: &str, key: &str, vars: &Map) -> Result<Option<(String, Location)>> {
     let file = format!("{folder}{PROJECT_FILE}");
     let project = yaml::parse(&files.text(&file)?.unwrap_or_default(), &file)?;
-    Settings { file: &file, vars }.text(&project, key)
+    let settings = Settings { file: &file, vars };
+    Ok(settings.text(&project, key)?.zip(project.get(key).map(|value| settings.at(value))))
+}
+
+/// The root project's `packages-install-path`, and where that is on disk or would be.
+pub fn install_path(files: &Files, vars: &Map) -> Result<(String, PathBuf)> {
+    let (path, at) = project_setting(files, "", "packages-install-path", vars)?.unzip();
+    let path = path.unwrap_or_else(|| "dbt_packages".to_owned());
+    let real = locate(files, &path).map_err(|problem| at.iter().fold(problem, Error::at))?;
+    Ok((path, real))
 }
 
 /// It becomes the name of a folder, so it must be nothing but a name.
 pub fn project_name(files: &Files, folder: &str, vars: &Map) -> Result<String> {
     let is_name = |name: &String| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
     project_setting(files, folder, "name", vars)?
+        .map(|(name, _)| name)
         .filter(is_name)
         .ok_or_else(|| Error::new(format!("its {PROJECT_FILE} has no `name` of letters, digits and underscores")))
 }
 
-/// Where the install path is on disk, or would be. It must lie in the repository.
-pub fn locate(files: &Files, install_path: &str) -> Result<PathBuf> {
+fn locate(files: &Files, install_path: &str) -> Result<PathBuf> {
     for above in Path::new(install_path).ancestors() {
         let rest = Path::new(install_path).strip_prefix(above).unwrap_or(above);
         if let Some(real) = files.folder(&above.to_string_lossy())?.map(|real| real.join(rest))
@@ -76,7 +85,6 @@ pub fn locate(files: &Files, install_path: &str) -> Result<PathBuf> {
         }
     }
     Err(Error::new(format!("cannot install packages in {install_path}"))
-        .at(&Location::new(PROJECT_FILE, 1))
         .help("set `packages-install-path` to a folder in the repository"))
 }
 

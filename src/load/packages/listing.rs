@@ -51,8 +51,13 @@ pub fn read(files: &Files, folder: &str, vars: &Map) -> Result<Vec<Listed>> {
         let file = format!("{folder}{name}");
         let Some(text) = files.text(&file)? else { continue };
         let document = yaml::parse(&text, &file)?;
-        let Some(entries) = document.get("packages") else { continue };
         let settings = Settings { file: &file, vars };
+        if !document.is_null() && document.field("packages").or(document.field("projects")).is_none() {
+            return Err(Error::new(format!("{file} has no `packages` key"))
+                .at(&settings.at(&document))
+                .help("put the list under `packages:`"));
+        }
+        let Some(entries) = document.get("packages") else { continue };
         if found.is_some() {
             return Err(Error::new("packages.yml and dependencies.yml both list packages")
                 .at(&settings.at(entries))

@@ -9,6 +9,7 @@ mod version;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::PathBuf;
 
 use tempfile::TempDir;
 
@@ -88,10 +89,10 @@ fn supply_work_tree(files: &Files, needs: &Needs, other: Option<&Needs>, vars: &
     if needs.listing.is_empty() && installed.is_empty() {
         return Ok((Installation { files: files.clone(), note: None }, false));
     }
-    let place = folder::locate(files, &needs.install_path)?;
+    let place = &needs.place;
     let existed = place.exists();
     let outcome =
-        Resolver { files, vars, needs, installed: &installed, other, staging: &place }.resolve().and_then(|supplies| {
+        Resolver { files, vars, needs, installed: &installed, other, staging: place }.resolve().and_then(|supplies| {
             let is_needed = |package: &Installed| supplies.iter().any(|supply| supply.name() == Some(&package.name));
             let stale = installed
                 .iter()
@@ -100,7 +101,7 @@ fn supply_work_tree(files: &Files, needs: &Needs, other: Option<&Needs>, vars: &
             let writes = !stale.is_empty()
                 || supplies.iter().any(|supply| matches!(supply, Supply::Fetched { .. } | Supply::Linked { .. }));
             if writes {
-                folder::write(&place, &supplies, &stale)?;
+                folder::write(place, &supplies, &stale)?;
             }
             let note = supplies.iter().find_map(|supply| match supply {
                 Supply::StandIn(cause) => {
@@ -112,7 +113,7 @@ fn supply_work_tree(files: &Files, needs: &Needs, other: Option<&Needs>, vars: &
         });
     if !existed {
         // This fails, as it should, unless the folder was made for nothing.
-        fs::remove_dir(&place).ok();
+        fs::remove_dir(place).ok();
     }
     outcome
 }
@@ -120,6 +121,8 @@ fn supply_work_tree(files: &Files, needs: &Needs, other: Option<&Needs>, vars: &
 /// What one revision says about its packages.
 struct Needs {
     install_path: String,
+    /// Where that is on disk.
+    place: PathBuf,
     listing: Vec<Listed>,
     lock: Vec<Listed>,
     /// By label, the version asked for: in the lock, the listing, or a local package's listing.
@@ -128,7 +131,7 @@ struct Needs {
 
 impl Needs {
     fn read(files: &Files, vars: &Map) -> Result<Self> {
-        let install_path = folder::project_setting(files, "", "packages-install-path", vars)?;
+        let (install_path, place) = folder::install_path(files, vars)?;
         let listing = listing::read(files, "", vars)?;
         let lock = lock::read(files, &listing, vars)?;
         let mut requests = BTreeMap::new();
@@ -144,7 +147,7 @@ impl Needs {
             }
             requests.insert(listed.label, listed.request);
         }
-        Ok(Self { install_path: install_path.unwrap_or_else(|| "dbt_packages".to_owned()), listing, lock, requests })
+        Ok(Self { install_path, place, listing, lock, requests })
     }
 
     fn pinned(&self, label: &str) -> Option<&Listed> {

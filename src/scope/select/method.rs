@@ -137,8 +137,7 @@ impl Method {
             Self::Package(None) => all(&|node| *node.package == *project.name()),
             Self::Package(Some(name)) => all(&|node| name.matches(&node.package)),
             Self::Named(resource_type, patterns) => all(&|node| {
-                let source =
-                    if let Kind::Source(source) = &node.kind { Some(source.source_name.as_str()) } else { None };
+                let source = node.source().map(|source| source.source_name.as_str());
                 let parts = [&*node.package].into_iter().chain(source).chain([node.name.as_str()]);
                 node.resource_type() == *resource_type
                     && parts.zip(patterns).all(|(part, pattern)| pattern.matches(part))
@@ -237,10 +236,9 @@ impl Fqn {
     }
 
     fn matches(&self, node: &Node) -> bool {
-        let is_versioned = matches!(&node.kind, Kind::Model(model) if model.version.is_some());
         let name = match node.fqn.as_slice() {
             _ if matches!(node.kind, Kind::Source(_)) => return false,
-            [.., name, version] if is_versioned => {
+            [.., name, version] if node.version().is_some() => {
                 let mut last_two: Vec<_> = self.text.rsplit('.').take(2).collect();
                 last_two.reverse();
                 if last_two.join("_") == format!("{name}_{version}") {

@@ -40,7 +40,7 @@ impl Selection {
         changes: Option<&BTreeMap<NodeId, Reason>>,
     ) -> Result<Option<Selected>> {
         let indirect = self.indirect.as_deref().map(Indirect::parse).transpose()?.unwrap_or_default();
-        let parser = Parser { selectors: &project.selectors, indirect };
+        let parser = Parser::new(&project.selectors, indirect);
         let is_typed = !self.select.is_empty() || !self.exclude.is_empty();
         let name = match self.selector.as_deref() {
             Some(_) if is_typed => {

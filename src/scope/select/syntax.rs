@@ -1,11 +1,15 @@
 //! Reads a selection from the command line or from selectors.yml.
 
+use std::cell::Cell;
+
 use super::method::Method;
 use crate::data::Data;
 use crate::error::{Error, Location, Result};
 
 /// Selectors may name each other to this depth. Deeper, one must be naming itself.
 const DEEPEST_REFERENCE: usize = 16;
+/// A few selectors that each name the next one often would otherwise take for ever to spell out.
+const MOST_REFERENCES: usize = 1000;
 
 /// Which tests come with the nodes that a selector matches.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -59,11 +63,16 @@ pub struct Criterion {
 
 pub struct Parser<'a> {
     /// The entries of selectors.yml.
-    pub selectors: &'a [(Data, Location)],
-    pub indirect: Indirect,
+    selectors: &'a [(Data, Location)],
+    indirect: Indirect,
+    references: Cell<usize>,
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
+    pub fn new(selectors: &'a [(Data, Location)], indirect: Indirect) -> Self {
+        Self { selectors, indirect, references: Cell::new(0) }
+    }
+
     /// The values of `--select` or `--exclude`: spaces unite, commas intersect.
     pub fn typed(&self, arguments: &[String]) -> Result<Expression> {
         let words = arguments.iter().flat_map(|argument| argument.split_whitespace()).map(|word| {
@@ -94,7 +103,11 @@ impl Parser<'_> {
             let problem = Error::new(format!("there is no selector named `{name}`"));
             return Err(problem.suggest(name, known, "define it in selectors.yml"));
         };
+        self.references.update(|count| count + 1);
         let expression = match entry.get("definition") {
+            _ if self.references.get() > MOST_REFERENCES => {
+                Err(Error::new(format!("selectors name each other more than {MOST_REFERENCES} times")))
+            }
             _ if depth > DEEPEST_REFERENCE => Err(Error::new(format!("the selector `{name}` is defined by itself"))),
             Some(definition) => self.definition(definition, depth + 1),
             None => Err(Error::new(format!("the selector `{name}` has no `definition`"))),

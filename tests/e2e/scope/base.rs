@@ -125,3 +125,12 @@ fn a_package_in_a_submodule_is_compared_with_the_commit_that_the_base_had() {
     project.git("-C kit commit --quiet --all --message Change");
     project.pull_request(&[]).plan().covers(&["a: macro `kit.one` changed"]);
 }
+
+#[test]
+fn a_local_default_branch_that_was_moved_to_head_hides_nothing() {
+    let project = diverged();
+    let plan = clone_of(&project, "--branch pr");
+    project.git("-C ../clone branch --force main HEAD");
+    plan("--base main").covers(&["a: SQL changed"]);
+    plan("--base HEAD").covers(&[]);
+}

@@ -63,7 +63,7 @@ fn the_base_has_the_folders_and_links_that_the_change_replaced() {
 #[test]
 fn a_change_to_a_local_package_or_folder_beside_the_project_is_seen() {
     let project = Project::without_database(&[
-        ("dbt_project.yml", "name: kit"),
+        ("dbt_project.yml", "name: kit\ntest-paths: []"),
         ("macros/one.sql", "{% macro one() %}1{% endmacro %}"),
         ("common/c.sql", "select 1"),
         ("tests/shop/dbt_project.yml", "name: shop\nmodel-paths: [models, ../../common]"),
@@ -71,14 +71,7 @@ fn a_change_to_a_local_package_or_folder_beside_the_project_is_seen() {
         ("tests/shop/models/a.sql", "select {{ kit.one() }}"),
         ("tests/shop/models/b.sql", "select 1"),
     ]);
-    project.pull_request(&[
-        ("macros/one.sql", "{% macro one() %}2{% endmacro %}"),
-        ("common/c.sql", "select 2"),
-        ("dbt_project.yml", "name: kit\ntest-paths: []"),
-    ]);
-    project.git("checkout --quiet main");
-    project.commit(&[("dbt_project.yml", "name: kit\ntest-paths: []")]).git("checkout --quiet pr");
-    project.git("rebase --quiet main");
+    project.pull_request(&[("macros/one.sql", "{% macro one() %}2{% endmacro %}"), ("common/c.sql", "select 2")]);
     let plan = project.run("plan --format json --base main --project-dir tests/shop");
     plan.covers(&["a: macro `kit.one` changed", "c: SQL changed"]);
 }
@@ -89,7 +82,7 @@ fn no_link_or_path_leads_outside_the_repository() {
         let project = Project::without_database(&[]);
         project.write(&[("../private/dbt_project.yml", "name: private"), ("../private/models/key.sql", "Quorvane {{")]);
         arrange(&project);
-        project.commit(&[]).run("plan --all").exits(2).says("leads outside").hides("Quorvane");
+        project.commit(&[]).run("plan --all").exits(2).says("leads outside").hides("Quorvane").terminal()
     };
     refused(&|project| link(project, "models/a.sql", project.outside("private/models/key.sql")));
     refused(&|project| link(project, "models", "../private/models"));
@@ -100,7 +93,8 @@ fn no_link_or_path_leads_outside_the_repository() {
         ("dbt_project.yml", "name: shop\npackages-install-path: .."),
         ("packages.yml", "packages: [local: ../private]"),
     ] {
-        refused(&|project| _ = project.write(&[(file, text)]));
+        let message = refused(&|project| _ = project.write(&[(file, text)]));
+        assert!(message.contains(&format!("{file}:{}", text.lines().count())), "{message}");
     }
 }
 

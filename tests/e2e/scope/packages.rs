@@ -245,4 +245,5 @@ fn a_listing_that_cannot_be_met_says_why() {
     ] {
         plan(&listing(packages), &hub.url, "--all").exits(2).says(words).says("packages.yml:1");
     }
+    plan(listing("").write(&[("packages.yml", "- local: kit")]), &hub.url, "--all").exits(2).says("no `packages` key");
 }
