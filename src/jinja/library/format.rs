@@ -145,7 +145,14 @@ fn braces_field(value: &Value, layout: &str) -> Result<String> {
     if layout.is_empty() {
         return Ok(value.to_string());
     }
-    strftime(value, layout).unwrap_or_else(|| Layout::parse(layout)?.apply(value))
+    strftime(value, layout).unwrap_or_else(|| match Layout::parse(layout)? {
+        Layout { precision: Some(_), kind: None | Some('d' | 'n' | 'b' | 'o' | 'x' | 'X' | 'c'), .. }
+            if value.as_int().is_some() =>
+        {
+            Err(Error::new("an integer's format cannot have a precision").help("end the format with `f`"))
+        }
+        layout => layout.apply(value),
+    })
 }
 
 fn converted(value: &Value, conversion: char) -> Result<Value> {
