@@ -142,3 +142,14 @@ fn the_stand_ins_for_dbt_utils_count_as_the_package_does() {
         run.has(&format!("t{index}"), verdict);
     }
 }
+
+#[test]
+fn a_template_s_error_hides_the_rows_that_it_read_but_not_why_a_query_was_refused() {
+    let read = "{% if execute %}{% set name = run_query('select email from raw.people')[0][0] %}";
+    let project = Project::new(&[
+        ("tests/raises.sql", &format!("{read}{{{{ exceptions.raise_compiler_error('bad ' ~ name) }}}}{{% endif %}}")),
+        ("tests/writes.sql", &format!("{read}{{% do run_query('delete from raw.people') %}}{{% endif %}}")),
+    ]);
+    project.sql("create schema raw; create table raw.people as select 'zed@example.com' as email");
+    project.run("test").has("raises", "error").hides("zed@").says("outside the run's scratch schemas");
+}

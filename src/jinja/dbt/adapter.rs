@@ -92,7 +92,8 @@ impl Context<'_> {
     /// While parsing, every query gives nothing.
     pub(super) fn query(&self, sql: &str) -> Result<QueryResult> {
         let Some(how) = self.how() else { return Ok(QueryResult::default()) };
-        how.database.ok_or_else(|| Error::new(NEEDS_DATABASE))?.query(sql)
+        let database = how.database.ok_or_else(|| Error::new(NEEDS_DATABASE))?;
+        database.query(sql).inspect_err(|error| self.effects.borrow_mut().refusal = Some(error.message.clone()))
     }
 
     fn execute(&self, method: &str, args: Args) -> Result<Value> {

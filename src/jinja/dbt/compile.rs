@@ -37,8 +37,8 @@ impl Renderer {
 
     /// A generic test's SQL, with some of its arguments replaced.
     pub fn compile_with_arguments(&self, id: NodeId, replaced: &Map, how: Compile) -> Result<Compiled> {
-        let (sql, mut effects) = self.render_node(id, replaced, how, None)?;
-        let ctes = self.ephemeral_parents(&mut effects, how)?;
+        let (sql, effects) = self.render_node(id, replaced, how, None)?;
+        let ctes = self.ephemeral_parents(&effects.inlined, how)?;
         Ok(compiled(&how.project[id], ctes::inject(sql, &ctes), effects))
     }
 
@@ -86,19 +86,18 @@ impl Renderer {
     }
 
     /// The ephemeral models that a render read, directly or not, each after those that it reads itself.
-    fn ephemeral_parents(&self, effects: &mut Effects, how: Compile) -> Result<Vec<Cte>> {
+    fn ephemeral_parents(&self, read: &[NodeId], how: Compile) -> Result<Vec<Cte>> {
         enum Step {
             Render(NodeId),
             Emit(Cte),
         }
         let (mut ctes, mut seen) = (Vec::new(), FxHashSet::default());
-        let mut steps: Vec<_> = effects.inlined.drain(..).rev().map(Step::Render).collect();
+        let mut steps: Vec<_> = read.iter().copied().rev().map(Step::Render).collect();
         while let Some(step) = steps.pop() {
             match step {
                 Step::Emit(cte) => ctes.push(cte),
                 Step::Render(id) if seen.insert(id) => {
                     let (sql, own) = self.render_node(id, &Map::default(), how, None)?;
-                    effects.read_rows |= own.read_rows;
                     steps.push(Step::Emit((inlined_name(&how.project[id]), sql)));
                     steps.extend(own.inlined.into_iter().rev().map(Step::Render));
                 }
@@ -111,5 +110,5 @@ impl Renderer {
 
 fn compiled(node: &Node, sql: String, effects: Effects) -> Compiled {
     let header = effects.header.or_else(|| node.config.text("sql_header").map(str::to_owned));
-    Compiled { sql, header, read_rows: effects.read_rows }
+    Compiled { sql, header }
 }

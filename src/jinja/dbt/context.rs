@@ -52,6 +52,8 @@ pub struct Effects {
     pub inlined: Vec<NodeId>,
     pub header: Option<String>,
     pub read_rows: bool,
+    /// Why its last query failed. That error knows for itself whether it may quote rows.
+    pub refusal: Option<String>,
     /// What `statement` blocks stored.
     pub results: FxHashMap<String, Value>,
 }
@@ -105,7 +107,8 @@ impl<'a> Context<'a> {
         let phase = if self.run.is_some() { Phase::Run } else { Phase::Parse };
         work(&mut Interpreter::new(self, phase)).map_err(|mut error| {
             error.trace.retain(|location| !builtin::is_built_in(location));
-            if self.effects.borrow().read_rows {
+            let effects = self.effects.borrow();
+            if effects.read_rows && effects.refusal.as_ref() != Some(&error.message) {
                 error.sqlstate.get_or_insert_with(|| RAISED.into());
             }
             if error.trace.iter().any(|location| location.file == at.file) { error } else { error.at(at) }

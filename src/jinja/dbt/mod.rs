@@ -98,8 +98,6 @@ pub struct Compiled {
     pub sql: String,
     /// The `sql_header` config or `set_sql_header` block, rendered.
     pub header: Option<String>,
-    /// Whether the template read rows while it rendered, so that the SQL may quote them.
-    pub read_rows: bool,
 }
 
 impl Renderer {
