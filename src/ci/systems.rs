@@ -5,8 +5,17 @@ use crate::git::BaseHint;
 use crate::report::Audience;
 
 /// Systems of which we know only that their logs may be public.
-const OTHERS: &[&str] =
-    &["TRAVIS", "BITBUCKET_BUILD_NUMBER", "TEAMCITY_VERSION", "DRONE", "CODEBUILD_BUILD_ID", "APPVEYOR", "SEMAPHORE"];
+const OTHERS: &[&str] = &[
+    "TRAVIS",
+    "BITBUCKET_BUILD_NUMBER",
+    "TEAMCITY_VERSION",
+    "DRONE",
+    "CODEBUILD_BUILD_ID",
+    "APPVEYOR",
+    "SEMAPHORE",
+    "CIRRUS_CI",
+    "CI_FORGE_TYPE",
+];
 
 pub fn detect() -> Job {
     let set = |name: &str| variable(name).is_some();

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use http::header::ACCEPT;
 use http::{HeaderMap, StatusCode};
 use octocrab::{Octocrab, Page};
 use serde::Deserialize;
@@ -48,7 +49,8 @@ impl Api {
         let graphql = variable("GITHUB_GRAPHQL_URL");
         let graphql = graphql.as_ref().map_or(rest.trim_end_matches("/v3"), |url| url.trim_end_matches("/graphql"));
         let connect = |url: &str| {
-            let builder = Octocrab::builder().personal_token(token.to_owned()).base_uri(url);
+            let builder = Octocrab::builder().personal_token(token.to_owned());
+            let builder = builder.add_header(ACCEPT, "application/vnd.github+json".to_owned()).base_uri(url);
             builder.and_then(|it| it.build_with_reqwest(client.clone())).context(format_args!("cannot use {url}"))
         };
         Ok(Self { rest: connect(&rest)?, graphql: connect(graphql)?, repository: format!("/repos/{repository}") })
