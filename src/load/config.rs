@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::data::{Data, Map};
-use crate::error::{Error, Location, Result};
-use crate::project::Config;
+use crate::error::{Error, Result};
+use crate::project::{Config, Node};
 use crate::yaml::Yaml;
 
 /// The key under which a hook is stored, for any of its spellings.
@@ -67,17 +67,21 @@ fn grants(mut grants: Map, later: &Map) -> Map {
 }
 
 /// Refuses values that would otherwise be misread, and lets `store_failures_as` decide `store_failures`.
-pub fn finish(config: &mut Config, at: &Location) -> Result<()> {
+pub fn finish(node: &mut Node) -> Result<()> {
+    let (is_test, at, config) = (node.is_data_test(), &node.location, &mut node.config);
     for (key, value) in config.0.iter().filter(|(_, value)| **value != Data::Null) {
         let is_one_of = |allowed: &[&str]| value.as_str().is_some_and(|text| allowed.contains(&&*text.to_lowercase()));
         let expected = match key.as_str() {
-            "severity" if !is_one_of(&["warn", "error"]) => "`warn` or `error`",
-            "store_failures_as" if !is_one_of(&["table", "view", "ephemeral"]) => "`table`, `view` or `ephemeral`",
             "access" if !is_one_of(&["private", "protected", "public"]) => "`private`, `protected` or `public`",
-            "enabled" | "store_failures" if value.as_bool().is_none() => "true or false",
-            "where" | "fail_calc" | "warn_if" | "error_if" | "materialized" if value.as_str().is_none() => "text",
+            "enabled" if value.as_bool().is_none() => "true or false",
+            "materialized" if value.as_str().is_none() => "text",
             "meta" | "column_types" | "contract" if value.as_map().is_none() => "a mapping",
             "tags" if value.items().iter().any(|tag| tag.as_str().is_none()) => "text, or a list of texts",
+            _ if !is_test => continue,
+            "severity" if !is_one_of(&["warn", "error"]) => "`warn` or `error`",
+            "store_failures" if value.as_bool().is_none() => "true or false",
+            "store_failures_as" if !is_one_of(&["table", "view", "ephemeral"]) => "`table`, `view` or `ephemeral`",
+            "where" | "fail_calc" | "warn_if" | "error_if" if value.as_str().is_none() => "text",
             _ => continue,
         };
         return Err(Error::new(format!("the config `{key}` must be {expected}, not {}", value.repr()))

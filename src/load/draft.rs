@@ -68,7 +68,7 @@ impl Reader<'_> {
         if !self.is_root() {
             self.root.configs(&node.kind).lay_over(&mut node.config, &node.fqn);
         }
-        config::finish(&mut node.config, &node.location)?;
+        config::finish(node)?;
         node.tags.extend(node.config.texts("tags").map(str::to_owned));
         node.tags.sort_unstable();
         node.tags.dedup();

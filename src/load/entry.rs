@@ -92,9 +92,11 @@ impl<'a> Entry<'a> {
         self.yaml.get(key).map_or(&[], Yaml::items)
     }
 
+    /// dbt refuses a whole project over a list that is left null, so here too that is an error.
     pub fn list(self, key: &str) -> Result<&'a [Yaml]> {
-        match self.yaml.get(key).map(|value| &value.value) {
+        match self.yaml.field(key).map(|field| &field.value.value) {
             None => Ok(&[]),
+            Some(Value::Scalar(Data::Null)) => Err(self.mistyped(key, "a list", "remove the key, or give it entries")),
             Some(Value::List(items)) => Ok(items),
             Some(_) => Err(self.mistyped(key, "a list", "start each of its entries with `- `")),
         }
@@ -166,7 +168,7 @@ pub fn needs_rendering(text: &str) -> bool {
     text.ends_with('\n') || has_jinja(text)
 }
 
-/// Renders the Jinja in a document's values.
+/// Renders the Jinja in a document's values and, as dbt does on the way, turns its dates into text.
 pub struct Rendering<'a> {
     pub file: &'a Arc<str>,
     /// Whether the value under a key, the second argument, stays as written. The first is the keys above it.
@@ -186,6 +188,9 @@ impl Rendering<'_> {
             Value::Scalar(Data::Str(text)) if needs_rendering(text) => {
                 let data = (self.render)(text, &Location::new(self.file.clone(), yaml.line))?;
                 copy = Some(Yaml::from_data(data, yaml.line));
+            }
+            Value::Scalar(date @ (Data::Date(_) | Data::DateTime(..))) => {
+                copy = Some(Yaml::from_data(date.to_string().replace(' ', "T").into(), yaml.line));
             }
             Value::Scalar(_) => {}
             Value::List(items) => {

@@ -130,8 +130,8 @@ fn read_call(item: Entry, column: Option<String>, nests_arguments: bool) -> Resu
     arguments.extend(column.map(|column| ("column_name".to_owned(), column.into())));
     match nests_arguments.then(|| arguments.shift_remove("arguments")).flatten() {
         Some(Data::Map(nested)) => arguments.extend(*nested),
-        None | Some(Data::Null) => {}
-        Some(_) => {
+        other if !other.as_ref().is_some_and(Data::is_true) => {}
+        _ => {
             return refuse(
                 "`arguments` must be a mapping".to_owned(),
                 "indent `name: value` lines under it, with no `-`",
@@ -144,13 +144,18 @@ fn read_call(item: Entry, column: Option<String>, nests_arguments: bool) -> Resu
             "remove it: it is always the tested model",
         );
     }
-    let is_name =
-        |name: &str| !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-    let (namespace, test) = called.split_once('.').map_or((None, called), |(namespace, test)| (Some(namespace), test));
-    if !is_name(test) || !namespace.is_none_or(is_name) {
-        return refuse(format!("`{called}` is not the name of a test"), "give each test its own `- ` line");
+    let (name, _) = split_name(called);
+    let (namespace, test) = name.split_once('.').map_or((None, name), |(namespace, test)| (Some(namespace), test));
+    if test.is_empty() {
+        return refuse(format!("`{called}` is not the name of a test"), "write a test's name, such as `- not_null`");
     }
     Ok(GenericTest { test: test.to_owned(), namespace: namespace.map(str::to_owned), arguments, attached: None })
+}
+
+/// The name with which the text starts, and the rest, which dbt passes over.
+pub fn split_name(called: &str) -> (&str, &str) {
+    let is_in_name = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '.');
+    called.split_at(called.find(|letter| !is_in_name(letter)).unwrap_or(called.len()))
 }
 
 /// Moves the test's config, rendered, out of its arguments.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::generic_test::split_name;
 use crate::error::{Error, Location, closest};
 use crate::project::LostTests;
 use crate::yaml::{Field, Value, Yaml};
@@ -42,7 +43,7 @@ impl<'a> Search<'a> {
             {
                 let message =
                     format!("`{key}` is repeated, so the tests under the one on line {} never run", earlier.line);
-                self.report(key, last, Error::new(message).help(format!("join the two under one `{key}`")));
+                self.report(key, last.line, Error::new(message).help(format!("join the two under one `{key}`")));
             }
         }
         for (key, field) in yaml.fields() {
@@ -61,13 +62,20 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// A test that lacks its `-` joins the item above, and replaces it if both call the same test.
+    /// A test that lacks its `-` joins the item above: dbt reads only the first name of a text, and the last of two like keys.
     fn test(&mut self, item: &Yaml) {
+        if let Some((name, rest)) = item.as_str().map(split_name)
+            && rest.contains(char::is_alphabetic)
+        {
+            let error =
+                Error::new(format!("only `{name}` is read here, so `{}` never runs", rest.trim_matches([',', ' '])));
+            self.report(name, item.line, error.help("start each test with its own `- `"));
+        }
         let Some(mapping) = item.as_map().filter(|mapping| mapping.fields.len() == 1) else { return };
         for (key, earlier) in &mapping.discarded {
             let error =
                 Error::new(format!("`{key}` is repeated in one item, so the test on line {} never runs", earlier.line));
-            self.report(key, &mapping.fields[0], error.help("start each test with its own `- `"));
+            self.report(key, mapping.fields[0].line, error.help("start each test with its own `- `"));
         }
     }
 
@@ -76,7 +84,7 @@ impl<'a> Search<'a> {
         if key == "config" {
             for (key, field) in field.value.fields().filter(|(key, field)| is_tests(key, &field.value)) {
                 let error = Error::new(format!("`{key}` stands inside `config`, so its tests never run"));
-                self.report(key, field, error.help("move it out, to the level of `name`"));
+                self.report(key, field.line, error.help("move it out, to the level of `name`"));
             }
         }
         // At the top of the file, `data_tests` describes singular tests.
@@ -86,16 +94,16 @@ impl<'a> Search<'a> {
         let is_known = |key| TEST_KEYS.contains(&key) || matches!(key, "columns" | "tables");
         if is_known(key) && holds_tests(key, &field.value) {
             let error = Error::new(format!("`{key}` means nothing at this level, so its tests never run"));
-            self.report(key, field, error.help("check its indentation"));
+            self.report(key, field.line, error.help("check its indentation"));
         } else if let Some(meant) = closest(&key.to_lowercase(), ways_on(under).iter().copied())
             && holds_tests(meant, &field.value)
         {
             let error = Error::new(format!("`{key}` is not a key that dbt knows, so its tests never run"));
-            self.report(key, field, error.help(format!("write `{meant}`")));
+            self.report(key, field.line, error.help(format!("write `{meant}`")));
         }
     }
 
-    fn report(&mut self, key: &str, field: &Field, problem: Error) {
+    fn report(&mut self, key: &str, line: u32, problem: Error) {
         let route: Vec<&str> = self.route.iter().copied().chain([key]).filter(|step| !step.is_empty()).collect();
         let mut subject = format!("{}: {}", self.file, route.join(" > "));
         // A further repeat of a key that was already repeated is a new loss.
@@ -103,7 +111,7 @@ impl<'a> Search<'a> {
         if earlier > 0 {
             subject = format!("{subject} ({})", earlier + 1);
         }
-        self.found.push(LostTests { subject, problem: problem.at(&Location::new(self.file.clone(), field.line)) });
+        self.found.push(LostTests { subject, problem: problem.at(&Location::new(self.file.clone(), line)) });
     }
 }
 
@@ -139,6 +147,7 @@ mod tests {
             ("columns: [{name: id, data-tests: [unique]}]", "columns > id > data-tests"),
             ("colums: [{name: id, tests: [unique]}]", "colums"),
             ("tests: [{holds: {a: 1}, holds: {a: 2}}]", "holds"),
+            ("tests: ['unique, not_null', 'unique;']", "unique"),
             ("config: {data_tests: [unique]}", "data_tests"),
             ("unit_tests: [{name: b}]", "unit_tests"),
         ] {

@@ -95,7 +95,7 @@ impl Loader {
         let mut properties = read_properties(&readers, &layouts, earlier.as_deref())?;
         let mut resources: Vec<Resource> = layouts.iter().flat_map(|layout| layout.resources.clone()).collect();
         resources.extend(properties.iter().flat_map(|file| file.snapshots.clone()));
-        let patches = Patches::new(properties.iter().flat_map(|file| &file.patches), &resources, readers.len())?;
+        let patches = Patches::new(properties.iter().flat_map(|file| &file.patches), &resources, readers.len());
         let mut drafted = draft_resources(&readers, &resources, &patches, earlier.as_deref())?;
         let unmatched = patches.warnings;
 

@@ -157,18 +157,27 @@ fn latest_version(entry: Entry, versions: &[Version]) -> Result<Option<Data>> {
 pub struct Described {
     pub patch: Arc<Patch>,
     index: usize,
+    /// A second entry for the same resource. dbt minds that only if the resource is enabled.
+    repeated_at: Option<Location>,
 }
 
 impl Described {
     pub fn version(&self) -> &Version {
         &self.patch.versions[self.index]
     }
+
+    pub fn refuse_repeat(&self) -> Result<()> {
+        self.repeated_at.as_ref().map_or(Ok(()), |at| {
+            let error = Error::new(format!("`{}` is described twice", self.patch.name));
+            Err(error.at(at).at(&self.patch.location).help("join the two entries into one"))
+        })
+    }
 }
 
 /// A patch that was read again counts as another, whatever it says.
 impl PartialEq for Described {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.patch, &other.patch) && self.index == other.index
+        Arc::ptr_eq(&self.patch, &other.patch) && self.index == other.index && self.repeated_at == other.repeated_at
     }
 }
 
@@ -180,11 +189,7 @@ pub struct Patches<'a> {
 }
 
 impl<'a> Patches<'a> {
-    pub fn new(
-        patches: impl Iterator<Item = &'a Arc<Patch>>,
-        resources: &'a [Resource],
-        packages: usize,
-    ) -> Result<Self> {
+    pub fn new(patches: impl Iterator<Item = &'a Arc<Patch>>, resources: &'a [Resource], packages: usize) -> Self {
         let known: FxHashSet<_> = resources.iter().map(|it| (it.package, it.section, &*it.name)).collect();
         let mut all = Self { by_resource: FxHashMap::default(), warnings: Vec::new() };
         for patch in patches {
@@ -197,21 +202,19 @@ impl<'a> Patches<'a> {
                 let mut keys =
                     packages.flat_map(|package| names.clone().map(move |name| (package, patch.section, name)));
                 match keys.find(|key| known.contains(key)) {
-                    Some(key) => all.assign(key, Described { patch: patch.clone(), index })?,
+                    Some(key) => all.assign(key, patch, index),
                     None if patch.package == 0 && !patch.has_tests => all.warnings.push(unmatched(patch, version)),
                     None => {}
                 }
             }
         }
-        Ok(all)
+        all
     }
 
-    fn assign(&mut self, key: (usize, Section, &'a str), described: Described) -> Result<()> {
-        let at = described.patch.location.clone();
-        self.by_resource.insert(key, described).map_or(Ok(()), |first| {
-            let error = Error::new(format!("`{}` is described twice", key.2));
-            Err(error.at(&at).at(&first.patch.location).help("join the two entries into one"))
-        })
+    fn assign(&mut self, key: (usize, Section, &'a str), patch: &Arc<Patch>, index: usize) {
+        (self.by_resource.entry(key))
+            .and_modify(|first| first.repeated_at = Some(patch.location.clone()))
+            .or_insert_with(|| Described { patch: patch.clone(), index, repeated_at: None });
     }
 
     pub fn describing(&self, resource: &'a Resource) -> Option<Described> {

@@ -87,7 +87,9 @@ fn keeps(above: &[&str], key: &str) -> bool {
     match (above, key) {
         ([], "sources" | "exposures" | "unit_tests") => false,
         ([], _) => !Section::ALL.iter().any(|section| section.key() == key),
+        // Inside fixtures and settings such as `column_types`, the keys are the project's own names.
         (["unit_tests", _, ..], _) => false,
+        ([outer @ .., _], _) if outer.contains(&"config") => false,
         // dbt does render a version's tests here, and their names show it.
         (_, "tests" | "data_tests") => !above.contains(&"versions"),
         (_, "description" | "loaded_at_query") => true,

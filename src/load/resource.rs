@@ -95,7 +95,10 @@ impl Resource {
         let python_default = self.python.then(|| Map::from_iter([("materialized".to_owned(), "table".into())]));
         let described_config = described.map(|described| &described.version().config);
         reader.configure(&mut node, python_default.iter().chain(described_config).chain(&configs))?;
-        if node.is_referable() && is_enabled(&node) {
+        if is_enabled(&node) {
+            described.map_or(Ok(()), Described::refuse_repeat)?;
+        }
+        if is_enabled(&node) && node.is_referable() {
             node.relation = Some(reader.renderer.relation_of(&node, &reader.renderer.invocation().target)?);
             references.extend(indirect_references(reader, &node)?);
         }

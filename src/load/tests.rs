@@ -156,9 +156,9 @@ sources:
     loaded_at_field: at
     freshness: {warn_after: {count: 1, period: hour}, error_after: {count: 2, period: day}, filter: f}
     tables:
-      - {name: a, identifier: A, freshness: {error_after: null}}
+      - {name: a, identifier: \"A\\n\", freshness: {error_after: null}}
       - {name: b, config: {freshness: {warn_after: {count: 5, period: minute}}}}
-      - {name: c, freshness: null}
+      - {name: c, freshness: null, identifier: 2026-01-01}
   - {name: theirs, overrides: lib, schema: moved, tables: [{name: t, identifier: u}]}
 ";
     let project = load(&[
@@ -185,7 +185,9 @@ sources:
 fn every_kind_of_file_and_reference_finds_its_place() {
     let properties = "
 sources: [{name: raw, schema: ci, tables: [{name: codes}, {name: hooked}]}]
-seeds: [{name: hooked, config: {post_hook: \"select from {{ source('raw', 'hooked') }}\"}}]
+seeds:
+  - {name: hooked, config: {post_hook: \"select from {{ source('raw', 'hooked') }}\"}}
+  - {name: codes, description: \"{{ doc('codes') }}\", config: {column_types: {description: \"{{ 'text' }}\"}}}
 models: [{name: a, constraints: [{type: foreign_key, to: ref('codes')}]}]
 snapshots: [{name: plain, relation: ref('a')}]
 exposures: [{name: board, type: dashboard, depends_on: [ref('py'), metric('m')]}]
@@ -216,6 +218,7 @@ metrics: [{name: m, filter: \"{{ Dimension('x') }}\"}]
         assert_eq!(parents(&project, child), [parent], "{child}");
     }
     assert_eq!(project.nodes().len(), 10);
+    assert_eq!(node(&project, "seed.shop.codes").config.get("column_types"), Some(&data("description: text")));
     assert_eq!(node(&project, "snapshot.shop.old").fqn, ["shop", "s", "all", "old"]);
     assert_eq!(node(&project, "model.shop.py").materialized(), "table");
 }
@@ -241,6 +244,7 @@ fn tests_that_read_a_disabled_model_are_disabled_and_those_that_read_none_are_lo
     let properties = "
 models:
   - {name: gone, config: {enabled: false}, columns: [{name: id, tests: [unique, not_installed.test]}]}
+  - {name: gone}
   - {name: orphan, columns: [{name: id, tests: [unique, not_null]}]}
 ";
     let project = load(&[

@@ -79,6 +79,7 @@ fn deleting_a_model_that_a_test_reads_fails_the_change() {
 #[test]
 fn broken_properties_are_refused_on_their_line() {
     refuses_properties("models:\n\t- name: a\n", &["models/p.yml:2", "tabs"]);
+    refuses_properties(&UNIQUE.replace("- unique", ""), &["models/p.yml:5", "remove the key"]);
     refuses_properties("models:\n  name: a\n", &["models/p.yml:1", "must be a list"]);
     refuses_properties("models:\n  - name: a\n  - columns: []\n", &["models/p.yml:3", "no `name`"]);
     refuses_properties(&UNIQUE.replace("name: id", "name: on"), &["models/p.yml:4", "in quotes"]);
@@ -93,7 +94,6 @@ fn broken_tests_are_refused_on_their_line() {
     with("unique:", "remove the colon");
     with("accepted_values:\n            values: [1]", "not under it");
     with("unique: {config: {severity: warning}}", "`warn` or `error`");
-    with("unique\n            not_null", "its own `- ` line");
 }
 
 #[test]
