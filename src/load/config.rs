@@ -84,9 +84,13 @@ pub fn finish(node: &mut Node) -> Result<()> {
             "where" | "fail_calc" | "warn_if" | "error_if" if value.as_str().is_none() => "text",
             _ => continue,
         };
+        let help = match value {
+            Data::Str(_) if expected == "true or false" => "write it without quotes, or end its Jinja with `| as_bool`",
+            _ => "correct it here, in this node's properties or in dbt_project.yml",
+        };
         return Err(Error::new(format!("the config `{key}` must be {expected}, not {}", value.repr()))
             .at(at)
-            .help("correct it here, in its properties or in dbt_project.yml; Jinja gives text unless it ends in `| as_bool` or `| as_number`"));
+            .help(help));
     }
     if let Some(stores) = config.text("store_failures_as").map(|kind| kind != "ephemeral") {
         Arc::make_mut(&mut config.0).insert("store_failures".to_owned(), Data::Bool(stores));

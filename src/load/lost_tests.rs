@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::generic_test::split_name;
 use crate::error::{Error, Location, closest};
 use crate::project::LostTests;
@@ -22,7 +24,7 @@ fn ways_on(key: Option<&str>) -> &'static [&'static str] {
 }
 
 pub fn in_document(document: &Yaml, file: &Arc<str>) -> Vec<LostTests> {
-    let mut search = Search { file, route: Vec::new(), found: Vec::new() };
+    let mut search = Search { file, route: Vec::new(), found: Vec::new(), counts: FxHashMap::default() };
     search.mapping(document, None);
     search.found
 }
@@ -32,6 +34,7 @@ struct Search<'a> {
     /// The keys and names that lead to the mapping in hand.
     route: Vec<&'a str>,
     found: Vec<LostTests>,
+    counts: FxHashMap<String, usize>,
 }
 
 impl<'a> Search<'a> {
@@ -92,10 +95,10 @@ impl<'a> Search<'a> {
             return;
         }
         let is_known = |key| TEST_KEYS.contains(&key) || matches!(key, "columns" | "tables");
-        if is_known(key) && holds_tests(key, &field.value) {
+        if is_known(key.trim()) && holds_tests(key.trim(), &field.value) {
             let error = Error::new(format!("`{key}` means nothing at this level, so its tests never run"));
             self.report(key, field.line, error.help("check its indentation"));
-        } else if let Some(meant) = closest(&key.to_lowercase(), ways_on(under).iter().copied())
+        } else if let Some(meant) = closest(&key.trim().to_lowercase(), ways_on(under).iter().copied())
             && holds_tests(meant, &field.value)
         {
             let error = Error::new(format!("`{key}` is not a key that dbt knows, so its tests never run"));
@@ -107,9 +110,9 @@ impl<'a> Search<'a> {
         let route: Vec<&str> = self.route.iter().copied().chain([key]).filter(|step| !step.is_empty()).collect();
         let mut subject = format!("{}: {}", self.file, route.join(" > "));
         // A further repeat of a key that was already repeated is a new loss.
-        let earlier = self.found.iter().rev().take_while(|lost| lost.subject.starts_with(&subject)).count();
-        if earlier > 0 {
-            subject = format!("{subject} ({})", earlier + 1);
+        let count = self.counts.entry(subject.clone()).and_modify(|count| *count += 1).or_insert(1);
+        if *count > 1 {
+            subject = format!("{subject} ({count})");
         }
         self.found.push(LostTests { subject, problem: problem.at(&Location::new(self.file.clone(), line)) });
     }

@@ -13,6 +13,9 @@ use crate::error::{Error, Location, Result};
 use crate::project::{Column, Reference};
 use crate::yaml::Yaml;
 
+/// Each version repeats its model's columns and tests, so their number bounds the work that a file can ask for.
+const MOST_VERSIONS: usize = 100;
+
 /// One entry under `models:`, `seeds:` and the like.
 pub struct Patch {
     package: usize,
@@ -41,6 +44,9 @@ impl Patch {
     pub fn read(reader: &Reader, section: Section, entry: Entry) -> Result<(Self, Vec<Draft>)> {
         let name = entry.name()?;
         let numbered = if section == Section::Models { entry.entries("versions")? } else { Vec::new() };
+        if numbered.len() > MOST_VERSIONS {
+            return Err(entry.mistyped("versions", &format!("at most {MOST_VERSIONS}"), "remove the retired ones"));
+        }
         let mut versions = Vec::new();
         let mut tests = Vec::new();
         for own in numbered.iter().copied().map(Some).chain(numbered.is_empty().then_some(None)) {
@@ -224,7 +230,7 @@ impl<'a> Patches<'a> {
 
 fn unmatched(patch: &Patch, version: &Version) -> Error {
     Error::new(format!(
-        "`{}` is listed under `{}`, but the project has no such file",
+        "`{}` is listed under `{}`, but none of them has that name",
         version.defined_in,
         patch.section.key()
     ))

@@ -13,7 +13,7 @@ use crate::error::{Error, Location, Result};
 /// The deepest nesting, aliases followed. Everything that walks a document recurses this far.
 const DEEPEST: usize = 100;
 /// The most values that a document's aliases may stand for. Text counts as one more value every `BYTES_A_VALUE`.
-const MOST_ALIASED: usize = 1_000_000;
+const MOST_ALIASED: usize = 200_000;
 const BYTES_A_VALUE: usize = 64;
 /// Each comment that touches its value costs one more pass over the file.
 const MOST_TOUCHING_COMMENTS: usize = 50;
@@ -48,7 +48,10 @@ fn syntax_error(fault: &ScanError, text: &str, file: &str) -> Error {
     let help = match fault.kind() {
         _ if text.lines().any(|line| line.starts_with("<<<<<<< ")) => "resolve the merge conflict in this file",
         _ if indentation.contains('\t') => "indent with spaces, not tabs",
-        _ if !indentation.is_ascii() => "indent with plain spaces; this line has non-breaking ones",
+        _ if text.starts_with("```") => "remove the ``` lines around the YAML",
+        _ if text.lines().take(line).skip(line.saturating_sub(3)).any(|near| near.contains('\u{a0}')) => {
+            "replace the non-breaking spaces here or just above with plain ones"
+        }
         _ if written.contains(": {{") || written.contains("- {{") => "put quotes around a value that starts with `{{`",
         ErrorKind::UnknownAnchor => "define the anchor with `&name` earlier in the same file",
         _ => "check the indentation here and on the lines above, and quote text that holds `: ` or ` #`",

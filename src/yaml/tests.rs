@@ -74,6 +74,8 @@ fn refusals_name_line_and_cause() {
     for (text, line, cause) in [
         ("a:\n\t- b\n", 2, "not tabs"),
         ("a: 1\nb: {{ var('x') }}\n", 2, "put quotes"),
+        ("a:\u{a0}1\nb: 2\n", 2, "non-breaking"),
+        ("```yaml\na: 1\n```", 1, "``` lines"),
         ("a: 2021-02-30", 1, "not a real date"),
         ("a: 1\n---\nb: 2", 2, "second YAML document"),
         ("a: &a [*a]", 1, "its own anchor"),

@@ -80,6 +80,8 @@ fn deleting_a_model_that_a_test_reads_fails_the_change() {
 fn broken_properties_are_refused_on_their_line() {
     refuses_properties("models:\n\t- name: a\n", &["models/p.yml:2", "tabs"]);
     refuses_properties(&UNIQUE.replace("- unique", ""), &["models/p.yml:5", "remove the key"]);
+    let versions = format!("models:\n  - name: a\n    versions: [{}]\n", "{v: 1}, ".repeat(101));
+    refuses_properties(&versions, &["models/p.yml:3", "at most 100"]);
     refuses_properties("models:\n  name: a\n", &["models/p.yml:1", "must be a list"]);
     refuses_properties("models:\n  - name: a\n  - columns: []\n", &["models/p.yml:3", "no `name`"]);
     refuses_properties(&UNIQUE.replace("name: id", "name: on"), &["models/p.yml:4", "in quotes"]);
