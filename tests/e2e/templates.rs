@@ -153,3 +153,11 @@ fn a_template_s_error_hides_the_rows_that_it_read_but_not_why_a_query_was_refuse
     project.sql("create schema raw; create table raw.people as select 'zed@example.com' as email");
     project.run("test").has("raises", "error").hides("zed@").says("outside the run's scratch schemas");
 }
+
+#[test]
+fn a_relation_asked_for_in_the_wrong_case_is_not_taken_for_missing() {
+    let template = "select 1 where {{ adapter.get_relation(none, 'raw', 'Orders') is not none }}";
+    let project = Project::new(&[("tests/asks.sql", template)]);
+    project.sql("create schema raw; create table raw.orders ()");
+    project.run("test").has("asks", "error").says("differ only in case");
+}

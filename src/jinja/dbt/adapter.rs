@@ -53,7 +53,7 @@ impl Context<'_> {
                 self.renderer.macros.dispatch(name.string()?, namespace, self.package)?.clone().into()
             }
             "type" => (&self.target.adapter).into(),
-            "quote" => format!("\"{}\"", args.exactly(method, ["identifier"])?[0]).into(),
+            "quote" => quote_identifier(&args.exactly(method, ["identifier"])?[0].to_string()).into(),
             "quote_as_configured" => {
                 let [name, part] = args.exactly(method, ["identifier", "quote_key"])?;
                 let quoting = self.renderer.root().quoting;
@@ -70,7 +70,8 @@ impl Context<'_> {
             "list_relations_without_caching" => {
                 let [schema] = args.exactly(method, ["schema_relation"])?;
                 let [database, schema] = ["database", "schema"].map(|part| Value::from(schema.attribute(part)));
-                Value::list(self.relations_in(&database, &schema.to_string(), "true")?)
+                let condition = format!("lower(nspname) = lower({})", quote_literal(&schema.to_string()));
+                Value::list(self.relations(&database, &condition)?)
             }
             "list_schemas" => Value::list(self.schemas()?),
             "check_schema_exists" => {
@@ -117,21 +118,29 @@ impl Context<'_> {
         let (schema, identifier) = (schema.to_string(), identifier.to_string());
         let wanted = Relation { database: None, schema, identifier, quoting: self.renderer.root().quoting };
         let (schema, name) = wanted.catalog_name();
-        Ok(self.relations_in(&database, &schema, &format!("relname = {}", quote_literal(&name)))?.pop())
+        let [schema, name] = [schema, name].map(|part| quote_literal(&part));
+        if let Some(found) = self.relations(&database, &format!("nspname = {schema} and relname = {name}"))?.pop() {
+            return Ok(Some(found));
+        }
+        let in_any_case = format!("lower(nspname) = lower({schema}) and lower(relname) = lower({name})");
+        self.relations(&database, &in_any_case)?.pop().map_or(Ok(None), |near| {
+            Err(Error::new(format!("there is no {wanted}, but there is {}", Value::from(near)))
+                .help("dbt will not guess between names that differ only in case: write it as the database has it"))
+        })
     }
 
-    fn relations_in(&self, database: &Value, schema: &str, condition: &str) -> Result<Vec<RelationValue>> {
+    fn relations(&self, database: &Value, condition: &str) -> Result<Vec<RelationValue>> {
         let found = self.query(&format!(
-            "select relname, case relkind when 'v' then 'view' when 'm' then 'materialized_view' else 'table' end \
+            "select nspname, relname, \
+             case relkind when 'v' then 'view' when 'm' then 'materialized_view' else 'table' end \
              from pg_class join pg_namespace on pg_namespace.oid = relnamespace \
-             where relkind in ('r', 'p', 'f', 'v', 'm') and nspname = {} and {condition} order by 1",
-            quote_literal(schema)
+             where relkind in ('r', 'p', 'f', 'v', 'm') and {condition} order by relname"
         ))?;
         let database = database.as_str().unwrap_or(&self.target.database);
         let relation = |row: Vec<Option<String>>| {
-            let [identifier, kind] = <[_; 2]>::try_from(row).ok()?;
-            let (database, schema) = (Some(database.to_owned()), schema.to_owned());
-            let relation = Relation { database, schema, identifier: identifier?, ..Relation::default() };
+            let [schema, identifier, kind] = <[_; 3]>::try_from(row).ok()?;
+            let database = Some(database.to_owned());
+            let relation = Relation { database, schema: schema?, identifier: identifier?, ..Relation::default() };
             Some(RelationValue::from(relation).of_kind(&kind?))
         };
         Ok(found.rows.into_iter().filter_map(relation).collect())

@@ -5,7 +5,7 @@ use super::context::Context;
 use crate::data::{Data, Map};
 use crate::error::{Error, Result};
 use crate::jinja::{Args, Dict, Value};
-use crate::project::Node;
+use crate::project::{Kind, Node};
 
 pub const CONFIG: Facade = Facade::new(
     "config",
@@ -24,7 +24,7 @@ impl Context<'_> {
                     .is_some_and(Data::is_true)
                     .into())
             }
-            _ if self.run.is_none() => Ok("".into()),
+            _ if self.run.is_none() && !self.naming => Ok("".into()),
             _ => {
                 let ([name], [default, _]) = args.bind(method, ["name"], ["default", "validator"])?;
                 let name = name.string()?;
@@ -107,7 +107,8 @@ const BUILD_KEYS: &[&str] = &[
 
 /// The settings that dbt gives such a node even when the project does not.
 fn standard_keys(node: &Node) -> impl Iterator<Item = &'static str> {
-    COMMON_KEYS.iter().chain(if node.is_test() { TEST_KEYS } else { BUILD_KEYS }).copied()
+    let access = matches!(node.kind, Kind::Model(_)).then_some("access");
+    COMMON_KEYS.iter().chain(if node.is_test() { TEST_KEYS } else { BUILD_KEYS }).copied().chain(access)
 }
 
 /// A setting, or dbt's default for it.
@@ -129,6 +130,7 @@ fn setting(node: &Node, name: &str) -> Option<Value> {
         "fail_calc" => node.config.fail_calc().into(),
         "warn_if" => node.config.warn_if().into(),
         "error_if" => node.config.error_if().into(),
+        "access" => "protected".into(),
         "on_schema_change" => "ignore".into(),
         "pre-hook" | "post-hook" => Value::List(Default::default()),
         "persist_docs" | "quoting" | "column_types" | "grants" => Value::Dict(Dict::default()),

@@ -23,7 +23,7 @@ pub struct Context<'a> {
     pub target: &'a Target,
     /// Absent while parsing, when `execute` is false.
     pub run: Option<Run<'a>>,
-    /// Whether a naming macro is running. It is not asked again after parsing, so its vars must be set now.
+    /// Whether a naming macro is running. It is not run again after parsing, so `var` and `config` answer in full.
     pub naming: bool,
     pub effects: RefCell<Effects>,
     /// Members that are costly to make, or that a template may change in place.
@@ -67,6 +67,7 @@ const VALUES: &[&str] = &[
     "column",
     "compiled_code",
     "database",
+    "defer_relation",
     "env",
     "execute",
     "graph",
@@ -196,7 +197,7 @@ impl<'a> Context<'a> {
             "invocation_args_dict" => {
                 Value::dict([("which", Value::from(invocation.which)), ("vars", (&invocation.vars).into())])
             }
-            "sql" | "compiled_code" => Value::None,
+            "sql" | "compiled_code" | "defer_relation" => Value::None,
             "sql_now" => "now()".into(),
             _ => return callable(name, &self.renderer.project_config).or_else(|| functions::member(name, invocation)),
         })

@@ -46,9 +46,11 @@ impl Renderer {
 
     pub(super) fn test_macro(&self, test: &GenericTest, package: &str) -> Result<&Arc<Macro>> {
         let name = ["test_", &test.test].concat();
+        let origin = self.test_origin(test, package);
         let found = match test.namespace.as_deref() {
+            _ if origin == TestOrigin::Dbt => return self.macros.dispatch(&name, Some("dbt"), package),
+            _ if origin == TestOrigin::StandIn => builtin::DBT_UTILS.get(&name),
             None => self.macros.find(&name, package),
-            Some(_) if self.test_origin(test, package) == TestOrigin::StandIn => builtin::DBT_UTILS.get(&name),
             Some(namespace) => self.macros.namespace(namespace).and_then(|namespace| namespace.get(&name)),
         };
         found.ok_or_else(|| self.unknown_test(test))

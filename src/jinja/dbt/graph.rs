@@ -24,6 +24,7 @@ impl Context<'_> {
             return Value::dict([("resource_type", "operation"), ("package_name", self.package)]);
         };
         let model = self.renderer.describe(node, &relation, self.how().map(|how| how.project));
+        omit_unset(&model);
         if let Some((start, end)) = self.how().and_then(|how| how.batch) {
             let utc = jiff::tz::Offset::UTC;
             let moment = |at| Value::datetime(utc.to_datetime(at), Some(utc));
@@ -101,6 +102,7 @@ impl Renderer {
             ("tags", Value::list(&node.tags)),
             ("meta", (&node.meta).into()),
             ("group", config.attribute("group").into()),
+            ("access", config.attribute("access").into()),
             ("contract", config.attribute("contract").into()),
             ("unrendered_config", (&*node.config.0).into()),
             ("config", config),
@@ -115,6 +117,18 @@ impl Renderer {
             described.insert(key, value);
         }
         described
+    }
+}
+
+/// `model`, unlike `graph`, leaves out the fields that are none, so that `get` gives its default for them.
+fn omit_unset(model: &Dict) {
+    let columns = model.field("columns").and_then(|columns| columns.pairs()).unwrap_or_default();
+    let parts = columns.into_iter().map(|(_, column)| column).chain(model.field("config"));
+    for part in parts.chain([Value::Dict(model.clone())]) {
+        let Value::Dict(fields) = part else { continue };
+        for (key, _) in fields.pairs().iter().filter(|(_, value)| value.is_none()) {
+            fields.remove(key);
+        }
     }
 }
 
@@ -158,7 +172,6 @@ fn particulars(node: &Node, project: Option<&Project>) -> Vec<(&'static str, Val
             ("version", model.version.as_ref().into()),
             ("latest_version", model.latest_version.as_ref().into()),
             ("constraints", Value::list(&model.constraints)),
-            ("access", node.config.text("access").unwrap_or("protected").into()),
         ],
         Kind::Source(source) => vec![("source_name", (&source.source_name).into())],
         Kind::GenericTest(test) => {

@@ -156,6 +156,18 @@ fn config_reads_what_it_set_and_dbt_s_defaults() {
 }
 
 #[test]
+fn model_leaves_out_what_is_not_set() {
+    assert_eq!(rendered("{{ model.config.get('unique_key', 'id') }} {{ model.version is defined }}"), "id False");
+}
+
+#[test]
+fn a_var_that_reads_itself_is_an_error() {
+    let project = ("dbt_project.yml", "name: shop\nvars: {x: \"{{ var('x') }}\"}");
+    let error = try_shop(&[project, ("models/a.sql", "{{ var('x') }}")]).err().unwrap();
+    assert_eq!(error.trace, [Location::new("models/a.sql", 1)]);
+}
+
+#[test]
 fn a_hook_put_together_while_parsing_follows_its_model() {
     let shop = shop(&[(
         "models/a.sql",
@@ -304,10 +316,10 @@ fn a_package_names_only_its_own_nodes() {
 fn relations_and_columns_behave_as_dbt_s() {
     let template = "{% set r = api.Relation.create('d', 's', 'i', type='view', quote_policy={'schema': false}) %}
         {{ r.is_view }} {{ r.incorporate(path={'identifier': 'j'}).include(database=false) }} {{ r.without_identifier() }}
-        {{ r.information_schema('columns') }} {{ r is mapping }} {{ r.get('metadata').type }} {{ r == r.quote() }}
+        {{ r.information_schema('columns') }} {{ r is mapping }} {{ r.get('metadata').type }} {{ r == r.quote() }} {{ adapter.quote('\"') | length }}
         {{ api.Column('c', 'numeric', none, 8, 2).data_type }} {{ api.Column.from_description('c', 'varchar(3)').data_type }}";
     let expected =
-        "True s.j d.s d.INFORMATION_SCHEMA.columns True PostgresRelation True numeric(8,2) character varying(3)";
+        "True s.j d.s d.INFORMATION_SCHEMA.columns True PostgresRelation True 4 numeric(8,2) character varying(3)";
     assert_eq!(rendered(template), expected);
 }
 
