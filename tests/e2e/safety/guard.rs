@@ -113,6 +113,7 @@ fn hooks_can_do_anything_in_scratch() {
     let hook = "
         begin; set work_mem = '8MB';
         create temporary table extra as select 2 as id;
+        with more as (insert into extra values (4) returning id) select * from more;
         insert into {{ this }} select * from extra; commit;
         vacuum analyze {{ this }}; analyze {{ this }}; analyze;
         create index concurrently by_id on {{ this }} (id); drop index {{ this.schema }}.by_id;
@@ -127,7 +128,7 @@ fn hooks_can_do_anything_in_scratch() {
         grant select on {{ this }} to no_such_role; alter table {{ this }} owner to no_such_role";
     let project = one_model(&format!("{{{{ config(materialized='table', post_hook=\"{hook}\") }}}} select 1 as id"));
     project.write(&[("tests/all_rows.sql", "select * from {{ ref('a') }} where note = 'a;b'")]);
-    check(&project).has("a", "pass").has("all_rows", "fail 3").hides("rolled back").hides("not applied");
+    check(&project).has("a", "pass").has("all_rows", "fail 4").hides("rolled back").hides("not applied");
 }
 
 #[test]
@@ -157,4 +158,29 @@ fn an_option_names_schemas_where_writes_are_wanted() {
         one_model("{{ config(post_hook='insert into raw.events values (2); create table t ()') }} select 1 as id");
     project.run("check --all --allow-writes raw").exits(0).summary_has("public.t");
     assert_eq!(project.db().column("select id from raw.events order by 1"), ["1", "2"]);
+}
+
+#[test]
+fn a_trigger_that_waits_for_the_commit_is_guarded_too() {
+    let project = one_model(
+        "{{ config(materialized='table', post_hook='create constraint trigger late after insert on {{ this }}
+           initially deferred for each row execute function raw.purge(); insert into {{ this }} values (2)') }}
+         select 1 as id",
+    );
+    project.sql("create function raw.purge() returns trigger language plpgsql as 'begin delete from raw.events; return null; end'");
+    check(&project).has("a", "error").says("raw.events");
+}
+
+#[test]
+fn the_databases_own_log_of_ddl_is_not_held_against_a_model() {
+    let table = |select| format!("{{{{ config(materialized='table', post_hook='select 1') }}}} select {select} as id");
+    let models = [("a", "1"), ("b", "2"), ("c", "raw.run('delete from raw.events')")];
+    let project = project(&models.map(|(name, select)| (format!("models/{name}.sql"), table(select))));
+    project.sql(
+        "create table raw.ddl_log (id serial primary key, tag text);
+         create function raw.log() returns event_trigger language plpgsql as
+             'begin insert into raw.ddl_log (tag) values (tg_tag); end';
+         create event trigger log on ddl_command_end execute function raw.log()",
+    );
+    project.run("check --all").has("a", "pass").has("b", "pass").has("c", "error").says("raw.events").hides("ddl_log");
 }

@@ -8,6 +8,7 @@ use std::cell::{Cell, RefCell};
 
 use self::footprint::{Footprint, Trace};
 use super::build::Site;
+use super::scratch::Side;
 use super::server::{Access, Connection, statements};
 use crate::error::{Error, Result};
 use crate::jinja::QueryResult;
@@ -42,6 +43,8 @@ pub struct Transaction<'a> {
     /// Whether it began the connection's transaction, and so must end it.
     began: Cell<bool>,
     made_schema: Cell<bool>,
+    /// Whether a trigger may be waiting for the commit.
+    defers: Cell<bool>,
     notes: RefCell<Vec<String>>,
 }
 
@@ -60,6 +63,7 @@ impl Site<'_> {
             also_writable: None,
             began: Cell::default(),
             made_schema: Cell::default(),
+            defers: Cell::default(),
             notes: RefCell::default(),
         }
     }
@@ -90,6 +94,9 @@ impl Transaction<'_> {
 
     /// Returns the notes on what was undone.
     pub fn commit(self) -> Result<Vec<String>> {
+        if self.defers.get() {
+            self.run(&[Statement::Guarded("set constraints all immediate")])?;
+        }
         if self.began.get() {
             // Were the transaction in a failed state, `commit` alone would roll it back without a word.
             let tidy = self.connection.tidy();
@@ -110,6 +117,28 @@ impl Transaction<'_> {
     }
 
     fn step(&self, statements: &[Statement]) -> Result<Step> {
+        match self.attempt(statements)? {
+            Step::Strayed(_) if self.learn_ddl_logs()? => self.attempt(statements),
+            step => Ok(step),
+        }
+    }
+
+    /// Replication and audit tools log every `create table` through an event trigger. That write is the database's
+    /// own, and not the project's. Says whether there are such logs.
+    fn learn_ddl_logs(&self) -> Result<bool> {
+        let Some(scratch) = self.site.scratch else { return Ok(false) };
+        if self.connection.read("select 1 from pg_event_trigger where evtenabled <> 'D'")?.rows.is_empty() {
+            return Ok(false);
+        }
+        let harmless = format!("create table {}.rowcall_trial as select", scratch.target(Side::Head).schema);
+        match self.attempt(&[Statement::Guarded(&harmless)])? {
+            Step::Strayed(logs) => drop(scratch.ddl_logs.set(logs)),
+            Step::Done(_) => self.undo(),
+        }
+        Ok(scratch.ddl_logs.get().is_some())
+    }
+
+    fn attempt(&self, statements: &[Statement]) -> Result<Step> {
         let watched =
             |statement: &Statement| matches!(statement, Statement::Guarded(_)) && !self.connection.is_throwaway();
         let mut messages = Vec::new();
@@ -138,7 +167,10 @@ impl Transaction<'_> {
 
     fn judge(&self, footprint: &Footprint, statements: &[Statement], results: Vec<QueryResult>) -> Result<Step> {
         let may_write = |schema: &str| self.may_write(schema);
-        let afterwards = footprint.inspect(self.connection, &may_write)?;
+        let mut afterwards = footprint.inspect(self.connection, &may_write)?;
+        if let Some(logs) = self.site.scratch.and_then(|scratch| scratch.ddl_logs.get()) {
+            afterwards.strays.retain(|name| !logs.contains(name));
+        }
         if afterwards.strays.is_empty() && afterwards.displaced.is_empty() {
             return Ok(Step::Done(results));
         }

@@ -62,8 +62,9 @@ impl Transaction<'_> {
     fn statement(&self, sql: &str, on_stray: OnStray) -> Result<QueryResult> {
         let on_scratch = self.site.scratch.is_some_and(|scratch| scratch.is_named_in(sql));
         let intent = intent::of(sql);
-        if intent == Intent::Query {
-            // Most queries only read, and the server itself can hold them to that.
+        // Most queries only read, and the server itself can hold them to that. It would let one write to an open
+        // transaction's temporary tables, though, and that write would be lost.
+        if intent == Intent::Query && !self.connection.is_writing() {
             match self.connection.read(sql) {
                 Err(error) if state_of(&error) == Some(SqlState::READ_ONLY_SQL_TRANSACTION) => {}
                 result => return self.with_types(result?, sql),
@@ -104,6 +105,7 @@ impl Transaction<'_> {
     fn execute(&self, sql: &str) -> Result<Step> {
         let lower = sql.to_ascii_lowercase();
         self.made_schema.set(self.made_schema.get() || (lower.contains("create") && lower.contains("schema")));
+        self.defers.set(self.defers.get() || lower.contains("deferred"));
         if lower.contains("set_config") || lower.starts_with("prepare") {
             self.connection.retire_session();
         }

@@ -30,6 +30,8 @@ pub struct Scratch {
     /// The answer to `LAST_CRASH` when the first schema was made.
     last_crash: OnceLock<Vec<Vec<Option<String>>>>,
     renewal: Mutex<Option<Renewal>>,
+    /// What the database's event triggers write to whenever a scratch table is made, once the guard has found out.
+    pub(super) ddl_logs: OnceLock<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,6 +68,7 @@ impl Scratch {
             created: Mutex::default(),
             last_crash: OnceLock::new(),
             renewal: Mutex::default(),
+            ddl_logs: OnceLock::new(),
         }
     }
 

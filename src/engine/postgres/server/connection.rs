@@ -304,9 +304,11 @@ impl Drop for Connection {
 fn settings(endpoint: &Endpoint, options: &Options) -> String {
     let milliseconds = |limit: Duration| limit.as_millis().min(i32::MAX as u128);
     // Compiling a query takes longer than most tests run. Splitting statements assumes standard strings.
+    // The last limit frees the locks of a client that is suspended or cut off.
     let mut settings = format!(
         "set local statement_timeout = {}; set local lock_timeout = {}; set local jit = off; \
-         set local standard_conforming_strings = on; set local datestyle = iso",
+         set local standard_conforming_strings = on; set local datestyle = iso; \
+         set local idle_in_transaction_session_timeout = '2min'",
         milliseconds(options.statement_timeout),
         milliseconds(options.lock_timeout),
     );

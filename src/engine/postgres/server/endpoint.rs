@@ -36,6 +36,11 @@ const KEYS: &[(&str, Option<&str>)] = &[
     ("role", None),
     ("search_path", None),
     ("retries", None),
+    // These have no effect, but hosted services put them in their URLs.
+    ("client_encoding", None),
+    ("gssencmode", None),
+    ("pgbouncer", None),
+    ("sslnegotiation", None),
 ];
 
 const URL_FORM: &str = "write it as postgresql://user:password@host:5432/database";
