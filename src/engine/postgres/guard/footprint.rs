@@ -129,7 +129,7 @@ pub struct Findings {
     /// The names of what was changed outside the writable schemas.
     pub strays: BTreeSet<String>,
     /// Objects that were dropped or may have been moved, so that their former schema is not known.
-    pub displaced: Vec<Object>,
+    pub displaced: BTreeSet<Object>,
 }
 
 impl Footprint {
@@ -172,7 +172,8 @@ impl Footprint {
         let mut findings = Findings::default();
         let is_clear = |lock: &Lock| !self.moves && lock.relation.as_ref().is_some_and(|(_, schema)| may_write(schema));
         let doubtful = self.locks.iter().filter(|lock| !is_clear(lock) && !PARTS.contains(&lock.object.0.as_str()));
-        let mut sources: Vec<_> = doubtful.map(|lock| select(&lock.object)).collect();
+        findings.displaced = doubtful.map(|lock| lock.object.clone()).collect();
+        let mut sources = sources_of(&findings.displaced);
         for catalog in &self.catalogs {
             match catalog.as_str() {
                 "pg_attribute" => {
@@ -185,8 +186,10 @@ impl Footprint {
             }
         }
         for found in identify(connection, &sources)? {
-            if found.name.is_empty() || self.moves {
-                findings.displaced.push(found.object.clone());
+            if self.moves {
+                findings.displaced.insert(found.object.clone());
+            } else {
+                findings.displaced.remove(&found.object);
             }
             findings.strays.extend(found.if_outside(may_write));
         }
@@ -198,10 +201,10 @@ impl Footprint {
 /// The names of those objects that exist outside the writable schemas.
 pub fn outside(
     connection: &Connection,
-    objects: &[Object],
+    objects: &BTreeSet<Object>,
     may_write: &dyn Fn(&str) -> bool,
 ) -> Result<BTreeSet<String>> {
-    let found = identify(connection, &objects.iter().map(select).collect::<Vec<_>>())?;
+    let found = identify(connection, &sources_of(objects))?;
     Ok(chief(found.iter().filter_map(|found| found.if_outside(may_write)).collect()))
 }
 
@@ -209,7 +212,6 @@ struct Identity {
     object: Object,
     kind: String,
     schema: String,
-    /// Empty if there is no such object.
     name: String,
 }
 
@@ -217,7 +219,7 @@ impl Identity {
     fn if_outside(&self, may_write: &dyn Fn(&str) -> bool) -> Option<String> {
         let schema = unquoted(if self.kind == "schema" { &self.name } else { &self.schema });
         let kind = if self.kind == "table" { String::new() } else { format!("the {} ", self.kind) };
-        (!self.name.is_empty() && !may_write(&schema)).then(|| format!("{kind}`{}`", self.name))
+        (!may_write(&schema)).then(|| format!("{kind}`{}`", self.name))
     }
 }
 
@@ -230,8 +232,16 @@ fn chief(names: BTreeSet<String>) -> BTreeSet<String> {
     names.into_iter().filter(|name| !(has_table && is_part(name))).collect()
 }
 
-fn select((catalog, oid): &Object) -> String {
-    format!("select '{catalog}'::regclass::oid, {oid}::oid")
+/// Queries for those of the objects that exist.
+fn sources_of(objects: &BTreeSet<Object>) -> Vec<String> {
+    let mut by_catalog = BTreeMap::<_, Vec<&str>>::new();
+    for (catalog, oid) in objects {
+        by_catalog.entry(catalog).or_default().push(oid);
+    }
+    let query = |(catalog, oids): (_, Vec<_>)| {
+        format!("select tableoid, oid from {catalog} where oid in ({})", oids.join(", "))
+    };
+    by_catalog.into_iter().map(query).collect()
 }
 
 /// Each source is a query for catalogs' and objects' `oid`s.
