@@ -70,8 +70,7 @@ impl Drop for Renewal {
 /// The schemas of dead runs that this role can drop, by run.
 pub fn abandoned(connection: &Connection) -> Result<BTreeMap<String, Vec<String>>> {
     let marked = connection.read(
-        "select nspname, description, extract(epoch from now())::bigint from pg_namespace n \
-         join pg_description on objoid = n.oid and classoid = n.tableoid \
+        "select nspname, obj_description(oid, 'pg_namespace'), extract(epoch from now())::bigint from pg_namespace \
          where starts_with(nspname, 'rowcall_') and pg_has_role(nspowner, 'usage')",
     )?;
     let mut dead = BTreeMap::<_, Vec<_>>::new();
