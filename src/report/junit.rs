@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite, XmlString};
 use rustc_hash::FxHashMap;
 
 use super::escape::{visible, visible_lines};
@@ -18,6 +18,7 @@ const GENERAL: &str = "project";
 impl Report {
     pub(super) fn junit(&self) -> Result<Vec<u8>> {
         let mut suites: BTreeMap<&str, Vec<TestCase>> = BTreeMap::new();
+        let mut cases = Cases::new(&self.about.folder);
         let mut uses: FxHashMap<(&str, &str), usize> = FxHashMap::default();
         for entry in &self.results {
             *uses.entry((suite_of(entry), &entry.name)).or_default() += 1;
@@ -26,9 +27,9 @@ impl Report {
             // Readers take two cases of one name for reruns of one test.
             let name = if uses[&(suite_of(entry), &*entry.name)] > 1 { &entry.unique_id } else { &entry.name };
             let name = if entry.kind.is_build() { format!("build {name}") } else { name.clone() };
-            suites.entry(suite_of(entry)).or_default().push(self.case_of(entry, &name));
+            suites.entry(suite_of(entry)).or_default().push(cases.of_result(entry, &name));
         }
-        let general = self.general_cases();
+        let general = cases.of_run(self);
         if !general.is_empty() {
             suites.entry(GENERAL).or_default().extend(general);
         }
@@ -39,7 +40,7 @@ impl Report {
             let mut suite = TestSuite::new(visible(name));
             // Jenkins splits a class name at its last dot, into package and class.
             let project = self.about.project.as_deref().unwrap_or("rowcall");
-            let class = quick_junit::XmlString::new(visible(&format!("{project}.{name}")));
+            let class = XmlString::new(visible(&format!("{project}.{name}")));
             suite.set_time(cases.iter().filter_map(|case| case.time).sum());
             suite.add_test_cases(cases.into_iter().map(|mut case| {
                 case.classname = Some(class.clone());
@@ -51,8 +52,27 @@ impl Report {
         report.serialize(&mut xml).context("cannot write junit.xml")?;
         Ok(xml)
     }
+}
 
-    fn case_of(&self, entry: &Entry, name: &str) -> TestCase {
+/// Makes cases. quick-junit cleans each new string slowly, so those that repeat are made once.
+struct Cases<'a> {
+    folder: &'a str,
+    attributes: [XmlString; 2],
+    files: FxHashMap<&'a str, XmlString>,
+    lines: FxHashMap<u32, XmlString>,
+}
+
+impl<'a> Cases<'a> {
+    fn new(folder: &'a str) -> Self {
+        Self {
+            folder,
+            attributes: ["file".into(), "line".into()],
+            files: FxHashMap::default(),
+            lines: FxHashMap::default(),
+        }
+    }
+
+    fn of_result(&mut self, entry: &'a Entry, name: &str) -> TestCase {
         let status = match entry.status {
             Status::Error if entry.fails_run => TestCaseStatus::non_success(NonSuccessKind::Error),
             _ if entry.fails_run => TestCaseStatus::non_success(NonSuccessKind::Failure),
@@ -73,10 +93,10 @@ impl Report {
     }
 
     /// Cases for whatever decides the exit status and is no test. Some readers refuse a file with no case at all.
-    fn general_cases(&self) -> Vec<TestCase> {
+    fn of_run(&mut self, report: &'a Report) -> Vec<TestCase> {
         let mut cases = Vec::new();
         let mut uses: FxHashMap<&str, usize> = FxHashMap::default();
-        for finding in self.findings.iter().filter(|finding| finding.fails_run) {
+        for finding in report.findings.iter().filter(|finding| finding.fails_run) {
             let repeat = match uses.entry(&finding.subject).and_modify(|n| *n += 1).or_insert(1) {
                 1 => String::new(),
                 n => format!(" ({n})"),
@@ -87,7 +107,7 @@ impl Report {
             explain(&mut case, &finding.sentence, "");
             cases.push(case);
         }
-        if let Some(error) = &self.error {
+        if let Some(error) = &report.error {
             let mut case =
                 self.case("rowcall", TestCaseStatus::non_success(NonSuccessKind::Error), error.trace.first());
             let text = error.to_string();
@@ -95,20 +115,22 @@ impl Report {
             explain(&mut case, message, rest);
             cases.push(case);
         }
-        if cases.is_empty() && self.results.is_empty() {
+        if cases.is_empty() && report.results.is_empty() {
             let mut case = self.case("rowcall", TestCaseStatus::skipped(), None);
-            explain(&mut case, &self.headline(), "");
+            explain(&mut case, &report.headline(), "");
             cases.push(case);
         }
         cases
     }
 
-    fn case(&self, name: &str, status: TestCaseStatus, location: Option<&Location>) -> TestCase {
+    fn case(&mut self, name: &str, status: TestCaseStatus, location: Option<&'a Location>) -> TestCase {
         let mut case = TestCase::new(visible(name), status);
         case.set_time(Duration::ZERO);
         if let Some(location) = location {
-            case.extra.insert("file".into(), visible(&format!("{}{}", self.about.folder, location.file)).into());
-            case.extra.insert("line".into(), location.line.to_string().into());
+            let path = || visible(&format!("{}{}", self.folder, location.file)).into();
+            let file = self.files.entry(&location.file).or_insert_with(path).clone();
+            let line = self.lines.entry(location.line).or_insert_with(|| location.line.to_string().into()).clone();
+            case.extra.extend(self.attributes.iter().cloned().zip([file, line]));
         }
         case
     }

@@ -6,8 +6,9 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{Entry, Report};
+use super::{Entry, Report, Table};
 use crate::error::{Context, Error, Result};
+use crate::outcome::Sample;
 
 /// GitHub drops a job summary of more than 1 MiB.
 const LARGEST_SUMMARY: usize = 1_000_000;
@@ -74,8 +75,20 @@ impl Report {
             .iter_mut()
             .filter(|entry| entry.found_something() || entry.fails_run)
             .for_each(Entry::give_title);
+        let samples = report.results.iter_mut().filter_map(|entry| entry.detail.as_mut()?.sample.as_mut());
+        let diffs = report.models.iter_mut().filter_map(|model| model.data.as_mut()?.diff.as_mut()?.sample.as_mut());
+        samples.chain(diffs).for_each(Table::trim);
         report.weigh();
         Ok(report)
+    }
+}
+
+impl Table {
+    /// Cuts it to the size of the largest that a run makes: a diff of 100 rows, in pairs and labelled.
+    fn trim(&mut self) {
+        self.columns.truncate(Sample::MOST_COLUMNS + 1);
+        self.rows.truncate(200);
+        self.rows.iter_mut().for_each(|row| row.truncate(self.columns.len()));
     }
 }
 

@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::escape::{inert, visible};
 use super::outline::{Failure, Outline, Remark, and_more};
-use super::{Report, Verdict, text};
+use super::{Report, Verdict, text, words};
 use crate::outcome::Status;
 
 const PLAIN: Style = Style::new();
@@ -98,7 +98,9 @@ impl Screen {
         let (in_full, others) = failures.split_at(failures.len().min(MOST_IN_FULL));
         for failure in in_full {
             self.title(failure);
-            self.line(6, DIM, &visible(&format!("{} · {}", failure.entry.name, failure.entry.place())));
+            let (name, place) = (&failure.entry.name, failure.entry.place());
+            let is_named = failure.detail.title.contains(&words::name(name));
+            self.line(6, DIM, &visible(&if is_named { place.to_string() } else { format!("{name} · {place}") }));
             text::evidence(failure).iter().for_each(|line| self.line(6, PLAIN, line));
             self.0.push('\n');
         }

@@ -118,6 +118,29 @@ fn sql_into_which_a_template_pasted_hidden_values_is_not_shown() {
 }
 
 #[test]
+fn a_value_that_a_template_pasted_stays_hidden_when_a_test_selects_it() {
+    let project = selecting("id, alias");
+    let pasting = "{% set a = ref('a') %}select id, '{{ run_query('select alias from ' ~ a)[0][0] if execute }}' as x from {{ a }}";
+    project.write(&[("tests/everything.sql", pasting)]);
+    project.run("check --all").exits(1).summary_has("70417").hides("Vexley");
+}
+
+#[test]
+fn reproduction_sql_does_not_repeat_hidden_values_from_the_project_s_files() {
+    let test = "select 'Vexley' as last_name, 'gold' as tier where 'mo@example.com' <> ''";
+    let run = Project::new(&[("tests/written.sql", test)]).run("check --all");
+    run.exits(1).summary_has("select '<hidden>' as last_name, 'gold' as tier").hides("Vexley").hides("mo@example");
+}
+
+#[test]
+fn a_password_that_is_the_database_s_name_leaves_the_sql_whole() {
+    let project = selecting("id");
+    let database = project.db().value("select current_database()");
+    let run = project.rowcall("check --all").env("DBT_ENV_SECRET_PASSWORD", &database).run();
+    run.exits(1).summary_has(&format!("\"{database}\".\"raw\""));
+}
+
+#[test]
 fn a_ci_system_that_does_not_tell_gets_no_values_until_asked() {
     let project = selecting("id, tier, alias");
     let run = |arguments| project.rowcall(arguments).env("JENKINS_URL", "x").run();

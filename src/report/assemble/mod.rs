@@ -19,7 +19,11 @@ use crate::project::{Kind, Node, NodeId, Project};
 impl Report {
     /// Labels, masks and weighs an outcome.
     pub fn new(about: About, policy: &Policy, run: Run) -> Self {
-        let secrets = Secrets::new(&policy.secrets);
+        // A throwaway database's password is often its name. Starring that would break the SQL, and give it away.
+        let target = &run.head.renderer.invocation().target;
+        let is_a_name = |secret: &&String| [&target.database, &target.schema].contains(secret);
+        let secrets =
+            Secrets::new(&policy.secrets.iter().filter(|secret| !is_a_name(secret)).cloned().collect::<Vec<_>>());
         let about = About { rerun: secrets.scrub(&about.rerun), ..about };
         let masker = Masker::new(run.head, run.base, policy.audience, &secrets);
         let assembler =
@@ -41,6 +45,8 @@ impl Report {
             notes: outcome.notes.iter().map(|note| secrets.scrub(note)).chain(masker.note()).collect(),
             ..Self::default()
         };
+        let details = report.results.iter_mut().filter_map(|entry| entry.detail.as_mut());
+        details.filter_map(|detail| detail.reproduce.as_mut()).for_each(|sql| masker.hide_strings(sql));
         report.about = about;
         report.weigh();
         report

@@ -8,21 +8,21 @@ pub const HIDDEN: &str = "<hidden>";
 
 /// The words in which databases complain. Any other word of an error may be a value.
 const DATABASE_WORDS: &str = "\
-    a aborted administrator affect after all allowed already ambiguous an and any are argument array as at bad be \
-    because been before between bigint binder bool boolean but by byte calculation can cannot cast catalog cause \
-    changed char character check closed column columns command compilation conflict conflicts connection constraint \
-    contains context conversion convert could create data database date datestyle datetime decimal deferred delete \
-    deleted denied detail did different division do does double due duplicate duplicated element encoding end enum \
-    error exceeded exclusion execution exist exists expected expression failed failing field float for foreign \
-    format found from function has have hint identifier in index input insert int int32 int64 integer interval \
-    invalid is it json key large length line list literal logarithm long lost malformed match mean missing model \
-    more must name near need negative no not null number numeric object of on one only operator or out overflow \
-    parse parser partition peer perhaps permission precision present query quoted range real recognized referenced \
-    relation requires reset returned root row rows runtime scalar scale schema second select sequence server setting \
-    smallint source specified sql square statement still string subquery such syntax table take terminating test \
-    text than that the this time timeout timestamp to token too type unexpected unique unknown unrecognized \
-    unterminated update use used uuid valid value values varchar varying view violates was when where while with you \
-    zero zone";
+    a aborted administrator affect after all allowed already ambiguous an and any are argument array as at attribute \
+    bad be because been before between bigint binder bool boolean built but by byte calculation callable can cannot \
+    cast catalog cause changed char character check closed column columns command compilation conflict conflicts \
+    connection constraint contains context conversion convert could create data database date datestyle datetime \
+    decimal deferred delete deleted denied detail dict did different division do does double due duplicate \
+    duplicated element encoding end enum error exceeded exclusion execution exist exists expected expression failed \
+    failing field float for foreign format found from function has have hint hook identifier in incremental index \
+    input insert int int32 int64 integer interval invalid is it item json key large length line list literal \
+    logarithm long lost macro malformed match mean method missing model more must name near need negative new no not \
+    null number numeric object of on one only operator or out overflow parse parser partition peer perhaps \
+    permission precision present query quoted range real recognized referenced relation requires reset returned root \
+    row rows run runtime scalar scale schema second select sequence server setting smallint source specified sql \
+    square statement still string subquery such syntax table take takes terminating test text than that the this \
+    time timeout timestamp to token too type undefined unexpected unique unknown unrecognized unterminated update \
+    use used uuid valid value values varchar varying view violates was when where while with you zero zone";
 
 /// After one of these, a quoted text is a name.
 const BEFORE_A_NAME: &str = "column relation table constraint index schema type view function identifier name";

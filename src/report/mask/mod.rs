@@ -8,10 +8,12 @@ mod names;
 mod node_sql;
 mod secrets;
 mod shapes;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod withhold;
 
-use std::cell::{Cell as Flag, OnceCell};
+use std::cell::{Cell as Flag, OnceCell, RefCell};
 
 use rustc_hash::FxHashSet;
 
@@ -26,6 +28,7 @@ use crate::error::Error;
 use crate::outcome::Sample;
 use crate::project::{Kind, NodeId};
 use crate::revision::Revision;
+use crate::sql;
 
 /// A database error can quote a value of any size.
 const LONGEST_MESSAGE: usize = 4000;
@@ -39,6 +42,7 @@ pub struct Masker<'a> {
     /// Whether anything was kept back from an audience that gets no values.
     withheld: Flag<bool>,
     quoted: Flag<bool>,
+    hidden_values: RefCell<FxHashSet<String>>,
 }
 
 impl<'a> Masker<'a> {
@@ -52,6 +56,7 @@ impl<'a> Masker<'a> {
             secrets,
             withheld: Flag::new(false),
             quoted: Flag::new(false),
+            hidden_values: RefCell::default(),
         }
     }
 
@@ -79,12 +84,15 @@ impl<'a> Masker<'a> {
                 None => self.head.untraced_inputs(self.marks(), test, column),
             },
         };
-        // The first column of a unit test's sample holds our own words.
-        let ours = usize::from(matches!(node.kind, Kind::UnitTest(_)));
-        self.table(
-            sample,
-            |at, column| if at < ours { Visibility::Shown } else { self.visibility(&self.head, origins(column)) },
-        )
+        let pasted = sample.query.iter().flat_map(|sql| self.pasted_words(test, sql));
+        let pasted: FxHashSet<&str> = pasted.filter(|_| self.head.reads_hidden(self.marks(), test)).collect();
+        let is_pasted = |at| values_of(sample, at).flat_map(names::identifiers).any(|word| pasted.contains(word));
+        self.table(sample, |at, column| match node.kind {
+            // This column holds our own words.
+            Kind::UnitTest(_) if at == 0 => Visibility::Shown,
+            _ if is_pasted(at) => Visibility::Hidden,
+            _ => self.visibility(&self.head, origins(column)),
+        })
     }
 
     /// Rows of a model before and after the change, which the SQL of both revisions made.
@@ -104,20 +112,45 @@ impl<'a> Masker<'a> {
 
     /// SQL that reproduces a failure, unless it holds values that a template read and that may not be shown.
     pub fn sql(&self, id: NodeId, sql: &str) -> Option<String> {
-        if self.head.asks_database(id) {
-            let written = self.head.vocabulary(id);
-            let is_foreign = |word: &str| !written.contains(&word.to_lowercase());
-            let pasted = crate::sql::tokens(sql).is_none_or(|tokens| {
-                // rowcall's own SQL has numbers too, as in `select 1`.
-                let constants =
-                    tokens.iter().filter(|token| token.kind == crate::sql::Kind::Constant && token.text.len() > 1);
-                constants.flat_map(|token| names::identifiers(token.text)).any(is_foreign)
-            });
-            if pasted && !self.may_quote(id, sql) {
-                return None;
-            }
+        (self.pasted_words(id, sql).is_empty() || self.may_quote(id, sql)).then(|| self.secrets.scrub(sql))
+    }
+
+    /// The words of a node's SQL constants that the project did not write, if its templates run queries.
+    fn pasted_words<'s>(&self, id: NodeId, sql: &'s str) -> Vec<&'s str> {
+        if !self.head.asks_database(id) {
+            return Vec::new();
         }
-        Some(self.secrets.scrub(sql))
+        let written = self.head.vocabulary(id);
+        // rowcall's own SQL has digits too, as in `select 1`.
+        let constants =
+            constants(sql).map_or(vec![sql], |all| all.map(|it| it.text).filter(|text| text.len() > 1).collect());
+        constants
+            .into_iter()
+            .flat_map(names::identifiers)
+            .filter(|word| !written.contains(&word.to_lowercase()))
+            .collect()
+    }
+
+    /// Hides the strings of SQL that look personal or that a sample hid, although the project itself wrote them.
+    /// Call it once every sample is masked.
+    pub fn hide_strings(&self, sql: &mut String) {
+        let hidden = self.hidden_values.borrow();
+        let is_hidden = |text: &str| hidden.contains(text) || shapes::is_sensitive(text, true);
+        let strings = sql.contains('\'').then(|| constants(sql)).flatten().into_iter().flatten();
+        let places: Vec<_> = strings
+            .filter(|token| {
+                token
+                    .text
+                    .strip_prefix('\'')
+                    .and_then(|text| text.strip_suffix('\''))
+                    .is_some_and(|text| is_hidden(&text.replace("''", "'")))
+            })
+            .map(|token| token.start + 1..token.end() - 1)
+            .collect();
+        places.iter().rev().for_each(|place| sql.replace_range(place.clone(), message::HIDDEN));
+        if !places.is_empty() {
+            sql.insert_str(0, "-- Personal values are hidden here. Take them from the project's files.\n");
+        }
     }
 
     /// An error of one node, or of the run.
@@ -189,15 +222,17 @@ impl<'a> Masker<'a> {
         }
         let hidden = sample.columns.iter().enumerate().map(|(at, column)| {
             let is_key = names::words(&column.name).last().is_some_and(|word| names::lists("id key sk", word));
-            let mut values = sample.rows.iter().filter_map(|row| row.get(at)?.as_deref());
+
             match visibility(at, &column.name.to_lowercase()) {
                 Visibility::Shown => false,
                 // One address tells what the column holds, and the malformed one beside it is as personal.
-                Visibility::ByShape => values.any(|value| shapes::is_sensitive(value, is_key)),
+                Visibility::ByShape => values_of(sample, at).any(|value| shapes::is_sensitive(value, is_key)),
                 Visibility::Hidden => true,
             }
         });
         let hidden: Vec<bool> = hidden.collect();
+        let values = (0..hidden.len()).filter(|at| hidden[*at]).flat_map(|at| values_of(sample, at));
+        self.hidden_values.borrow_mut().extend(values.filter(|value| !value.is_empty()).map(str::to_owned));
         let cell = |(value, hidden): (&Option<String>, &bool)| match value {
             None => Cell::Null,
             Some(value) if (*hidden && !value.is_empty()) || self.secrets.occur_in(value) => Cell::HIDDEN,
@@ -218,6 +253,14 @@ enum Visibility {
     Shown,
     ByShape,
     Hidden,
+}
+
+fn values_of(sample: &Sample, column: usize) -> impl Iterator<Item = &str> {
+    sample.rows.iter().filter_map(move |row| row.get(column)?.as_deref())
+}
+
+fn constants(sql: &str) -> Option<impl Iterator<Item = sql::Token<'_>>> {
+    Some(sql::tokens(sql)?.into_iter().filter(|token| token.kind == sql::Kind::Constant))
 }
 
 /// A column that the query does not seem to have could be any of those that it has.
