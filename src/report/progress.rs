@@ -17,7 +17,7 @@ use crate::revision::Revision;
 pub fn progress(head: &Revision) -> Box<dyn Progress + '_> {
     let bar = std::io::stderr().is_terminal().then(|| {
         let style = ProgressStyle::with_template("{spinner} {bar:30.cyan/dim} {wide_msg}");
-        let bar = ProgressBar::new(0).with_finish(ProgressFinish::AndClear);
+        let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
         bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("━━─"));
         bar.enable_steady_tick(Duration::from_millis(100));
         bar
@@ -41,8 +41,9 @@ struct Tally {
 
 impl Progress for Meter<'_> {
     fn expect(&self, results: usize) {
-        self.tally.lock().expected += results as u64;
-        self.bar.iter().for_each(|bar| bar.inc_length(results as u64));
+        let mut tally = self.tally.lock();
+        tally.expected += results as u64;
+        self.bar.iter().for_each(|bar| bar.set_length(tally.expected));
     }
 
     fn finished(&self, result: &NodeResult) {

@@ -136,7 +136,7 @@ fn reproduction_sql_does_not_repeat_hidden_values_from_the_project_s_files() {
 fn a_password_that_is_the_database_s_name_leaves_the_sql_whole() {
     let project = selecting("id");
     let database = project.db().value("select current_database()");
-    let run = project.rowcall("check --all").env("DBT_ENV_SECRET_PASSWORD", &database).run();
+    let run = project.write_profile(&format!("password: {database}")).run("check --all");
     run.exits(1).summary_has(&format!("\"{database}\".\"raw\""));
 }
 

@@ -100,6 +100,16 @@ fn junit_follows_the_exit_policy() {
 }
 
 #[test]
+fn the_rerun_command_runs_that_test_alone() {
+    let schema = "models: [{name: a, columns: [{name: amount, data_tests: [unique, not_null]}]}]";
+    let project = Project::new(&[("models/a.sql", "select 1 as amount"), ("models/schema.yml", schema)]);
+    let first = project.pull_request(&[("models/a.sql", TWO_NULLS)]).check();
+    let command = first.result("unique_a_amount")["detail"]["rerun"].as_str().unwrap();
+    let again = project.run(command.strip_prefix("rowcall ").unwrap());
+    again.exits(1).has("unique_a_amount", "fail 1 new").did_not_run("not_null_a_amount");
+}
+
+#[test]
 fn a_change_that_affects_nothing_has_one_skipped_case() {
     let project = Project::new(&[("models/a.sql", "select 1 as id")]);
     let run = project.pull_request(&[("README.md", "Hello")]).check();

@@ -19,11 +19,7 @@ use crate::project::{Kind, Node, NodeId, Project};
 impl Report {
     /// Labels, masks and weighs an outcome.
     pub fn new(about: About, policy: &Policy, run: Run) -> Self {
-        // A throwaway database's password is often its name. Starring that would break the SQL, and give it away.
-        let target = &run.head.renderer.invocation().target;
-        let is_a_name = |secret: &&String| [&target.database, &target.schema].contains(secret);
-        let secrets =
-            Secrets::new(&policy.secrets.iter().filter(|secret| !is_a_name(secret)).cloned().collect::<Vec<_>>());
+        let secrets = Secrets::new(&policy.secrets);
         let about = About { rerun: secrets.scrub(&about.rerun), ..about };
         let masker = Masker::new(run.head, run.base, policy.audience, &secrets);
         let assembler =
@@ -148,8 +144,7 @@ impl Assembler<'_> {
             Kind::Source(_) => format!("source:{}", node.label()),
             _ => node.label(),
         };
-        let is_bare = selector.chars().all(|c| c.is_ascii_alphanumeric() || "_.:".contains(c));
-        let selector = if is_bare { selector } else { format!("'{}'", selector.replace('\'', r"'\''")) };
+        let selector = shlex::try_quote(&selector).ok()?;
         (!self.about.rerun.is_empty()).then(|| format!("{} --select {selector}", self.about.rerun))
     }
 

@@ -106,7 +106,9 @@ impl Endpoint {
 
     /// Text that must appear in no output.
     pub fn secrets(&self) -> Vec<String> {
-        self.settings.get("password").into_iter().chain(&self.escaped_passwords).cloned().collect()
+        let passwords = self.settings.get("password").into_iter().chain(&self.escaped_passwords);
+        // A throwaway database's password is often its name. Starring that would break reproduction SQL, and give it away.
+        passwords.filter(|password| Some(password.as_str()) != self.get("dbname")).cloned().collect()
     }
 
     pub(super) fn get(&self, key: &str) -> Option<&str> {
