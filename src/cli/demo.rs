@@ -28,9 +28,6 @@ pub struct Demo {
     /// The folder for junit.xml, summary.md and results.json
     #[arg(long, value_name = "DIR", default_value = "target/rowcall")]
     out: PathBuf,
-    /// Also compare the changed model's rows with the base's, by key
-    #[arg(long)]
-    diff: bool,
 }
 
 #[derive(Parser)]
@@ -61,7 +58,7 @@ impl Demo {
         let change = ChangeOptions { base: Some("main".to_owned()), ..ChangeOptions::default() };
 
         say(STORY);
-        let task = Task::Check { diff: self.diff, keep_schema: false };
+        let task = Task::Check { diff: false, keep_schema: false };
         let report = Run { task, change, options, ci: Ci::none() }.finish();
         if report.verdict == Verdict::Error || report.counts.errors > 0 {
             return Ok(2);
