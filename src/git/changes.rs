@@ -5,8 +5,13 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::{Git, top_of};
 use crate::error::Result;
+
+const LINK: &str = "120000";
+const SUBMODULE: &str = "160000";
 
 /// What a commit holds at a path where the work tree may hold something else.
 #[derive(Debug, PartialEq)]
@@ -25,9 +30,8 @@ pub enum Before {
 impl Before {
     fn new(mode: &str, id: &str) -> Self {
         match mode {
-            "000000" => Self::Nothing,
-            "120000" => Self::Link(id.to_owned()),
-            "160000" => Self::Submodule(id.to_owned()),
+            LINK => Self::Link(id.to_owned()),
+            SUBMODULE => Self::Submodule(id.to_owned()),
             _ => Self::File(id.to_owned()),
         }
     }
@@ -35,42 +39,57 @@ impl Before {
 
 /// Every path at or below `within` that may differ from `commit`, apart from those that git ignores. Paths are absolute.
 ///
-/// git's plumbing never refreshes the index, so a file that was only touched is listed too.
+/// This compares two listings. `git diff` would write the index, and `git diff-index` takes seconds over one folder
+/// of a large repository.
 pub fn changes(git: &Git, commit: &str, within: &Path) -> Result<BTreeMap<PathBuf, Before>> {
-    let narrowed = |arguments: &[&str]| git.start(arguments.iter().map(OsStr::new).chain([within.as_os_str()]));
-    let diff = narrowed(&["diff-index", "-z", "--no-renames", "--ignore-submodules=none", commit, "--"])?;
-    let index = narrowed(&["ls-files", "-z", "-v", "--stage", "--others", "--exclude-standard", "--"])?;
-    let (diff, index) = (diff.finish(), index.finish());
-    let absolute = |path: &[u8]| git.folder.join(OsStr::from_bytes(path.strip_suffix(b"/").unwrap_or(path)));
+    let narrowed =
+        |arguments: &[&str], path: &Path| git.start(arguments.iter().map(OsStr::new).chain([path.as_os_str()]));
+    let path = Path::new(".").join(within.strip_prefix(&git.folder).unwrap_or(within));
+    // Only with a closing slash does git leave the other folders' files untouched.
+    let folder = if within.is_dir() && !within.is_symlink() { path.join("") } else { path.clone() };
+    let tree = narrowed(&["ls-tree", "-z", "-r", commit, "--"], &path)?;
+    let index =
+        narrowed(&["ls-files", "-z", "-v", "--stage", "--modified", "--others", "--exclude-standard", "--"], &folder)?;
+    let (tree, index) = (tree.finish(), index.finish());
+    let (tree, index) = (tree?, index?);
+    let absolute = |path: &[u8]| git.folder.join(OsStr::from_bytes(path));
 
+    let committed: FxHashMap<_, _> =
+        records(&tree).filter_map(entry).map(|([mode, _, id], path)| (path, (mode, id))).collect();
+    let mut unchanged = FxHashSet::default();
     let mut found = BTreeMap::new();
-    for record in index?.split(|byte| *byte == 0) {
-        match record {
-            [b'?', b' ', path @ ..] => drop(found.insert(absolute(path), Before::Untracked)),
-            // git's diff does not look at files marked assume-unchanged or skip-worktree.
-            [tag @ (b'a'..=b'z' | b'S'), b' ', entry @ ..] => {
-                let mut halves = entry.splitn(2, |byte| *byte == b'\t');
-                let (Some(facts), Some(path)) = (halves.next(), halves.next().map(absolute)) else { continue };
-                let left_out_of_checkout = tag.eq_ignore_ascii_case(&b'S') && path.symlink_metadata().is_err();
-                if let ([mode, id, ..], false) = (words(facts).as_slice(), left_out_of_checkout) {
-                    found.insert(path, Before::new(mode, id));
+    for record in records(&index) {
+        let [tag, b' ', rest @ ..] = record else { continue };
+        if *tag == b'?' {
+            found.insert(absolute(rest.strip_suffix(b"/").unwrap_or(rest)), Before::Untracked);
+        } else if let Some(([mode, id, _], path)) = entry(rest) {
+            // A modified file comes a second time, under another tag. git does not look at one that is marked
+            // assume-unchanged or skip-worktree, though a sparse checkout may simply lack it.
+            let is_as_staged =
+                *tag == b'H' || tag.eq_ignore_ascii_case(&b'S') && absolute(path).symlink_metadata().is_err();
+            match committed.get(path) {
+                None => _ = found.insert(absolute(path), Before::Nothing),
+                Some(before) if is_as_staged && *before == (mode, id) && mode != SUBMODULE => {
+                    _ = unchanged.insert(path)
                 }
+                Some(_) => _ = unchanged.remove(path),
             }
-            _ => {}
         }
     }
-    let diff = diff?;
-    let mut fields = diff.split(|byte| *byte == 0);
-    while let (Some(facts), Some(path)) = (fields.next(), fields.next()) {
-        if let [mode, _, id, ..] = words(facts).as_slice() {
-            found.insert(absolute(path), Before::new(mode.trim_start_matches(':'), id));
-        }
-    }
+    let differing = committed.into_iter().filter(|(path, _)| !unchanged.contains(path));
+    found.extend(differing.map(|(path, (mode, id))| (absolute(path), Before::new(mode, id))));
     Ok(found)
 }
 
-fn words(facts: &[u8]) -> Vec<&str> {
-    str::from_utf8(facts).unwrap_or_default().split(' ').collect()
+fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|byte| *byte == 0)
+}
+
+/// Three words, a tab and a path.
+fn entry(record: &[u8]) -> Option<([&str; 3], &[u8])> {
+    let (facts, path) = record.split_at(record.iter().position(|byte| *byte == b'\t')?);
+    let mut words = str::from_utf8(facts).ok()?.split(' ');
+    Some(([words.next()?, words.next()?, words.next()?], &path[1..]))
 }
 
 /// Whether git tracks this path, or anything below it. Its folder must be canonical.
