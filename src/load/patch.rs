@@ -37,6 +37,7 @@ pub struct Version {
     pub config: Map,
     pub columns: Vec<Column>,
     pub constraints: Vec<Data>,
+    pub details: Map,
 }
 
 impl Patch {
@@ -88,6 +89,7 @@ impl Version {
             config: config_of(entry)?,
             columns: draft::columns(columns)?,
             constraints: draft::constraints(entry)?,
+            details: entry.details(&["deprecation_date", "time_spine"]),
         };
         let Some(own) = own else { return Ok(version) };
         let number = own.yaml.get("v").and_then(Yaml::as_scalar);
@@ -101,6 +103,7 @@ impl Version {
         if !own.items("constraints").is_empty() {
             version.constraints = draft::constraints(own)?;
         }
+        version.details.extend(own.details(&["deprecation_date"]));
         merge_deeply(&mut version.config, config_of(own)?);
         Ok(version)
     }

@@ -128,6 +128,7 @@ impl Resource {
             properties: described.map(|described| described.patch.location.clone()),
             description: version.map(|version| version.description.clone()).unwrap_or_default(),
             columns: version.map(|version| version.columns.clone()).unwrap_or_default(),
+            details: version.map(|version| version.details.clone()).unwrap_or_default(),
             ..reader.node(kind, name, &id, path, self.location.clone())
         }
     }

@@ -33,6 +33,8 @@ fn the_graph_holds_what_the_properties_declare() {
         ("metrics['metric.shop.revenue'].type_params.measure.name", "total"),
         ("metrics['metric.shop.revenue'].depends_on.nodes[0]", "semantic_model.shop.sales"),
         ("semantic_models['semantic_model.shop.sales'].depends_on.nodes[0]", "model.shop.orders"),
+        ("nodes['model.shop.orders'].time_spine", "None"),
+        ("nodes['model.shop.orders'].patch_path", "shop://models/schema.yml"),
         ("nodes['model.shop.orders'].depends_on.macros[0]", "macro.shop.one"),
         (
             "nodes.values() | selectattr('name', 'eq', 'one_each') | map(attribute='depends_on.macros.0') | first",

@@ -83,6 +83,8 @@ impl Renderer {
                 config.insert(key, node.details.get(key));
             }
         }
+        let patch_path = (node.properties.as_ref())
+            .map(|at| format!("{}://{}", node.package, at.file.strip_prefix(folder).unwrap_or(&at.file)));
         let named = node.is_buildable() || matches!(node.kind, Kind::Source(_));
         let described = Dict::from_iter([
             ("unique_id", Value::from(node.unique_id.clone())),
@@ -94,8 +96,9 @@ impl Renderer {
             ("path", file.split_once('/').map_or(file, |(_, within)| within).into()),
             ("database", relation.database.clone().into()),
             ("schema", (&relation.schema).into()),
-            ("alias", (&relation.identifier).into()),
             ("identifier", (&relation.identifier).into()),
+            ("patch_path", patch_path.into()),
+            ("docs", config.attribute("docs").into()),
             ("relation_name", named.then(|| relation.to_string()).into()),
             ("description", (&node.description).into()),
             ("columns", Value::dict(node.columns.iter().map(|column| (&column.name, describe_column(column))))),
@@ -106,15 +109,18 @@ impl Renderer {
             ("contract", config.attribute("contract").into()),
             ("unrendered_config", (&*node.config.0).into()),
             ("config", config),
-            ("raw_code", node.code.clone().into()),
+            ("raw_code", node.code.trim().into()),
             ("language", "sql".into()),
         ]);
-        add_dependencies(&described, &parents, self.macros_named_by(node));
-        for (key, value) in &node.details {
-            described.insert(key.as_str(), Value::from(value));
+        if !matches!(node.kind, Kind::Source(_)) {
+            described.insert("alias", &relation.identifier);
         }
+        add_dependencies(&described, &parents, self.macros_named_by(node));
         for (key, value) in particulars(node, project) {
             described.insert(key, value);
+        }
+        for (key, value) in &node.details {
+            described.insert(key.as_str(), Value::from(value));
         }
         described
     }
@@ -171,6 +177,8 @@ fn particulars(node: &Node, project: Option<&Project>) -> Vec<(&'static str, Val
             ("language", if model.python { "python" } else { "sql" }.into()),
             ("version", model.version.as_ref().into()),
             ("latest_version", model.latest_version.as_ref().into()),
+            ("deprecation_date", (&Data::Null).into()),
+            ("time_spine", (&Data::Null).into()),
             ("constraints", Value::list(&model.constraints)),
         ],
         Kind::Source(source) => vec![("source_name", (&source.source_name).into())],
