@@ -25,6 +25,12 @@ pub struct Outcome {
     pub aborted: Option<Error>,
 }
 
+impl Outcome {
+    pub fn note_kept(&mut self, schemas: &[String]) {
+        self.notes.push(format!("Kept, for you to drop: `{}`.", schemas.join("`, `")));
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -34,6 +40,13 @@ pub enum Status {
     Warn,
     Fail,
     Error,
+}
+
+impl Status {
+    /// Whether a test with this status has failing rows to show.
+    pub fn found_rows(self) -> bool {
+        matches!(self, Self::Warn | Self::Fail)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -140,7 +153,7 @@ pub struct DataChange {
     pub diff: Option<Result<RowDiff, Error>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 pub struct Shape {
     pub rows: u64,
     /// Each column's name and type.

@@ -45,6 +45,11 @@ enum CommentMode {
 }
 
 impl Ci {
+    /// Whether this job works on what another one left, which may have run a stranger's code.
+    pub fn follows_another_run(&self) -> bool {
+        std::env::var_os("GITHUB_EVENT_NAME").is_some_and(|event| event == "workflow_run")
+    }
+
     pub fn detect() -> Self {
         let github = GitHub::detect();
         Self {

@@ -2,6 +2,7 @@
 
 mod check;
 mod demo;
+mod engine;
 mod freshness;
 mod init;
 mod interrupt;

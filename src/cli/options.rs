@@ -106,6 +106,18 @@ pub struct EngineOptions {
     /// Let hooks and macros write to this schema; may be repeated
     #[arg(long, value_name = "SCHEMA")]
     pub allow_writes: Vec<String>,
+    /// Under dbt, run every hook but on-run-end, though nothing keeps it in the scratch schema
+    #[arg(long)]
+    pub run_hooks: bool,
+    #[command(flatten)]
+    pub dbt: DbtOptions,
+}
+
+#[derive(Args, Clone)]
+pub struct DbtOptions {
+    /// The command that starts dbt, such as 'uv run dbt'
+    #[arg(long = "dbt", env = "ROWCALL_DBT", value_name = "COMMAND", default_value = "dbt", hide_env_values = true)]
+    pub command: String,
 }
 
 fn duration(text: &str) -> Result<Duration, String> {
@@ -122,9 +134,8 @@ pub struct ReportOptions {
     /// What makes the exit status 1
     #[arg(long, value_enum, default_value_t, value_name = "WHAT")]
     pub fail_on: FailOn,
-    /// How many failing rows to show for each test
-    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u16).range(0..=100))]
-    pub samples: u16,
+    #[command(flatten)]
+    pub samples: SampleOptions,
     /// Show values even where the repository may be public; personal and secret ones stay masked
     #[arg(long)]
     pub show_values: bool,
@@ -133,6 +144,13 @@ pub struct ReportOptions {
     pub template: Option<PathBuf>,
     #[command(flatten)]
     pub publishing: Publishing,
+}
+
+#[derive(Args, Clone)]
+pub struct SampleOptions {
+    /// How many failing rows to show for each test
+    #[arg(long = "samples", value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u16).range(0..=100))]
+    pub rows: u16,
 }
 
 /// What `check`, `test` and `freshness` have in common.

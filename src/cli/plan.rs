@@ -11,7 +11,6 @@ use super::run::Task;
 use super::workspace::{Setup, Workspace};
 use crate::ci::Ci;
 use crate::error::{Context, Location, Result};
-use crate::plan;
 use crate::project::{NodeId, Project};
 use crate::report::words::count;
 use crate::report::{Finding, Secrets, inert};
@@ -42,7 +41,7 @@ enum Format {
 impl Plan {
     pub fn run(self) -> Result<()> {
         let setup = Setup::read(&self.project, &self.change, Task::Plan)?;
-        let workspace = Workspace::load(&setup, &self.change, &(&self.select).into(), &Ci::detect())?;
+        let workspace = Workspace::load(&setup, &self.change, &(&self.select).into(), &Ci::detect(), None)?;
         let listing = Listing::of(&workspace);
         let text = match self.format {
             Format::Text => inert(&listing.text()),
@@ -98,10 +97,7 @@ impl<'a> Listing<'a> {
     fn of(workspace: &'a Workspace) -> Self {
         let Workspace { head, scope, base_commit, .. } = workspace;
         let project = &*head.project;
-        // Without a database, whatever production should hold is taken to be there.
-        let in_production =
-            |id| workspace.production().and_then(|production| production.relation(&project[id])).is_some();
-        let plan = plan::Plan::new(head, scope, in_production);
+        let plan = workspace.plan();
         let secrets = Secrets::new(&crate::secrets::from_environment());
         let step = |action, id, reason| Step::new(project, action, id, reason);
 

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::interrupt;
 use super::options::{ChangeOptions, Engine, RunOptions};
 use super::workspace::{Setup, Workspace, project_folder};
+use super::{engine, interrupt};
 use crate::ci::Ci;
+use crate::engine::dbt::Session;
 use crate::engine::postgres::{self, Pool};
-use crate::engine::{self, Cancel, Job, Mode};
+use crate::engine::{Cancel, Job, Mode, Options};
 use crate::error::{Context, Error, Result};
 use crate::git::Repository;
 use crate::outcome::Outcome;
@@ -25,6 +26,10 @@ pub enum Task {
 impl Task {
     pub fn builds(self) -> bool {
         matches!(self, Self::Check { .. } | Self::Plan)
+    }
+
+    fn mode(self) -> Mode {
+        if self.builds() { Mode::Check } else { Mode::InPlace }
     }
 
     fn name(self) -> &'static str {
@@ -107,44 +112,14 @@ impl Run {
         }
         let setup = Setup::read(&self.options.project, &self.change, self.task)?;
         let options = self.engine_options(&setup);
-        if self.options.engine.engine == Engine::Dbt || !setup.warehouse.is_postgres() {
-            return Err(Error::new("only PostgreSQL is supported"));
-        }
+        heading.policy.secrets.extend(setup.warehouse.secrets());
 
-        // The connections open while the project loads.
-        let endpoint = setup.warehouse.endpoint()?;
-        heading.policy.secrets.extend(endpoint.iter().flat_map(|endpoint| endpoint.secrets()));
-        let pool = endpoint.map(|endpoint| Pool::open(&endpoint, &options));
-        let mut workspace = Workspace::load(&setup, &self.change, &(&self.options.select).into(), &self.ci)?;
-        self.narrow(&mut workspace);
-        self.describe(&workspace, &mut heading.about);
-        heading.about.engine = Some("native".to_owned());
-
-        let mut notes = std::mem::take(&mut workspace.notes);
+        let (workspace, mut outcome) = match engine::dbt_from_the_start(&self.options.engine, &setup)? {
+            None => self.natively(&setup, &options, heading, cancel)?,
+            Some(reason) => self.through_dbt(&setup, &options, heading, cancel, &reason)?,
+        };
+        outcome.notes.splice(0..0, workspace.notes.iter().cloned());
         let Workspace { head, base, scope, .. } = &workspace;
-        let progress = report::progress(head);
-        let job = Job {
-            mode: if self.task.builds() { Mode::Check } else { Mode::InPlace },
-            head,
-            base: base.as_ref(),
-            production: workspace.production(),
-            scope,
-            options: &options,
-            progress: &*progress,
-            cancel,
-        };
-        let mut outcome = match pool {
-            _ if scope.nodes.is_empty() && scope.freshness.is_empty() => Outcome::default(),
-            Some(pool) => postgres::run(&job, pool)?,
-            None => {
-                let server = setup.warehouse.embedded(&head.project, self.task.builds())?;
-                notes.push("This ran on a private, throwaway PostgreSQL, filled from the project's seeds.".to_owned());
-                postgres::run(&job, Pool::open(&server.endpoint(), &options))?
-            }
-        };
-        drop(progress);
-        outcome.notes.splice(0..0, notes);
-
         let run = report::Run { head, base: base.as_ref(), scope, outcome, elapsed: started.elapsed() };
         let report = Report::new(heading.about.clone(), &heading.policy, run);
         // The process is about to end, and freeing a large project node by node would show in its time.
@@ -152,15 +127,93 @@ impl Run {
         Ok(report)
     }
 
-    fn engine_options(&self, setup: &Setup) -> engine::Options {
+    fn natively(
+        &self,
+        setup: &Setup,
+        options: &Options,
+        heading: &mut Heading,
+        cancel: &Cancel,
+    ) -> Result<(Workspace, Outcome)> {
+        // The connections open while the project loads.
+        let endpoint = setup.warehouse.endpoint()?;
+        heading.policy.secrets.extend(endpoint.iter().flat_map(|endpoint| endpoint.secrets()));
+        let pool = endpoint.map(|endpoint| Pool::open(&endpoint, options));
+        let workspace = self.load(setup, None, &mut heading.about)?;
+        if self.options.engine.engine == Engine::Auto
+            && let Some(reason) = engine::dbt_for_the_scope(&workspace)
+            && engine::find_dbt(&self.options.engine.dbt, setup, cancel).is_ok()
+        {
+            drop(pool);
+            return self.through_dbt(setup, options, heading, cancel, &reason);
+        }
+        let outcome = self.work(&workspace, options, cancel, |job| {
+            let Some(pool) = pool else {
+                let server = setup.warehouse.embedded(&job.head.project, self.task.builds())?;
+                let mut outcome = postgres::run(job, Pool::open(&server.endpoint(), options))?;
+                outcome.notes.insert(
+                    0,
+                    "This ran on a private, throwaway PostgreSQL, filled from the project's seeds.".to_owned(),
+                );
+                return Ok(outcome);
+            };
+            postgres::run(job, pool)
+        })?;
+        Ok((workspace, outcome))
+    }
+
+    fn through_dbt(
+        &self,
+        setup: &Setup,
+        options: &Options,
+        heading: &mut Heading,
+        cancel: &Cancel,
+        reason: &str,
+    ) -> Result<(Workspace, Outcome)> {
+        let session = Session::new(
+            engine::find_dbt(&self.options.engine.dbt, setup, cancel)?,
+            self.task.mode(),
+            options.run_hooks,
+        );
+        let workspace = self.load(setup, Some(&session), &mut heading.about)?;
+        let mut outcome = self.work(&workspace, options, cancel, |job| Ok(session.run(job)))?;
+        outcome.notes.insert(0, format!("dbt ran the SQL, since {reason}."));
+        Ok((workspace, outcome))
+    }
+
+    fn load(&self, setup: &Setup, dbt: Option<&Session>, about: &mut About) -> Result<Workspace> {
+        about.engine = Some(if dbt.is_some() { "dbt" } else { "native" }.to_owned());
+        let mut workspace = Workspace::load(setup, &self.change, &(&self.options.select).into(), &self.ci, dbt)?;
+        self.narrow(&mut workspace);
+        self.describe(&workspace, about);
+        Ok(workspace)
+    }
+
+    /// Hands the scope to an engine, unless it is empty.
+    fn work(
+        &self,
+        workspace: &Workspace,
+        options: &Options,
+        cancel: &Cancel,
+        engine: impl FnOnce(&Job) -> Result<Outcome>,
+    ) -> Result<Outcome> {
+        let Workspace { head, base, scope, .. } = workspace;
+        if scope.nodes.is_empty() && scope.freshness.is_empty() {
+            return Ok(Outcome::default());
+        }
+        let (mode, production, progress) = (self.task.mode(), workspace.production(), &*report::progress(head));
+        engine(&Job { mode, head, base: base.as_ref(), production, scope, options, progress, cancel })
+    }
+
+    fn engine_options(&self, setup: &Setup) -> Options {
         let options = &self.options.engine;
-        engine::Options {
+        Options {
             threads: options.threads.map_or(setup.warehouse.target.threads, usize::from).max(1),
-            samples: self.options.report.samples.into(),
+            samples: self.options.report.samples.rows.into(),
             diff: matches!(self.task, Task::Check { diff: true, .. }),
             keep_schema: matches!(self.task, Task::Check { keep_schema: true, .. }),
             fail_fast: options.fail_fast,
             writable_schemas: options.allow_writes.clone(),
+            run_hooks: options.run_hooks,
             statement_timeout: options.statement_timeout,
             lock_timeout: options.lock_timeout,
         }

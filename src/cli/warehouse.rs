@@ -1,6 +1,7 @@
 //! Which database a run uses, and the targets that go with it.
 
 use super::options::ProjectOptions;
+use crate::data::Data;
 use crate::engine::postgres::server::{Embedded, Endpoint};
 use crate::error::{Error, Result};
 use crate::load::profile::Profile;
@@ -49,6 +50,16 @@ impl Warehouse {
 
     pub fn is_postgres(&self) -> bool {
         self.target.adapter == POSTGRES
+    }
+
+    /// The passwords, tokens and keys in another warehouse's profile.
+    pub fn secrets(&self) -> Vec<String> {
+        let Access::Profile(profile) = &self.access else { return Vec::new() };
+        let is_secret = |key: &str| ["pass", "token", "secret", "private_key"].iter().any(|word| key.contains(word));
+        let nested = profile.credentials.values().filter_map(Data::as_map).flatten();
+        let settings =
+            profile.credentials.iter().chain(nested).filter(|(key, _)| !self.is_postgres() && is_secret(key));
+        settings.filter_map(|(_, value)| value.as_str().map(str::to_owned)).collect()
     }
 
     /// The server that the user named, if they did.

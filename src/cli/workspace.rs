@@ -9,11 +9,13 @@ use super::warehouse::Warehouse;
 use crate::ci::Ci;
 use crate::data::{Data, Map};
 use crate::engine::Production;
+use crate::engine::dbt::Session;
 use crate::error::{Context, Error, Result};
 use crate::files::Files;
 use crate::git::{Base, BaseHint, Repository};
 use crate::load::packages::{self, Installation};
 use crate::load::{Loader, profile};
+use crate::plan::Plan;
 use crate::project::{Invocation, Target};
 use crate::revision::Revision;
 use crate::scope::{InProduction, Scope, Selection};
@@ -88,66 +90,93 @@ pub struct Workspace {
     pub scope: Scope,
     /// Sentences for the report.
     pub notes: Vec<String>,
-    production: Option<(Target, Revision)>,
+    deployment: Option<Deployment>,
 }
 
 impl Workspace {
-    pub fn load(setup: &Setup, change: &ChangeOptions, selection: &Selection, ci: &Ci) -> Result<Self> {
-        let loader = Loader::default();
-        let load = |files: &Files, invocation: &Arc<Invocation>| loader.load(files, invocation.clone());
-        let vars = &setup.invocation.vars;
-        let load_head = |Installation { files, note }| Ok((load(&files, &setup.invocation)?, note));
+    /// With `dbt`, the revisions are as dbt reads them.
+    pub fn load(
+        setup: &Setup,
+        change: &ChangeOptions,
+        selection: &Selection,
+        ci: &Ci,
+        dbt: Option<&Session>,
+    ) -> Result<Self> {
+        let (loader, vars) = (Loader::default(), &setup.invocation.vars);
+        let load = |files: &Files| match dbt {
+            Some(dbt) => dbt.load(&loader, files, &setup.invocation),
+            None => loader.load(files, setup.invocation.clone()),
+        };
 
-        let (head, history) = std::thread::scope(|threads| {
+        // Natively the head loads while git works, and the base then takes over what the two share.
+        let (installed, early_head, history) = std::thread::scope(|threads| {
             let history = threads.spawn(|| History::read(&setup.files, change, ci));
-            let head = packages::install(&setup.files, vars).and_then(load_head);
-            (head, history.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            let installed = packages::install(&setup.files, vars);
+            let head = installed.as_ref().ok().filter(|_| dbt.is_none()).map(|installed| load(&installed.files));
+            (installed, head, history.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
-        let History { repository, base } = history.map_err(|error| head.as_ref().err().cloned().unwrap_or(error))?;
+        let History { repository, base } = history?;
         let (base_commit, base_files) = base.unzip();
         // Only the base shows whether the packages that were installed already are out of date.
-        let updated = base_files.as_ref().map(|base| packages::update(&setup.files, base, vars)).transpose()?;
-        let (head, packages_note) = updated.flatten().map_or(head, load_head)?;
-        let is_new = base_files.as_ref().is_some_and(|files| files.has_project() == Ok(false));
+        let updated = base_files.as_ref().map(|base| packages::update(&setup.files, base, vars)).transpose()?.flatten();
+        let early_head = early_head.filter(|_| updated.is_none()).transpose()?;
+        let Installation { files, note } = updated.map_or(installed, Ok)?;
+        let (head, base) = rayon::join(
+            || early_head.map_or_else(|| load(&files), Ok),
+            || base_files.as_ref().map(|base| packages::for_base(base, &files, vars).and_then(|base| load(&base))),
+        );
+        let head = head?;
 
-        let mut notes = Vec::from_iter(setup.note.clone().into_iter().chain(packages_note));
+        let mut notes = Vec::from_iter(setup.note.clone().into_iter().chain(note));
         // A pull request that adds the project, or mends a broken one, has no base to be compared with.
-        let base = base_files.and_then(|files| {
-            let base = packages::for_base(&files, &head.files, vars).and_then(|files| load(&files, &setup.invocation));
-            base.map_err(|error| notes.push(whole_project_note(&files, &error))).ok()
+        let base = base_files
+            .as_ref()
+            .zip(base)
+            .and_then(|(files, base)| base.map_err(|error| notes.push(whole_project_note(files, &error))).ok());
+        let deployment = setup.warehouse.production.as_ref().and_then(|target| {
+            let deployment = Deployment::load(&loader, target, base.as_ref(), &head);
+            deployment.map_err(|error| notes.push(no_production_note(target, &error))).ok()
         });
 
-        let (mut production, mut both) = (None, None);
-        if let Some(target) = &setup.warehouse.production {
-            let deployed = base.as_ref().unwrap_or(&head);
-            production = Some((target.clone(), deployed.clone()));
-            if loader.depends_on_target() && *target != setup.invocation.target {
-                let invocation = Arc::new(Invocation { target: target.clone(), ..(*setup.invocation).clone() });
-                let changed = || base.as_ref().map(|_| load(&head.files, &invocation)).transpose();
-                match load(&deployed.files, &invocation).and_then(|deployed| Ok((deployed, changed()?))) {
-                    Ok((deployed, changed)) => {
-                        both = changed.map(|changed| (deployed.clone(), changed));
-                        production = Some((target.clone(), deployed));
-                    }
-                    Err(error) => {
-                        production = None;
-                        notes.push(no_production_note(target, &error));
-                    }
-                }
-            }
-        }
-
-        let in_production = both.as_ref().map(|(base, head)| InProduction { base, head });
+        let in_production =
+            deployment.as_ref().and_then(|it| Some(InProduction { base: &it.deployed, head: it.next.as_ref()? }));
         let scope = match &base {
             Some(base) => Scope::changed(base, &head, in_production, selection)?,
-            None if is_new => Scope::added(&head, selection)?,
+            None if base_files.is_some_and(|files| files.has_project() == Ok(false)) => Scope::added(&head, selection)?,
             None => Scope::selected(&head, selection)?,
         };
-        Ok(Self { repository, head, base, base_commit, scope, notes, production })
+        Ok(Self { repository, head, base, base_commit, scope, notes, deployment })
+    }
+
+    /// The plan without a look at the database: whatever production should hold is taken to be there.
+    pub fn plan(&self) -> Plan {
+        let deployed = |id| self.production().and_then(|production| production.relation(&self.head.project[id]));
+        Plan::new(&self.head, &self.scope, |id| deployed(id).is_some())
     }
 
     pub fn production(&self) -> Option<Production<'_>> {
-        self.production.as_ref().map(|(target, revision)| Production { target, revision })
+        self.deployment.as_ref().map(|it| Production { target: &it.target, revision: &it.deployed })
+    }
+}
+
+/// The project under the production target.
+struct Deployment {
+    target: Target,
+    /// What production was built from: the base, or without one the head.
+    deployed: Revision,
+    /// The head beside a base, if the target makes a difference to more than names.
+    next: Option<Revision>,
+}
+
+impl Deployment {
+    fn load(loader: &Loader, target: &Target, base: Option<&Revision>, head: &Revision) -> Result<Self> {
+        let (deployed, loaded) = (base.unwrap_or(head), head.renderer.invocation());
+        if !loader.depends_on_target() || *target == loaded.target {
+            return Ok(Self { target: target.clone(), deployed: deployed.clone(), next: None });
+        }
+        let invocation = Arc::new(Invocation { target: target.clone(), ..loaded.clone() });
+        let again = |revision: &Revision| loader.load(&revision.files, invocation.clone());
+        Ok(Self { target: target.clone(), deployed: again(deployed)?, next: base.map(|_| again(head)).transpose()? })
     }
 }
 

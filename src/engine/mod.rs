@@ -60,6 +60,8 @@ pub struct Options {
     pub keep_schema: bool,
     /// Schemas outside scratch that hooks and macros may write to.
     pub writable_schemas: Vec<String>,
+    /// Whether dbt runs the hooks that could write outside scratch.
+    pub run_hooks: bool,
     pub statement_timeout: Duration,
     pub lock_timeout: Duration,
 }

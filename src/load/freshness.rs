@@ -101,13 +101,8 @@ pub fn take(config: &mut Config, at: &Location) -> Result<Option<Freshness>> {
 
 fn seconds(threshold: &Data, key: &str, at: &Location) -> Result<i64> {
     let count = threshold.get("count").and_then(|count| count.to_string().parse::<i64>().ok());
-    let period = match threshold.get("period").and_then(Data::as_str) {
-        Some("minute") => Some(60),
-        Some("hour") => Some(60 * 60),
-        Some("day") => Some(24 * 60 * 60),
-        _ => None,
-    };
-    count.zip(period).map(|(count, period)| count.saturating_mul(period)).ok_or_else(|| {
+    let period = threshold.get("period").and_then(Data::as_str);
+    count.zip(period).and_then(|(count, period)| Freshness::seconds(count, period)).ok_or_else(|| {
         Error::new(format!("this table's `{key}` is not a length of time: {threshold}"))
             .at(at)
             .help("write `{count: 12, period: hour}`, with a whole number and `minute`, `hour` or `day`")

@@ -53,15 +53,7 @@ pub fn folders_of(path: &str) -> impl Iterator<Item = &str> {
 
 impl Layout {
     pub fn new(files: &Files, settings: &Settings) -> Result<Self> {
-        let ignored = dbtignore(files, &settings.package.folder)?;
-        let list = |keys: &[&str], default: &str| list(files, settings, &ignored, keys, default);
-        let models = list(&["model-paths", "source-paths"], "models")?;
-        let seeds = list(&["seed-paths", "data-paths"], "seeds")?;
-        let snapshots = list(&["snapshot-paths"], "snapshots")?;
-        let analyses = list(&["analysis-paths"], "analyses")?;
-        let macros = list(&["macro-paths"], "macros")?;
-        let tests = list(&["test-paths"], "tests")?;
-        let functions = list(&["function-paths"], "functions")?;
+        let [models, seeds, snapshots, analyses, macros, tests, functions] = by_kind(files, settings)?;
 
         let is_in = |file: &File, folder: &str| file.folders().next() == Some(folder);
         let all = [&models, &seeds, &snapshots, &analyses, &macros, &tests, &functions].into_iter().flatten();
@@ -90,6 +82,36 @@ impl Layout {
             fixtures: distinct(tests.iter().filter(|file| is_in(file, "fixtures")), &["csv", "sql"]),
         })
     }
+}
+
+/// The files in the folders of models, seeds, snapshots, analyses, macros, tests and functions.
+fn by_kind(files: &Files, settings: &Settings) -> Result<[Vec<File>; 7]> {
+    let ignored = dbtignore(files, &settings.package.folder)?;
+    let list = |keys: &[&str], default: &str| list(files, settings, &ignored, keys, default);
+    Ok([
+        list(&["model-paths", "source-paths"], "models")?,
+        list(&["seed-paths", "data-paths"], "seeds")?,
+        list(&["snapshot-paths"], "snapshots")?,
+        list(&["analysis-paths"], "analyses")?,
+        list(&["macro-paths"], "macros")?,
+        list(&["test-paths"], "tests")?,
+        list(&["function-paths"], "functions")?,
+    ])
+}
+
+/// Every file of a package that dbt reads to load it.
+pub fn all_files(files: &Files, settings: &Settings) -> Result<Vec<Arc<str>>> {
+    let mut listed: Vec<File> = by_kind(files, settings)?.into_iter().flatten().collect();
+    for (folder, _) in settings.folders(&["docs-paths"], "")?.into_iter().filter(|(folder, _)| !folder.is_empty()) {
+        let paths = files.list(&format!("{}{folder}", settings.package.folder))?;
+        listed.extend(paths.into_iter().map(|path| File { path, searched: 0 }));
+    }
+    let mut paths: Vec<_> =
+        distinct(&listed, &["sql", "py", "csv", "yml", "yaml", "md"]).into_iter().map(|file| file.path).collect();
+    let catalogs = format!("{}catalogs.yml", settings.package.folder);
+    paths.extend(files.exists(&catalogs)?.then(|| catalogs.into()));
+    paths.push(settings.file.clone());
+    Ok(paths)
 }
 
 /// The files with one of these extensions, once each even where the configured folders overlap.

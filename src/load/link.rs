@@ -20,7 +20,7 @@ pub fn link(packages: Vec<Package>, settings: &[Settings], drafts: Vec<&mut Draf
         .iter()
         .map(|draft| targets.of(draft).map_err(|why| targets.explain(draft, why)))
         .collect::<Result<Vec<_>>>()?;
-    targets.add_seeds_to_sources(&mut links);
+    super::resolve::add_seeds_to_sources(&targets.enabled, &mut links);
 
     let mut disabled: Vec<Node> = disabled.iter().map(|draft| unlinked(&draft.node)).collect();
     let mut lost = Losses::default();

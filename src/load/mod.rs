@@ -14,6 +14,7 @@ mod generic_test;
 mod layout;
 mod link;
 mod lost_tests;
+pub mod manifest;
 pub mod packages;
 mod patch;
 pub mod profile;

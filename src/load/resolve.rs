@@ -21,7 +21,7 @@ pub enum Unresolved {
 /// What references can mean.
 pub struct Targets<'a> {
     settings: &'a [Settings],
-    enabled: Vec<&'a Node>,
+    pub enabled: Vec<&'a Node>,
     lookup: Lookup,
     disabled: Vec<&'a Node>,
     disabled_lookup: Lookup,
@@ -119,20 +119,20 @@ impl<'a> Targets<'a> {
             .at(at)
             .help("widen that model's `access`, or give both the same `group`"))
     }
+}
 
-    /// Makes each seed a parent of the sources that name its table, unless it already reads them through a hook.
-    pub fn add_seeds_to_sources(&self, links: &mut [Vec<NodeId>]) {
-        let tables = |wanted: fn(&Kind) -> bool| {
-            let nodes = (0..).map(NodeId).zip(&self.enabled).filter(move |(_, node)| wanted(&node.kind));
-            nodes.filter_map(|(id, node)| node.relation.as_ref().map(|it| ((&it.database, it.catalog_name()), id)))
-        };
-        let seeds: FxHashMap<_, _> = tables(|kind| matches!(kind, Kind::Seed)).collect();
-        for (table, source) in tables(|kind| matches!(kind, Kind::Source(_))) {
-            if let Some(&seed) = seeds.get(&table)
-                && !reachable([seed], |id| &links[id.0 as usize]).contains(&source)
-            {
-                links[source.0 as usize].push(seed);
-            }
+/// Makes each seed a parent of the sources that name its table, unless it already reads them through a hook.
+pub fn add_seeds_to_sources(nodes: &[&Node], links: &mut [Vec<NodeId>]) {
+    let tables = |wanted: fn(&Kind) -> bool| {
+        let nodes = (0..).map(NodeId).zip(nodes).filter(move |(_, node)| wanted(&node.kind));
+        nodes.filter_map(|(id, node)| node.relation.as_ref().map(|it| ((&it.database, it.catalog_name()), id)))
+    };
+    let seeds: FxHashMap<_, _> = tables(|kind| matches!(kind, Kind::Seed)).collect();
+    for (table, source) in tables(|kind| matches!(kind, Kind::Source(_))) {
+        if let Some(&seed) = seeds.get(&table)
+            && !reachable([seed], |id| &links[id.0 as usize]).contains(&source)
+        {
+            links[source.0 as usize].push(seed);
         }
     }
 }

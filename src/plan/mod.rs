@@ -5,6 +5,7 @@ pub mod foreign_key;
 pub mod reproduce;
 pub mod sample;
 pub mod scan;
+pub mod second_look;
 pub mod shape;
 pub mod verdict;
 
@@ -30,6 +31,20 @@ impl Plan {
     /// Builds what is in scope, and every parent that it needs which is not `available`.
     pub fn new(revision: &Revision, scope: &Scope, available: impl Fn(NodeId) -> bool) -> Self {
         Self::for_nodes(revision, scope.nodes.iter().map(|(id, reason)| (*id, reason.clone())), available)
+    }
+
+    /// Builds nothing, and tests the relations where they stand.
+    pub fn in_place(scope: &Scope) -> Self {
+        Self { tests: scope.nodes.keys().copied().collect(), ..Self::default() }
+    }
+
+    /// The builds that are not in scope themselves.
+    pub fn beyond(&self, scope: &Scope) -> BTreeMap<NodeId, Reason> {
+        self.builds
+            .iter()
+            .filter(|(id, _)| !scope.nodes.contains_key(id))
+            .map(|(id, reason)| (*id, reason.clone()))
+            .collect()
     }
 
     pub fn for_nodes(

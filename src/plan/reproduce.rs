@@ -1,53 +1,55 @@
 //! SQL that finds a test's failing rows after the scratch schemas are gone.
 
-use crate::project::quote_identifier;
+use super::{inputs, parents_first};
+use crate::project::{Kind, NodeId, Project};
 use crate::sql;
 
-/// A relation in scratch, and what can stand in for it.
-pub struct Vanishing<'a> {
-    /// As SQL names it.
-    pub relation: String,
-    pub name: &'a str,
-    pub replacement: Replacement<'a>,
-}
-
-pub enum Replacement<'a> {
-    /// A model's select.
-    Select(&'a str),
-    /// A seed or snapshot has no select that gives its rows: this is its name under the loaded target.
-    Relation(String),
-}
-
-/// `query` with each vanishing relation written out as a CTE. Parents must come before their children.
-pub fn standalone(query: &str, vanishing: &[Vanishing]) -> String {
-    let selects = vanishing.iter().filter_map(|each| match each.replacement {
-        Replacement::Select(select) => Some(select),
-        Replacement::Relation(_) => None,
-    });
-    let mut taken: Vec<String> = selects.chain([query]).flat_map(cte_names).collect();
-    let (mut renames, mut ctes, mut needed) = (Vec::new(), Vec::new(), Vec::new());
-    let renamed = |sql: &str, renames: &[(&str, String)]| {
-        renames.iter().fold(sql.trim().to_owned(), |sql, (from, to)| sql.replace(from, to))
+/// A test's query with each scratch model that it needs written out as a CTE, whose name `mark` quotes.
+///
+/// `in_scratch` gives a node's name in SQL and its select, if it was built there. A seed or a snapshot has no select
+/// that gives its rows, so it is read from the loaded target, and a comment says to build it.
+pub fn standalone<'a>(
+    project: &Project,
+    test: NodeId,
+    query: &str,
+    mark: char,
+    in_scratch: impl Fn(NodeId) -> Option<(String, Option<&'a str>)>,
+) -> String {
+    let mut needed = inputs(project, test);
+    let mut vanishing = Vec::new();
+    for id in parents_first(project, [test]).into_iter().rev() {
+        let Some((relation, select)) = in_scratch(id).filter(|_| needed.contains(&id)) else { continue };
+        let select = select.filter(|_| matches!(project[id].kind, Kind::Model(_)));
+        needed.extend(select.iter().flat_map(|_| inputs(project, id)));
+        vanishing.push((&project[id], relation, select));
+    }
+    vanishing.reverse();
+    // Of two unquoted names, one may be the start of the other.
+    let renamed = |sql: &str, renames: &[(String, String)]| {
+        let mut renames: Vec<_> = renames.iter().collect();
+        renames.sort_by_key(|(from, _)| std::cmp::Reverse(from.len()));
+        renames.into_iter().fold(sql.trim().to_owned(), |sql, (from, to)| sql.replace(from, to))
     };
-    for each in vanishing {
-        let stand_in = match &each.replacement {
-            Replacement::Relation(relation) => {
-                needed.push(each.name.replace(['\n', '\r'], " "));
-                relation.clone()
-            }
-            Replacement::Select(select) => {
-                // Its own name keeps `orders.id` working, unless some CTE of that name would be read in its place.
-                let mut name = each.name.to_owned();
-                while taken.contains(&name) {
-                    name.insert_str(0, "new_");
-                }
-                let select = renamed(sql::without_terminator(select), &renames);
-                ctes.push(format!("{} as (\n{select}\n)", quote_identifier(&name)));
-                taken.push(name.clone());
-                quote_identifier(&name)
-            }
+    let spelt = |name: String| name.replace('"', mark.encode_utf8(&mut [0; 4]));
+
+    let selects = vanishing.iter().filter_map(|(_, _, select)| *select);
+    let mut taken: Vec<String> = selects.chain([query]).flat_map(cte_names).collect();
+    let (mut renames, mut ctes, mut to_build) = (Vec::new(), Vec::new(), Vec::new());
+    for (node, relation, select) in vanishing {
+        let Some(select) = select else {
+            to_build.push(node.name.replace(['\n', '\r'], " "));
+            renames.push((relation, spelt(node.relation.clone().unwrap_or_default().to_string())));
+            continue;
         };
-        renames.push((each.relation.as_str(), stand_in));
+        // Its own name keeps `orders.id` working, unless some CTE of that name would be read in its place.
+        let mut name = node.name.clone();
+        while taken.contains(&name) {
+            name.insert_str(0, "new_");
+        }
+        let quoted = spelt(crate::project::quote_identifier(&name));
+        ctes.push(format!("{quoted} as (\n{}\n)", renamed(sql::without_terminator(select), &renames)));
+        taken.push(name);
+        renames.push((relation, quoted));
     }
 
     let mut sql = renamed(query, &renames);
@@ -56,8 +58,8 @@ pub fn standalone(query: &str, vanishing: &[Vanishing]) -> String {
         let select = if has_ctes { format!("select * from (\n{sql}\n) as failing") } else { sql };
         sql = format!("with {}\n{select}", ctes.join(",\n"));
     }
-    if !needed.is_empty() {
-        sql = format!("-- First: dbt build --select {}\n{sql}", needed.join(" "));
+    if !to_build.is_empty() {
+        sql = format!("-- First: dbt build --select {}\n{sql}", to_build.join(" "));
     }
     sql
 }

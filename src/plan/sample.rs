@@ -50,8 +50,13 @@ const MOST_FOREIGN_KEYS: usize = 2;
 /// A row shown with fewer columns than this is hard to recognise.
 const FEWEST_COLUMNS: usize = 3;
 
-/// For rows of a node: its key, the tested columns, then foreign keys and a timestamp. Gives places in `columns`.
-pub fn of_node(project: &Project, id: NodeId, columns: &[Candidate]) -> Vec<usize> {
+/// The places of the columns to show, for rows of a node or, with none, of a test's own query.
+pub fn columns(project: &Project, node: Option<NodeId>, candidates: &[Candidate]) -> Vec<usize> {
+    node.map_or_else(|| of_query(candidates), |node| of_node(project, node, candidates))
+}
+
+/// Its key, the tested columns, then foreign keys and a timestamp.
+fn of_node(project: &Project, id: NodeId, columns: &[Candidate]) -> Vec<usize> {
     let places = |wanted: &dyn Fn(&Candidate) -> bool| (0..columns.len()).filter(|at| wanted(&columns[*at])).collect();
     let named = |name: &str| columns.iter().position(|column| column.name.eq_ignore_ascii_case(name));
     let key: Vec<usize> = match key(project, id) {
@@ -80,8 +85,8 @@ pub fn of_node(project: &Project, id: NodeId, columns: &[Candidate]) -> Vec<usiz
     chosen
 }
 
-/// For rows of a test's own query: the columns that it selects, and of too many, the tested ones and the first.
-pub fn of_query(columns: &[Candidate]) -> Vec<usize> {
+/// The columns that it selects or, of too many, the tested ones and the first.
+fn of_query(columns: &[Candidate]) -> Vec<usize> {
     let mut chosen: Vec<usize> = (0..columns.len()).collect();
     chosen.sort_by_key(|&at| (at > 0, !columns[at].tested));
     chosen.truncate(Sample::MOST_COLUMNS);

@@ -170,6 +170,20 @@ fn is_literal(argument: &str) -> bool {
 }
 
 impl Shape {
+    /// The last column of a repeated row, which is not the relation's.
+    pub const COPIES: &str = "rowcall_copies";
+
+    /// Whether the rows at fault stand for the test's own, which holds for a generic test on this relation.
+    pub fn is_of_subject(&self, test: &Node) -> bool {
+        test.generic_test().is_some() && test.subject() == Some(self.node)
+    }
+
+    /// The names in the SQL that decides whether a row is at fault.
+    pub fn mentioned(&self) -> Vec<String> {
+        let tokens = self.expressions().iter().filter_map(|sql| sql::tokens(sql)).flatten();
+        tokens.filter_map(|token| token.name()).collect()
+    }
+
     /// `from … where …` for the rows that the test looks at.
     pub fn tested_rows(&self) -> String {
         let within = self.within.as_ref().map(|within| format!(" where {within}")).unwrap_or_default();
@@ -186,11 +200,11 @@ impl Shape {
 
     /// `from … where …` for the rows at fault.
     pub fn failing_rows(&self) -> String {
-        let relation = &self.relation;
+        let (relation, copies) = (&self.relation, Self::COPIES);
         let repeated = |columns: &str, condition: &str| {
             format!(
-                "from (\n  select *, count(*) over (partition by {columns}) as rowcall_copies\n  \
-                 from {relation} as {ROW}\n  where {}\n) as {ROW}\nwhere rowcall_copies > 1",
+                "from (\n  select *, count(*) over (partition by {columns}) as {copies}\n  \
+                 from {relation} as {ROW}\n  where {}\n) as {ROW}\nwhere {copies} > 1",
                 self.guarded(condition)
             )
         };

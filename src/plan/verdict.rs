@@ -1,8 +1,8 @@
 //! From a test's failing rows to its status, by its `severity`, `fail_calc`, thresholds and `limit`.
 
 use crate::error::{Error, Result};
-use crate::outcome::Status;
-use crate::project::Config;
+use crate::outcome::{NodeResult, Status};
+use crate::project::{Config, NodeId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Verdict {
@@ -19,6 +19,12 @@ impl Verdict {
             (false, false) => Status::Pass,
         };
         Self { status, failures }
+    }
+
+    /// As in dbt, a test under its thresholds reports no failures.
+    pub fn result(self, test: NodeId) -> NodeResult {
+        let failures = if self.status == Status::Pass { 0 } else { self.failures };
+        NodeResult { failures: Some(failures), ..NodeResult::new(test, self.status) }
     }
 
     /// For a query that returns this many rows; `None` if the config needs the database to work it out.

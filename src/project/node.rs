@@ -281,3 +281,11 @@ impl GenericTest {
         self.arguments.get("column_name")?.as_str()
     }
 }
+
+impl Freshness {
+    /// A threshold in seconds, if dbt knows its period.
+    pub fn seconds(count: i64, period: &str) -> Option<i64> {
+        let periods = [("minute", 60), ("hour", 60 * 60), ("day", 24 * 60 * 60)];
+        periods.into_iter().find(|(name, _)| *name == period).map(|(_, seconds)| count.saturating_mul(seconds))
+    }
+}

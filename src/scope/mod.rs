@@ -52,6 +52,11 @@ pub struct InProduction<'a> {
 }
 
 impl Scope {
+    /// Whether the change edits or adds this node itself.
+    pub fn changes(&self, id: NodeId) -> bool {
+        matches!(self.nodes.get(&id), Some(Reason::Changed(_) | Reason::Added))
+    }
+
     /// Everything that the selection matches.
     pub fn selected(head: &Revision, selection: &Selection) -> Result<Self> {
         let selected = selection.apply(&head.project, None)?;

@@ -5,7 +5,7 @@ use std::fs;
 
 use serde::Deserialize;
 
-use crate::support::Project;
+use crate::support::{Project, dbt};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases");
 
@@ -48,7 +48,7 @@ fn path_of(case: &str) -> String {
     format!("{FOLDER}/{}.yml", case.replace('_', "-"))
 }
 
-fn check(name: &str) {
+fn check(name: &str, engine: &str) {
     let case: Case = serde_saphyr::from_str(&fs::read_to_string(path_of(name)).unwrap()).unwrap();
     println!("{}\ndbt {}", case.about, case.dbt);
     let base: Vec<_> = case.base.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect();
@@ -65,7 +65,7 @@ fn check(name: &str) {
         project.pull_request(&[]);
     }
     let scope = if case.head.is_some() { "--base main" } else { "--all" };
-    let call = project.rowcall(&format!("check {scope} --engine native")).envs(&case.env);
+    let call = project.rowcall(&format!("check {scope} --engine {engine}")).env("ROWCALL_DBT", dbt()).envs(&case.env);
     let run = project.db().untouched_by(|| call.run());
 
     let expected = &case.expect;
@@ -93,7 +93,7 @@ macro_rules! cases {
         $(mod $group {
             $(#[test]
             fn $name() {
-                super::check(concat!(stringify!($group), "/", stringify!($name)));
+                super::check(concat!(stringify!($group), "/", stringify!($name)), "native");
             })*
         })*
     };
@@ -148,6 +148,52 @@ cases! {
     safety {
         hook_writes_through_deferred_ref,
         nothing_writes_to_production,
+        public_repository_shows_no_values,
+    }
+}
+
+/// The same cases through the team's own dbt.
+macro_rules! through_dbt {
+    ($($group:ident { $($name:ident,)* })*) => {
+        mod through_dbt {
+            $($(#[test]
+            fn $name() {
+                super::check(concat!(stringify!($group), "/", stringify!($name)), "dbt");
+            })*)*
+        }
+    };
+}
+
+// All the core cases but `everyday_dbt_utils_tests`, which needs the tests that only the native engine has built in.
+through_dbt! {
+    core {
+        all_failures_in_one_push,
+        both_test_keys,
+        deleted_model_still_referenced,
+        everyday_singular_tests,
+        everyday_source_tests,
+        freshness_empty_and_filtered,
+        line_endings_only,
+        nested_macro_changed,
+        personal_data_is_masked,
+        relationships_parent_changed,
+        same_test_twice_different_where,
+        schema_macro_points_at_production,
+        test_config_tightened,
+        tests_sharing_a_name,
+        thresholds_and_limit,
+        var_value_changed,
+    }
+    language {
+        source_loaded_by_a_seed,
+        unit_test_on_changed_logic,
+    }
+    review {
+        incremental_branch_broken,
+        new_worse_or_existing,
+        relationships_across_environments,
+    }
+    safety {
         public_repository_shows_no_values,
     }
 }

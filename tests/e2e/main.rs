@@ -7,6 +7,7 @@ mod building;
 mod cases;
 mod ci;
 mod commands;
+mod dbt_engine;
 mod demo;
 mod failing_rows;
 mod graph;

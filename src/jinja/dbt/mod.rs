@@ -92,6 +92,13 @@ pub struct Compile<'a> {
     pub batch: Option<(Timestamp, Timestamp)>,
 }
 
+impl<'a> Compile<'a> {
+    /// For a full build, with no database.
+    pub fn offline(project: &'a Project, relations: &'a dyn Fn(NodeId) -> Relation, target: &'a Target) -> Self {
+        Self { project, relations, target, incremental: false, batch: None, database: None }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Compiled {
     /// With ephemeral parents inlined as CTEs.

@@ -64,14 +64,7 @@ pub struct Built {
 
 impl<'a> Site<'a> {
     pub fn how(&'a self) -> Compile<'a> {
-        Compile {
-            project: &self.revision.project,
-            relations: self.relations,
-            target: self.target,
-            incremental: false,
-            batch: None,
-            database: Some(self),
-        }
+        Compile { database: Some(self), ..Compile::offline(&self.revision.project, self.relations, self.target) }
     }
 
     /// Compiles and builds a node, with its hooks. Errors name its file.

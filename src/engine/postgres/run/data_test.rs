@@ -12,7 +12,7 @@ use crate::engine::postgres::build::{Site, stores_failures};
 use crate::engine::postgres::server::{Connection, state_of};
 use crate::error::{Error, Result};
 use crate::jinja::QueryResult;
-use crate::outcome::{NodeResult, Status};
+use crate::outcome::NodeResult;
 use crate::plan::scan::{self, Scan};
 use crate::plan::shape::{DataTest, Shape};
 use crate::plan::verdict::{self, Verdict};
@@ -36,7 +36,7 @@ pub struct Judged {
 
 impl Judged {
     pub fn found_something(&self) -> bool {
-        matches!(self.result.status, Status::Warn | Status::Fail)
+        self.result.status.found_rows()
     }
 }
 
@@ -222,11 +222,10 @@ impl Pass<'_> {
     ) {
         let generic = self.node(&check).generic_test().is_some();
         let result = NodeResult {
-            failures: Some(if verdict.status == Status::Pass { 0 } else { verdict.failures }),
             failing_rows: found.map(|found| if generic { found.failing_rows } else { found.failures }),
             total_rows: rows.filter(|_| generic && check.shape.as_ref().is_some_and(|shape| shape.within.is_none())),
             elapsed: check.elapsed,
-            ..NodeResult::new(check.id, verdict.status)
+            ..verdict.result(check.id)
         };
         self.judge(connection, Judged { result, check, failures: verdict.failures });
     }

@@ -27,8 +27,7 @@ impl FailingRows {
     /// A generic test's are rows of the tested relation, where its shape tells which. Any other's are its own.
     pub fn of(connection: &Connection, layer: &Layer, check: &Check) -> Result<Self> {
         let test = &layer.project()[check.id];
-        let of_relation =
-            check.shape.as_ref().filter(|shape| test.generic_test().is_some() && test.subject() == Some(shape.node));
+        let of_relation = check.shape.as_ref().filter(|shape| shape.is_of_subject(test));
         // A shape whose scan was refused will be refused here too.
         match of_relation.map(|shape| Self::of_relation(connection, layer, check.id, shape)) {
             Some(Ok(rows)) => Ok(rows),
@@ -49,8 +48,8 @@ impl FailingRows {
         let expression = expression.and_then(|sql| {
             Some(Field { name: sql.to_owned(), sql: format!("({sql})"), type_name: columns.pop()?.1, tested: true })
         });
-        let tested = mentioned(shape);
-        let fields = columns.into_iter().filter(|(name, _)| name != "rowcall_copies").map(|(name, type_name)| Field {
+        let tested = shape.mentioned();
+        let fields = columns.into_iter().filter(|(name, _)| name != Shape::COPIES).map(|(name, type_name)| Field {
             sql: format!("{ROW}.{}", quote_identifier(&name)),
             tested: tested.contains(&name),
             name,
@@ -63,7 +62,7 @@ impl FailingRows {
     fn of_query(connection: &Connection, layer: &Layer, check: &Check) -> Result<Self> {
         let compile = || layer.at(connection, |site| data_test(site, check.id).sql());
         let query = check.sql.clone().map_or_else(compile, Ok)?;
-        let tested = check.shape.as_ref().map(mentioned).unwrap_or_default();
+        let tested = check.shape.as_ref().map(Shape::mentioned).unwrap_or_default();
         // By position, since a query may select two columns of one name.
         let field = |(place, (name, type_name))| Field {
             sql: format!("c{place}"),
@@ -127,9 +126,7 @@ impl FailingRows {
             temporal: field.is_temporal(),
         });
         let candidates: Vec<Candidate> = candidates.collect();
-        let places = self
-            .node
-            .map_or_else(|| sample::of_query(&candidates), |node| sample::of_node(layer.project(), node, &candidates));
+        let places = sample::columns(layer.project(), self.node, &candidates);
         let chosen: Vec<&Field> = places.into_iter().map(|place| &self.fields[place]).collect();
 
         let (identity, join, known) = match base.and_then(|base| Some((self.identities(base)?, base))) {
@@ -163,10 +160,4 @@ impl FailingRows {
         };
         Ok((sample, total))
     }
-}
-
-/// The names in the SQL that decides whether a row is at fault.
-fn mentioned(shape: &Shape) -> Vec<String> {
-    let tokens = shape.expressions().iter().filter_map(|sql| sql::tokens(sql)).flatten();
-    tokens.filter_map(|token| token.name()).collect()
 }

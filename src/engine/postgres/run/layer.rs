@@ -11,9 +11,8 @@ use crate::engine::postgres::build::{Built, Site};
 use crate::engine::postgres::scratch::{Scratch, ScratchRelation, Side};
 use crate::engine::postgres::server::Connection;
 use crate::error::Error;
-use crate::plan::reproduce::{self, Replacement, Vanishing};
-use crate::plan::{self, Plan};
-use crate::project::{Kind, NodeId, Project, Relation};
+use crate::plan::{self, Plan, reproduce};
+use crate::project::{NodeId, Project, Relation};
 use crate::revision::Revision;
 
 pub struct Layer<'a> {
@@ -121,24 +120,9 @@ impl<'a> Layer<'a> {
 
     /// A test's query in a form that needs no scratch schema.
     pub fn standalone(&self, test: NodeId, sql: &str) -> String {
-        let project = self.project();
-        let mut needed = plan::inputs(project, test);
-        let mut vanishing = Vec::new();
-        for id in plan::parents_first(project, [test]).into_iter().rev() {
-            let Some(Standing::Scratch(place, built)) = self.standing(id).filter(|_| needed.contains(&id)) else {
-                continue;
-            };
-            let node = &project[id];
-            let replacement = match (&node.kind, &built.sql) {
-                (Kind::Model(_), Some(select)) => {
-                    needed.extend(plan::inputs(project, id));
-                    Replacement::Select(select)
-                }
-                _ => Replacement::Relation(node.relation.clone().unwrap_or_default().to_string()),
-            };
-            vanishing.push(Vanishing { relation: place.relation().to_string(), name: &node.name, replacement });
-        }
-        vanishing.reverse();
-        reproduce::standalone(sql, &vanishing)
+        reproduce::standalone(self.project(), test, sql, '"', |id| match self.standing(id)? {
+            Standing::Scratch(place, built) => Some((place.relation().to_string(), built.sql.as_deref())),
+            Standing::Production(_) => None,
+        })
     }
 }

@@ -73,10 +73,9 @@ impl<'a> Runner<'a> {
         let standing = |id| catalog.production.get(&id).map(Standing::Production);
         let plan = match self.scratch {
             Some(_) => Plan::new(head, scope, |id| standing(id).is_some()),
-            None => Plan { tests: scope.nodes.keys().copied().collect(), ..Plan::default() },
+            None => Plan::in_place(scope),
         };
-        outcome.also_built = plan.builds.clone();
-        outcome.also_built.retain(|id, _| !scope.nodes.contains_key(id));
+        outcome.also_built = plan.beyond(scope);
         self.job.progress.expect(plan.builds.len() + plan.tests.len() + scope.freshness.len());
 
         let layer = self.lay(head, Side::Head, &catalog, &plan, standing)?;
@@ -182,13 +181,8 @@ impl<'a> Runner<'a> {
             return self.pool.with(|connection| scratch.remove(connection));
         }
         let kept = self.pool.with(|connection| scratch.keep(connection))?;
-        outcome.notes.push(format!("Kept, for you to drop: `{}`.", kept.join("`, `")));
+        outcome.note_kept(&kept);
         Ok(())
-    }
-
-    /// Whether the change edits this node of the head itself.
-    fn is_changed(&self, id: NodeId) -> bool {
-        matches!(self.job.scope.nodes.get(&id), Some(Reason::Changed(_) | Reason::Added))
     }
 
     /// Why nothing new is started, if that is so. `--fail-fast` stops only the head: what failed is still explained.

@@ -127,7 +127,7 @@ impl<'a> Pass<'a> {
             slot.built.get_or_init(|| Err(self.layer.missing_input(id).cloned().unwrap_or_else(own)));
             return self.settle(connection, result);
         }
-        let changed = self.is_head() && self.runner.is_changed(id);
+        let changed = self.is_head() && self.runner.job.scope.changes(id);
         let build = Build {
             node: id,
             into: &slot.into,

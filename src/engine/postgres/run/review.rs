@@ -1,13 +1,12 @@
 //! The second look at a head that has been built and tested: was a failure fair, is it new, and what became of the data?
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 
 use super::Runner;
 use super::catalog::Catalog;
 use super::data_change::{self, Version};
-use super::data_test::Judged;
 use super::explain::{Baseline, Finding};
 use super::layer::{Layer, Standing};
 use super::pass::Found;
@@ -16,7 +15,8 @@ use crate::engine::postgres::scratch::Side;
 use crate::engine::postgres::server::Connection;
 use crate::error::Result;
 use crate::outcome::{DataChange, NodeResult, Outcome};
-use crate::plan::{self, sample};
+use crate::plan::sample;
+use crate::plan::second_look::{self, Mixed};
 use crate::project::{Kind, NodeId};
 use crate::revision::Revision;
 use crate::scope;
@@ -61,7 +61,7 @@ impl Runner<'_> {
         let base = self.job.base.filter(|_| self.scratch.is_some());
         let changed = head.layer.builds.keys().copied().filter(|id| {
             base.is_some()
-                && self.is_changed(*id)
+                && self.job.scope.changes(*id)
                 && matches!(project[*id].kind, Kind::Model(_))
                 && head.version(*id).is_some()
         });
@@ -101,7 +101,7 @@ impl Runner<'_> {
         steps.extend(changed.iter().map(|id| Task::alone(Step::Change(*id), head.layer.catalog.weight(*id))));
 
         let with_note = |mut result: NodeResult| {
-            result.notes.extend(whole.finding(result.node).map(|finding| environment_note(finding.judged)));
+            result.notes.extend(whole.finding(result.node).map(|finding| second_look::note(&finding.judged.result)));
             result
         };
         for finding in cleared {
@@ -128,30 +128,13 @@ impl Runner<'_> {
         })
     }
 
-    /// Judges again, with everything rebuilt from its sources, each failing test that compares scratch with production.
-    ///
-    /// Production may be a day old, or hold rows that the project leaves out under this target. Snapshots stay in
-    /// production all the same, since their history cannot be rebuilt.
+    /// The failing tests that compare scratch with production, judged again with both sides rebuilt.
     fn in_one_environment<'a>(&'a self, head: &'a Tested<'a>, failing: &[NodeId]) -> Result<Tested<'a>> {
-        let (layer, project) = (&head.layer, head.layer.project());
-        let deferred = |id: &NodeId| {
-            matches!(layer.standing(*id), Some(Standing::Production(_))) && matches!(project[*id].kind, Kind::Model(_))
-        };
-        let mixed = |test: &NodeId| {
-            let upstream = || project.ancestors([*test]);
-            plan::inputs(project, *test).len() > 1
-                && upstream().iter().any(deferred)
-                && upstream().iter().any(|id| layer.builds.contains_key(id))
-        };
-        let mixed: Vec<NodeId> = failing.iter().copied().filter(mixed).collect();
-        let tainted: BTreeSet<NodeId> =
-            project.descendants(project.ancestors(mixed.iter().copied()).into_iter().filter(deferred));
-        self.test(layer.revision, Side::Whole, layer.catalog, mixed, |id| {
-            let in_production = || layer.catalog.production.get(&id).map(Standing::Production);
-            match project[id].kind {
-                Kind::Model(_) => layer.standing(id).filter(|_| !tainted.contains(&id)),
-                _ => layer.standing(id).or_else(in_production),
-            }
+        let layer = &head.layer;
+        let deferred = |id| matches!(layer.standing(id), Some(Standing::Production(_)));
+        let mixed = Mixed::among(layer.project(), failing, deferred, |id| layer.builds.contains_key(&id));
+        self.test(layer.revision, Side::Whole, layer.catalog, mixed.tests.clone(), |id| {
+            mixed.standing(id, layer.standing(id), || layer.catalog.production.get(&id).map(Standing::Production))
         })
     }
 
@@ -165,8 +148,7 @@ impl Runner<'_> {
         nodes: impl Iterator<Item = NodeId>,
     ) -> Result<Tested<'a>> {
         self.test(base, side, catalog, nodes.collect(), |id| {
-            let same = head.layer.project().find(&base.project[id].unique_id);
-            let same = same.filter(|same| !self.job.scope.nodes.contains_key(same))?;
+            let same = second_look::unaffected(&base.project[id], head.layer.project(), self.job.scope)?;
             let in_production = || catalog.production.get(&id).filter(|_| side == Side::Base).map(Standing::Production);
             head.layer.standing(same).or_else(in_production)
         })
@@ -190,14 +172,4 @@ impl Runner<'_> {
             diff: before.filter(|_| options.diff).map(diff),
         })
     }
-}
-
-fn environment_note(again: &Judged) -> String {
-    match again.result.error {
-        None => {
-            "Production may be older or larger than what was built here, so both sides were rebuilt from their sources."
-        }
-        Some(_) => "One side was read from production, which may be older or larger, and could not be rebuilt here.",
-    }
-    .to_owned()
 }

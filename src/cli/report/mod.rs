@@ -1,17 +1,21 @@
 //! `rowcall report`: render and publish the results of an earlier run.
 
+mod dbt_job;
+
 use std::fs;
 use std::path::PathBuf;
 
 use clap::Args;
 
+use super::options::{DbtOptions, ProjectOptions, SampleOptions};
 use crate::ci::{Ci, Publishing};
+use crate::engine::dbt::Saved;
 use crate::error::{Context, Result};
-use crate::report::{About, Policy, Report};
+use crate::report::{About, Audience, Policy, Report};
 
 #[derive(Args)]
 pub struct Publish {
-    /// A saved results.json, or the folder that holds it
+    /// A saved results.json or the folder that holds it, or dbt's own target folder
     path: PathBuf,
     /// The folder for junit.xml, summary.md and results.json
     #[arg(long, value_name = "DIR", default_value = "target/rowcall")]
@@ -24,6 +28,12 @@ pub struct Publish {
     template: Option<PathBuf>,
     #[command(flatten)]
     publishing: Publishing,
+    #[command(flatten)]
+    samples: SampleOptions,
+    #[command(flatten)]
+    dbt: DbtOptions,
+    #[command(flatten)]
+    project: ProjectOptions,
 }
 
 impl Publish {
@@ -31,7 +41,7 @@ impl Publish {
         let ci = Ci::detect();
         let read = |path: &PathBuf| fs::read_to_string(path).context(format_args!("cannot read {}", path.display()));
         let template = self.template.as_ref().map(read).transpose()?;
-        let mut report = self.read()?;
+        let mut report = self.read(&ci)?;
         ci.describe(&mut report.about);
         if !self.show_values {
             report.hide_values(ci.audience());
@@ -43,15 +53,22 @@ impl Publish {
     }
 
     /// A file that cannot be read gives a report of that, unless that report would take the file's place.
-    fn read(&self) -> Result<Report> {
+    fn read(&self, ci: &Ci) -> Result<Report> {
         let file = if self.path.is_dir() { self.path.join("results.json") } else { self.path.clone() };
-        Report::read(&file).or_else(|error| {
+        let about = About { command: "report".to_owned(), ..About::default() };
+        // Values are withheld afterwards, as from a saved report.
+        let policy =
+            Policy { audience: Audience::Private, secrets: crate::secrets::from_environment(), ..Policy::default() };
+        let read = match !file.exists() && Saved::is_in(&self.path) {
+            true => self.of_dbt_job(&self.path, ci, about.clone(), policy.clone()),
+            false => Report::read(&file),
+        };
+        read.or_else(|error| {
             let written = self.out.join("results.json").canonicalize();
             if written.is_ok_and(|written| file.canonicalize().is_ok_and(|file| file == written)) {
                 return Err(error);
             }
-            let policy = Policy { secrets: crate::secrets::from_environment(), ..Policy::default() };
-            Ok(Report::fatal(About { command: "report".to_owned(), ..About::default() }, &policy, &error))
+            Ok(Report::fatal(about, &policy, &error))
         })
     }
 }

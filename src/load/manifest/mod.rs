@@ -1,0 +1,92 @@
+//! A revision from the manifest.json that dbt wrote of it. Fields that rowcall has no use for are ignored.
+
+mod node;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde_json::Value as Json;
+
+use super::resolve::add_seeds_to_sources;
+use super::settings::Settings;
+use super::{Loader, layout};
+use crate::error::{Error, Result};
+use crate::files::Files;
+use crate::jinja::Renderer;
+use crate::project::{Invocation, MacroFile, NodeId, Package, Project};
+use crate::revision::Revision;
+
+/// The entries of one of a manifest's sections, by unique id.
+pub fn section<'a>(manifest: &'a Json, name: &str) -> impl Iterator<Item = (&'a String, &'a Json)> + use<'a> {
+    manifest[name].as_object().into_iter().flatten()
+}
+
+fn text(json: &Json) -> &str {
+    json.as_str().unwrap_or_default()
+}
+
+/// A package's folder, and the files in it that dbt reads.
+pub struct PackageFiles {
+    pub package: Package,
+    pub paths: Vec<Arc<str>>,
+    /// One of the folders in which dbt looks for its macros.
+    pub macro_folder: String,
+}
+
+/// What dbt needs of a revision to load it: the root project first.
+pub fn package_files(files: &Files, invocation: &Invocation) -> Result<Vec<PackageFiles>> {
+    let of = |settings: Settings| {
+        let macros =
+            settings.folders(&["macro-paths"], "macros")?.pop().map_or("tests/generic".to_owned(), |(name, _)| name);
+        let macro_folder = format!("{}{macros}", settings.package.folder);
+        Ok(PackageFiles { paths: layout::all_files(files, &settings)?, macro_folder, package: settings.package })
+    };
+    Settings::all(files, invocation)?.into_iter().map(of).collect()
+}
+
+impl Loader {
+    /// dbt's word stands on every node. `files` add what a manifest lacks, where they can be read: the vars, the line
+    /// of each test, and the tests that dbt drops.
+    pub fn load_manifest(&self, manifest: &Json, files: &Files, invocation: Arc<Invocation>) -> Result<Revision> {
+        let Some(name) = manifest["metadata"]["project_name"].as_str().filter(|_| manifest["nodes"].is_object()) else {
+            return Err(Error::new("manifest.json names no project or no nodes")
+                .help("use the one that dbt 1.8 or later wrote"));
+        };
+        let settings = Settings::all(files, &invocation).ok().filter(|all| *all[0].package.name == *name);
+        let packages = match &settings {
+            Some(all) => all.iter().map(|settings| settings.package.clone()).collect(),
+            None => vec![Package { name: name.into(), ..Package::default() }],
+        };
+        let own = settings.and_then(|_| self.load(files, invocation.clone()).ok()).map(|revision| revision.project);
+
+        let sections = ["nodes", "sources", "unit_tests", "exposures"].map(|name| section(manifest, name));
+        let entries: Vec<&Json> =
+            sections.into_iter().flatten().map(|(_, entry)| entry).filter(|entry| node::is_known(entry)).collect();
+        let ids: FxHashMap<&str, NodeId> =
+            entries.iter().map(|entry| text(&entry["unique_id"])).zip((0..).map(NodeId)).collect();
+        let reader = node::Reader { entries: &entries, ids: &ids, packages: &packages, own: own.as_deref() };
+        let mut nodes: Vec<_> = entries.iter().map(|entry| reader.node(entry)).collect();
+        let mut links: Vec<_> = entries.iter().map(|entry| reader.parents(entry)).collect();
+        add_seeds_to_sources(&nodes.iter().collect::<Vec<_>>(), &mut links);
+        nodes.iter_mut().zip(links).for_each(|(node, parents)| node.parents = parents);
+        let disabled =
+            section(manifest, "disabled").flat_map(|(_, namesakes)| namesakes.as_array().into_iter().flatten());
+        let disabled = disabled.filter(|entry| node::is_known(entry)).map(|entry| reader.node(entry)).collect();
+
+        let macro_file = |(_, entry): (_, &Json)| MacroFile {
+            package: text(&entry["package_name"]).into(),
+            path: reader.path(entry).into(),
+            text: text(&entry["macro_sql"]).into(),
+        };
+        let macros: Vec<MacroFile> = section(manifest, "macros").map(macro_file).collect();
+        let renderer = Renderer::new(invocation, &packages, &macros, &self.templates)?;
+
+        let mut project = Project::new(packages, nodes)?;
+        project.disabled = disabled;
+        if let Some(own) = own {
+            (project.selectors, project.warnings) = (own.selectors.clone(), own.warnings.clone());
+            project.lost_tests.clone_from(&own.lost_tests);
+        }
+        Ok(Revision { project: Arc::new(project), renderer: Arc::new(renderer), files: files.clone() })
+    }
+}

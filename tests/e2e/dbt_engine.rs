@@ -1,0 +1,152 @@
+//! Runs through the team's own dbt: on DuckDB, on PostgreSQL, and from a finished job's artifacts.
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::support::{Call, Project, dbt, succeed, wait_until};
+
+const ORDERS: &str = "
+{{ config(materialized='table') }}
+select n as id, n % 3 as customer_id, case when n = 1 then null else 'paid' end as status
+from {{ ref('numbers') }}";
+
+const SHOP: [(&str, &str); 3] = [
+    ("models/numbers.sql", "{{ config(materialized='table') }} select * from generate_series(1, 9) as t (n)"),
+    ("models/orders.sql", ORDERS),
+    (
+        "models/schema.yml",
+        "
+models:
+  - name: orders
+    columns:
+      - {name: id, data_tests: [unique]}
+      - name: status
+        data_tests:
+          - not_null
+          - accepted_values: {name: known, arguments: {values: [paid]}}
+",
+    ),
+];
+
+fn rowcall(project: &Project, arguments: &str) -> Call {
+    project.rowcall(arguments).env("ROWCALL_DBT", dbt())
+}
+
+/// Whether dbt succeeded.
+fn run_dbt(project: &Project, arguments: &str) -> bool {
+    project.command(dbt()).args(arguments.split(' ')).output().unwrap().status.success()
+}
+
+#[test]
+fn a_failing_pull_request_on_duckdb_shows_its_rows() {
+    let project = Project::without_database(&SHOP);
+    let file = project.outside("shop.duckdb");
+    let target = |schema| format!("{{type: duckdb, path: '{}', schema: {schema}, threads: 2}}", file.display());
+    let profile = format!("shop: {{target: ci, outputs: {{ci: {}, prod: {}}}}}", target("ci"), target("analytics"));
+    project.write(&[("profiles.yml", &profile)]);
+    assert!(run_dbt(&project, "run --target prod"));
+    project.git("clean -fdx --exclude profiles.yml");
+    project.pull_request(&[("models/orders.sql", &ORDERS.replace("else", "when n > 6 then 'held' else"))]);
+
+    let run = rowcall(&project, "check --base main").run();
+    run.exits(1).has("known", "fail 1 new").has("not_null_orders_status", "fail 1 existing").did_not_run("numbers");
+    run.summary_has("3 of 9 rows")
+        .summary_has("held")
+        .summary_has("the warehouse is duckdb")
+        .summary_has("schema.yml:9");
+    let sample = &run.result("known")["detail"]["sample"]["rows"];
+    assert_eq!(*sample, json!([["7", "held", "1"], ["8", "held", "2"], ["9", "held", "0"]]));
+    assert_eq!(run.json["models"][0]["data"]["rows_before"], 9);
+
+    assert_eq!(project.git("status --porcelain --ignored"), "!! profiles.yml\n!! target/");
+    let schemas = "import duckdb, sys; print(duckdb.connect(sys.argv[1]).sql('select schema_name from duckdb_schemas()').fetchall())";
+    let schemas = succeed(project.command(dbt().with_file_name("python")).args(["-c", schemas]).arg(&file));
+    assert!(schemas.contains("analytics") && !schemas.contains("rowcall"), "{schemas}");
+}
+
+#[test]
+fn without_dbt_the_error_says_what_to_install() {
+    let project = Project::without_database(&SHOP);
+    project.write(&[("profiles.yml", "shop: {target: ci, outputs: {ci: {type: snowflake, database: d, schema: s}}}")]);
+    project.run("check --all --dbt no-such-dbt").exits(2).says("pip install dbt-core dbt-snowflake");
+    project.run("check --all --engine native").exits(2).says("the target is snowflake");
+}
+
+#[test]
+fn what_only_dbt_can_build_goes_to_dbt_and_stays_in_scratch() {
+    let materialization = "
+{% materialization plain, default %}
+  {{ run_hooks(pre_hooks) }}
+  {% call statement('main') %}create table {{ this }} as {{ sql }}{% endcall %}
+  {{ run_hooks(post_hooks) }}{% do adapter.commit() %}{{ return({'relations': [this]}) }}
+{% endmaterialization %}";
+    let model = "
+{{ config(materialized='plain', post_hook=['delete from {{ this }} where id is null', 'delete from raw.audit']) }}
+select 1 as id, '{{ env_var('GITHUB_TOKEN', 'unset') }}' as token union all select null, 'unset'";
+    let snapshot = "
+{% snapshot history %}{{ config(target_schema='raw', unique_key='id', strategy='check', check_cols='all') }}
+select * from {{ ref('a') }}{% endsnapshot %}";
+    let project = Project::new(&[
+        (
+            "dbt_project.yml",
+            "name: shop\non-run-start:\n  - delete from raw.audit\nprofile: shop\non-run-end: drop table raw.audit",
+        ),
+        ("macros/plain.sql", materialization),
+        ("models/a.sql", model),
+        ("snapshots/history.sql", snapshot),
+        ("tests/clean.sql", "select * from {{ ref('history') }} where id is null or token <> 'unset'"),
+    ]);
+    project.sql("create schema raw; create table raw.audit as select 1 as id");
+
+    let call = rowcall(&project, "check --all").env("GITHUB_TOKEN", "ghs_kestrel9917");
+    let run = project.db().untouched_by(|| call.run());
+    run.exits(0).has("clean", "pass").has("history", "pass");
+    run.summary_has("custom materialization").summary_has("--run-hooks");
+}
+
+#[test]
+fn a_relation_that_cannot_be_redirected_is_refused() {
+    let snapshot = "
+{% snapshot history %}
+{{ config(target_schema='a' if target.name == 'prod' else 'raw', unique_key='id', strategy='check', check_cols='all') }}
+select 1 as id{% endsnapshot %}";
+    let project = Project::new(&[("snapshots/history.sql", snapshot)]);
+    let run = project.db().untouched_by(|| rowcall(&project, "check --all --engine dbt").run());
+    run.exits(2).says("outside scratch").says("snapshots/history.sql");
+}
+
+#[test]
+fn a_cancelled_run_drops_its_schemas() {
+    let project =
+        Project::new(&[("models/a.sql", "{{ config(materialized='table') }} select 1 as id from pg_sleep(600)")]);
+    let running = rowcall(&project, "check --all --engine dbt").spawn();
+    let sleeping =
+        "select count(*) from pg_stat_activity where wait_event = 'PgSleep' and datname = current_database()";
+    wait_until("the model is being built", || project.db().value(sleeping) == "1");
+    running.signal(Signal::TERM);
+    running.wait().exits(2).says("cancelled");
+    wait_until("the schemas are dropped", || project.db().scratch_schemas().is_empty());
+}
+
+#[test]
+fn a_finished_dbt_job_is_reported_from_its_artifacts() {
+    let project = Project::new(&SHOP);
+    assert!(!run_dbt(&project, "build"));
+    let run = project.db().untouched_by(|| rowcall(&project, "report target").run());
+    run.exits(1).has("not_null_orders_status", "fail 1").has("known", "pass").has("orders", "pass").junit_agrees();
+    assert_eq!(run.result("not_null_orders_status")["detail"]["sample"]["rows"], json!([["1", null, "1"]]));
+    project.run("report target --dbt no-such-dbt").exits(1).summary_has("No failing rows are shown");
+
+    // The artifacts alone are enough, with fields that other versions of dbt lack or add.
+    let elsewhere = Project::empty_folder();
+    for name in ["manifest.json", "run_results.json"] {
+        let mut artifact: Value = serde_json::from_str(&project.read(&format!("target/{name}"))).unwrap();
+        artifact["from_the_future"] = json!({"results": 1});
+        for absent in ["unit_tests", "functions", "args"] {
+            artifact.as_object_mut().unwrap().remove(absent);
+        }
+        elsewhere.write(&[(&format!("saved/{name}"), &artifact.to_string())]);
+    }
+    elsewhere.run("report saved").exits(1).has("not_null_orders_status", "fail 1");
+    elsewhere.remove("saved/run_results.json").run("report saved").exits(2).says("holds no results");
+}
