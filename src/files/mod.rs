@@ -39,22 +39,9 @@ impl Files {
         Ok(Self(Arc::new(View::new(self.0.disk.clone(), Some(Arc::new(overlay))))))
     }
 
-    /// The work tree that this revision is laid over; none for the work tree itself.
-    pub fn underlying(&self) -> Option<Self> {
-        self.0.overlay.as_ref().map(|_| Self(Arc::new(View::new(self.0.disk.clone(), None))))
-    }
-
     /// Whether this revision has a project at all. Where a base has none, everything in the head is new.
     pub fn has_project(&self) -> Result<bool> {
         self.exists(PROJECT_FILE)
-    }
-
-    /// The paths in which this revision differs from the work tree; none for the work tree itself.
-    /// Those outside the project's folder, such as a local package's, are known only once the revision is loaded.
-    pub fn differing(&self) -> Vec<String> {
-        let (Some(overlay), Some(work_tree)) = (&self.0.overlay, self.underlying()) else { return Vec::new() };
-        let paths = overlay.paths().into_iter().map(|path| self.0.disk.relative(&path));
-        paths.filter(|path| !self.same(path, &work_tree, path).unwrap_or(false)).collect()
     }
 
     /// The project's folder on disk.
@@ -119,7 +106,7 @@ impl Files {
             return disk.text(&file.real, path).map(Some);
         }
         let text = text::read(file.open(path)?, path)?;
-        let on_disk = self.underlying().and_then(|work_tree| work_tree.text(path).ok()?);
+        let on_disk = Self(Arc::new(View::new(disk.clone(), None))).text(path).ok().flatten();
         Ok(Some(on_disk.filter(|on_disk| *on_disk == text).unwrap_or(text)))
     }
 

@@ -74,12 +74,6 @@ impl Overlay {
         Ok(children)
     }
 
-    /// The paths known so far that may differ from the disk, sorted.
-    pub fn paths(&self) -> BTreeSet<PathBuf> {
-        let known = self.known.read();
-        known.entries.iter().flat_map(|(folder, entries)| entries.keys().map(|name| folder.join(name))).collect()
-    }
-
     /// Lets the disk's untracked files below `folder` show through.
     pub fn share(&self, folder: &Path) {
         let known = &mut *self.known.write();

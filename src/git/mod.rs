@@ -39,11 +39,6 @@ impl Repository {
         let shallow = facts.next() == Some("true");
         Ok(Self { prefix, head: facts.next().map(str::to_owned), git, shallow })
     }
-
-    /// The work tree's top folder.
-    pub fn top(&self) -> &Path {
-        &self.git.folder
-    }
 }
 
 /// The top folder of the work tree that holds this canonical path.
