@@ -1,6 +1,7 @@
 FROM rust:1.95-slim-bookworm AS build
 WORKDIR /source
 COPY Cargo.toml Cargo.lock ./
+COPY benches benches
 COPY src src
 COPY templates templates
 RUN cargo build --release --locked && cp target/release/rowcall /rowcall

@@ -20,6 +20,8 @@ inputs:
     description: A `postgres://` URL to use in place of the target, or `embedded`.
   engine:
     description: "`auto`, `native` or `dbt`."
+  dbt:
+    description: The command that starts dbt, where the engine is dbt.
   base:
     description: A branch or commit to compare with, in place of the event's base.
   all:
@@ -150,6 +152,7 @@ runs:
         ROWCALL_INPUT_PRODUCTION_TARGET: ${{ inputs.production-target }}
         ROWCALL_INPUT_DATABASE: ${{ inputs.database }}
         ROWCALL_INPUT_ENGINE: ${{ inputs.engine }}
+        ROWCALL_INPUT_DBT: ${{ inputs.dbt }}
         ROWCALL_INPUT_BASE: ${{ inputs.base }}
         ROWCALL_INPUT_ALL: ${{ inputs.all }}
         ROWCALL_INPUT_SELECT: ${{ inputs.select }}

@@ -60,6 +60,7 @@ fn every_input_reaches_rowcall_as_data() {
         ("vars", "note: '$(touch ran) `touch ran`'\nother: 1"), ("fail-on", "warn"), ("diff", "false"),
         ("samples", "2"), ("show-values", "true"), ("comment", "off"), ("comment-key", "a b"),
         ("template", "ours.hbs"), ("out", "target/rowcall"), ("args", "--threads 1\n--fail-fast"),
+        ("dbt", "uv run dbt"),
     ];
     let run = run_step(&project, &inputs);
     run.exits(0).summary_has("Ours");
