@@ -94,14 +94,12 @@ fn cross_database_macros_give_dbt_s_answers() {
 
 #[test]
 fn a_template_cannot_read_the_ci_system_s_token() {
-    let project = Project::new(&[("tests/leaks.sql", "select '{{ env_var('GH_TOKEN', 'unset') }}' as token")]);
-    project
-        .rowcall("test")
-        .env("GH_TOKEN", "ghs_0123456789")
-        .run()
-        .exits(1)
-        .summary_has("unset")
-        .hides("ghs_0123456789");
+    let project = Project::new(&[
+        ("tests/with_default.sql", "select 1 where '{{ env_var('GH_TOKEN', 'unset') }}' <> 'unset'"),
+        ("tests/without.sql", "{{ env_var('GH_TOKEN') if execute }}"),
+    ]);
+    let run = project.rowcall("test").env("GH_TOKEN", "ghs_0123456789").run();
+    run.has("with_default", "pass").has("without", "error").says("a token of the CI system");
 }
 
 #[test]
