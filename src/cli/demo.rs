@@ -47,10 +47,10 @@ impl Demo {
 
         // Nothing that the environment says of the user's own project applies to this one.
         let mut options = Defaults::try_parse_from(["demo"]).context("cannot start the demo")?.options;
+        options.database.given = Some("embedded".to_owned());
         options.project = ProjectOptions {
             project_dir: Some(project),
             profiles_dir: Some(folder.path().to_owned()),
-            database: Some("embedded".to_owned()),
             ..ProjectOptions::default()
         };
         (options.select, options.engine.fail_fast) = Default::default();

@@ -28,9 +28,21 @@ pub struct ProjectOptions {
     /// Project variables, as a YAML map such as '{days: 7}'
     #[arg(long, value_name = "YAML")]
     pub vars: Option<String>,
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Project")]
+pub struct DatabaseOptions {
     /// A postgres:// URL to connect to in place of the target, or `embedded` for a throwaway server
-    #[arg(long, env = "ROWCALL_DATABASE", value_name = "URL|embedded", hide_env_values = true)]
-    pub database: Option<String>,
+    #[arg(long = "database", env = "ROWCALL_DATABASE", value_name = "URL|embedded", hide_env_values = true)]
+    pub given: Option<String>,
+}
+
+impl DatabaseOptions {
+    /// An empty value, which is what a fork gets of a secret, counts as none.
+    pub fn get(&self) -> Option<&str> {
+        self.given.as_deref().filter(|given| !given.is_empty())
+    }
 }
 
 /// Which change is under review.
@@ -160,6 +172,8 @@ pub struct RunOptions {
     pub select: SelectOptions,
     #[command(flatten)]
     pub project: ProjectOptions,
+    #[command(flatten)]
+    pub database: DatabaseOptions,
     #[command(flatten)]
     pub engine: EngineOptions,
     #[command(flatten)]

@@ -6,7 +6,7 @@ use std::io::Write;
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-use super::options::{ChangeOptions, ProjectOptions, SelectOptions};
+use super::options::{ChangeOptions, DatabaseOptions, ProjectOptions, SelectOptions};
 use super::run::Task;
 use super::workspace::{Setup, Workspace};
 use crate::ci::Ci;
@@ -27,6 +27,8 @@ pub struct Plan {
     select: SelectOptions,
     #[command(flatten)]
     project: ProjectOptions,
+    #[command(flatten)]
+    database: DatabaseOptions,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -40,7 +42,7 @@ enum Format {
 
 impl Plan {
     pub fn run(self) -> Result<()> {
-        let setup = Setup::read(&self.project, &self.change, Task::Plan)?;
+        let setup = Setup::read(&self.project, self.database.get(), &self.change, Task::Plan)?;
         let workspace = Workspace::load(&setup, &self.change, &(&self.select).into(), &Ci::detect(), None)?;
         let listing = Listing::of(&workspace);
         let text = match self.format {

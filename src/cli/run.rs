@@ -110,7 +110,7 @@ impl Run {
             heading.fatal(&Error::default()).markdown(Some(&template), usize::MAX)?;
             heading.template = Some(template);
         }
-        let setup = Setup::read(&self.options.project, &self.change, self.task)?;
+        let setup = Setup::read(&self.options.project, self.options.database.get(), &self.change, self.task)?;
         let options = self.engine_options(&setup);
         heading.policy.secrets.extend(setup.warehouse.secrets());
 
@@ -256,7 +256,7 @@ impl Run {
         let project = &self.options.project;
         let given = [
             ("--project-dir", about.folder.strip_suffix('/')),
-            ("--database", project.database.as_deref().filter(|database| *database == "embedded")),
+            ("--database", self.options.database.get().filter(|database| *database == "embedded")),
             ("--target", project.target.as_deref().filter(|_| !self.task.builds())),
         ];
         words.extend(given.into_iter().filter_map(|(option, value)| Some([option, value?])).flatten());

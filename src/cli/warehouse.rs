@@ -22,13 +22,14 @@ pub enum Access {
 }
 
 const SET_UP: &str = "add a profiles.yml beside dbt_project.yml (or name its folder with --profiles-dir), \
-                      or pass --database postgres://USER:PASSWORD@HOST/DATABASE";
+                      or pass --database postgres://USER:PASSWORD@HOST/DATABASE; \
+                      a pull request from a fork or from Dependabot gets no secrets";
 
 impl Warehouse {
     /// `--database` replaces the profile's connection, and keeps its targets' names and schemas.
-    pub fn choose(options: &ProjectOptions, profile: Option<Profile>) -> Result<Self> {
+    pub fn choose(options: &ProjectOptions, database: Option<&str>, profile: Option<Profile>) -> Result<Self> {
         let named = profile.as_ref().map(|profile| (profile.target.clone(), profile.production.clone()));
-        let access = match (options.database.as_deref().filter(|url| !url.is_empty()), profile) {
+        let access = match (database, profile) {
             (Some("embedded"), _) => Access::Embedded,
             (Some(url), _) => Access::Url(Box::new(Endpoint::from_url(url)?)),
             (None, Some(profile)) => Access::Profile(Box::new(profile)),

@@ -30,7 +30,7 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn read(options: &ProjectOptions, change: &ChangeOptions, task: Task) -> Result<Self> {
+    pub fn read(options: &ProjectOptions, database: Option<&str>, change: &ChangeOptions, task: Task) -> Result<Self> {
         let files = Files::work_tree(&project_folder(options)?)?;
         let vars = vars(options)?;
         let request = profile::Request {
@@ -39,11 +39,11 @@ impl Setup {
             target: options.target.as_deref(),
             production_target: change.production_target.as_deref(),
             vars: &vars,
-            connects: task != Task::Plan && options.database.as_deref().is_none_or(str::is_empty),
+            connects: task != Task::Plan && database.is_none(),
         };
         let profile = profile::find(&files, &request)?;
         let note = profile.as_ref().and_then(|profile| profile.warning.as_ref()).filter(|_| task.builds()).map(brief);
-        let mut warehouse = Warehouse::choose(options, profile)?;
+        let mut warehouse = Warehouse::choose(options, database, profile)?;
         if !task.builds() {
             warehouse.production = None;
         }

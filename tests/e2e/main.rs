@@ -9,6 +9,7 @@ mod ci;
 mod commands;
 mod dbt_engine;
 mod demo;
+mod docs;
 mod failing_rows;
 mod graph;
 mod loading;

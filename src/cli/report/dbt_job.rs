@@ -32,7 +32,7 @@ impl Publish {
         };
         let target = project.target.clone().or(saved.target().map(str::to_owned));
         let project = ProjectOptions { target, ..project.clone() };
-        let setup = Setup::read(&project, &ChangeOptions::default(), Task::Test { store_failures: false });
+        let setup = Setup::read(&project, None, &ChangeOptions::default(), Task::Test { store_failures: false });
 
         let files = Files::work_tree(&workspace::project_folder(&project).unwrap_or_else(|_| folder.to_owned()))?;
         let adapter = saved.manifest["metadata"]["adapter_type"].as_str().unwrap_or_default().to_owned();
