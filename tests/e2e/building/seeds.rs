@@ -50,13 +50,17 @@ fn rows_that_dbt_loads_wrongly_without_a_word_get_a_note() {
     let project = Project::new(&[
         ("seeds/blank.csv", "a,b\n1,2\n\n"),
         ("seeds/short.csv", "a,b\n1\n"),
+        ("seeds/titled.csv", "Prices,\na,b\n"),
+        ("seeds/spaced.csv", "a, b\n"),
+        ("seeds/commas.csv", "a,b\n\"1,200\",\"1,2\"\n\"1,50\",x\n"),
         ("seeds/open.csv", "a,b\n1,\"x\n2,y\n"),
     ]);
     let run = project.run("check --all --keep-schema");
     run.exits(0)
-        .says("seeds/blank.csv:3 is blank")
-        .says("seeds/short.csv:2 has 1 of 2")
+        .says("seeds/blank.csv:3 is empty")
+        .says("seeds/short.csv:2 has too few values")
         .says("seeds/open.csv:2 opens a quote");
+    run.says("titled.csv:1 leaves a column").says("spaced.csv:1 has a space").says("commas.csv:3 has a decimal comma");
     assert_eq!(project.kept_rows("blank"), ["(,)", "(1,2)"]);
     assert_eq!(project.kept_rows("short"), ["(1,)"]);
 }

@@ -15,7 +15,7 @@ fn a_sql_snapshot_holds_the_first_version_of_each_row() {
         select * from {{ ref('people') }}
         {% endsnapshot %}";
     let project = Project::new(&[PEOPLE, ("snapshots/history.sql", snapshot)]);
-    project.run("check --all --keep-schema").exits(0).summary_has("history");
+    project.run("check --all --keep-schema").exits(0);
     assert_eq!(
         project.kept_columns("history"),
         "id integer, team text, at date, dbt_scd_id text, dbt_updated_at date, dbt_valid_from date, dbt_valid_to date"
@@ -40,6 +40,7 @@ fn a_yaml_snapshot_follows_its_options() {
 fn what_would_stop_productions_next_run_is_an_error() {
     let check = |more: &str| in_yaml(&format!("strategy: check, unique_key: id, {more}"));
     let project = Project::new(&[PEOPLE, ("snapshots/history.yml", &check("check_cols: all"))]);
+    project.commit(&[("models/current.sql", "select id from {{ ref('history') }}")]);
     project.build_production().pull_request(&[("snapshots/history.yml", &check("check_cols: [teem]"))]);
     project.check().has("history", "error").says("check_cols");
     project.commit(&[("snapshots/history.yml", &check("check_cols: all, hard_deletes: new_record"))]);

@@ -5,7 +5,7 @@ use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::project::Config;
 
-const NO_HISTORY: &str = "It was built from today's rows alone, so its tests saw none of production's history: \
+const NO_HISTORY: &str = "It was built from today's rows alone, so whatever reads it saw none of production's history: \
                           a `unique` test on its key passes here, and fails there once a row has changed.";
 
 impl Builder<'_> {
@@ -26,7 +26,9 @@ impl Builder<'_> {
         }
         self.check_history(meta.len())?;
         self.indexes()?;
-        self.built.notes.push(NO_HISTORY.to_owned());
+        if !self.site.revision.project.children(self.build.node).is_empty() {
+            self.built.notes.push(NO_HISTORY.to_owned());
+        }
         self.finish(self.how_later(false))
     }
 

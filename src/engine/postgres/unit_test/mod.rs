@@ -56,12 +56,12 @@ impl Trial<'_> {
         let query = differences(&actual, &expected, &compared);
         let limited = format!("{query} limit {MOST_DIFFERENCES}");
         let rows = self.transaction.run(&[Statement::Guarded(&limited)])?.pop().unwrap_or_default().rows;
-        let Some(total) = rows.first().and_then(|row| row.last()?.as_ref()?.parse().ok()) else {
+        let Some(first) = rows.first() else {
             return Ok(NodeResult { failures: Some(0), ..NodeResult::new(self.id, Status::Pass) });
         };
         Ok(NodeResult {
             failures: Some(1),
-            failing_rows: Some(total),
+            failing_rows: first.last().and_then(|total| total.as_ref()?.parse().ok()),
             // A wrong row takes two lines: what was expected, and what came.
             sample: Some(sample(rows, &compared, 2 * self.site.options.samples)),
             reproduce: Some(query),

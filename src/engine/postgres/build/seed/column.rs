@@ -72,14 +72,24 @@ impl Inference {
         }
     }
 
+    pub fn is_numeric(&self) -> bool {
+        self.reading == Some(Reading::Number)
+    }
+
     /// Whether the column holds times with zones, which dbt turns into the session's local time.
     pub fn is_zoned(&self) -> bool {
         self.reading == Some(Reading::IsoTime) && self.zoned
     }
 
+    /// Whether PostgreSQL reads it, as it is written, to the value that dbt would send.
+    fn is_plain_number(&self, cell: &str) -> bool {
+        cell.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.' && self.decimal_places > 0)
+    }
+
     pub fn write(&self, cell: &str, out: &mut String) {
         let written = match self.reading {
             _ if value::is_null(cell) => out.write_str("\\N").ok(),
+            Some(Reading::Number) if self.is_plain_number(cell) => None,
             Some(Reading::Number) => Number::parse(cell).and_then(|number| write!(out, "{number}").ok()),
             Some(Reading::IsoTime) => value::iso_time(cell).and_then(|(time, zone)| write!(out, "{time}{zone}").ok()),
             Some(Reading::Boolean) => value::boolean(cell).and_then(|flag| write!(out, "{flag}").ok()),

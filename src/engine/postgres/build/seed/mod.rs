@@ -1,6 +1,7 @@
 //! Seeds, typed and parsed as dbt loads them. The file is read twice, to infer and to load, and never held whole.
 
 mod column;
+mod oddities;
 mod rows;
 mod value;
 
@@ -11,6 +12,7 @@ use crate::data::Data;
 use crate::error::{Error, Location, Result};
 use crate::project::quote_identifier;
 use column::Inference;
+use oddities::{Oddities, Oddity, has_decimal_comma};
 use rows::Rows;
 
 /// The bytes sent in one COPY.
@@ -21,6 +23,8 @@ struct SeedColumn<'a> {
     name: String,
     declared: Option<&'a Data>,
     inference: Inference,
+    /// The first line on which it has one.
+    decimal_comma: Option<u32>,
 }
 
 /// Rows in COPY's text format, with the line of the file on which each starts.
@@ -70,39 +74,38 @@ impl<'a> Builder<'a> {
     fn infer_columns(&mut self) -> Result<Vec<SeedColumn<'a>>> {
         let (header, mut rows) = self.open()?;
         let config = &self.node.config;
+        let quoted = config.flag("quote_columns") != Some(false);
         self.check_delimiter(&header)?;
         let mut columns: Vec<_> = column_names(&header)
             .into_iter()
             .map(|name| {
                 let declared = config.get("column_types").and_then(|types| types.get(&name));
                 let inference = if declared.is_some() { Inference::as_written() } else { Inference::default() };
-                let name = if config.flag("quote_columns") == Some(false) { name } else { quote_identifier(&name) };
-                SeedColumn { name, declared, inference }
+                let name = if quoted { quote_identifier(&name) } else { name };
+                SeedColumn { name, declared, inference, decimal_comma: None }
             })
             .collect();
 
-        let (width, mut first_short) = (columns.len(), None);
+        let (width, mut oddities) = (columns.len(), Oddities::default());
+        oddities.see_header(&header, quoted);
         while let Some(row) = rows.next()? {
             if row.cells.len() > width {
                 return Err(Error::new(format!("this row has {} values, but the seed's first line names {width}", row.cells.len()))
                     .at(&self.line(row.line))
                     .help("put double quotes around a value that holds the delimiter, and keep the column names on the first line"));
             }
-            if row.cells.len() < width && first_short.is_none() {
-                first_short = Some((row.line, row.cells.len()));
+            oddities.see_row(&row, width);
+            for (column, cell) in columns.iter_mut().zip(row.cells) {
+                column.inference.see(cell);
+                if column.inference.is_numeric() && has_decimal_comma(cell) {
+                    column.decimal_comma.get_or_insert(row.line);
+                }
             }
-            columns.iter_mut().zip(row.cells).for_each(|(column, cell)| column.inference.see(cell));
         }
-        self.built.notes.extend(first_short.map(|(line, cells)| match cells {
-            0 => format!("{} is blank, and dbt loads a blank line as a row of nulls.", self.line(line)),
-            _ => format!("{} has {cells} of {width} values, and dbt fills such a row with nulls.", self.line(line)),
-        }));
-        self.built.notes.extend(rows.open_quote.map(|line| {
-            format!(
-                "{} opens a quote that never closes, so dbt loads the rest of the file as one value.",
-                self.line(line)
-            )
-        }));
+        let numeric = columns.iter().filter(|column| column.inference.is_numeric());
+        numeric.filter_map(|column| column.decimal_comma).for_each(|line| oddities.add(Oddity::DecimalComma, line));
+        rows.open_quote.into_iter().for_each(|line| oddities.add(Oddity::OpenQuote, line));
+        self.built.notes.extend(oddities.notes(&self.node.location.file));
         Ok(columns)
     }
 

@@ -1,11 +1,9 @@
 //! The spellings that dbt reads as a null, a number, a date, a time or a boolean in a seed.
 
 use std::fmt;
-use std::sync::LazyLock;
 
 use jiff::civil::{Date, DateTime, ISOWeekDate, Time, Weekday};
 use jiff::{SignedDuration, ToSpan};
-use regex::Regex;
 
 /// Stripped from both ends of a number, one after the other in this order.
 const CURRENCIES: [char; 19] =
@@ -20,7 +18,7 @@ pub fn is_null(cell: &str) -> bool {
 }
 
 pub fn boolean(cell: &str) -> Option<bool> {
-    cell.replace(',', "").trim().to_ascii_lowercase().parse().ok()
+    cell.parse().or_else(|_| cell.replace(',', "").trim().to_ascii_lowercase().parse()).ok()
 }
 
 #[derive(Debug, PartialEq)]
@@ -118,25 +116,36 @@ fn short_field(text: &str) -> Option<i8> {
 
 /// Any of ISO 8601's forms with a `T`. Gives the zone as written, which is empty if there is none.
 pub fn iso_time(cell: &str) -> Option<(DateTime, &str)> {
-    static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?-u)^(\d\d(?::\d\d){0,2}|\d{4}|\d{6})(?:[.,](\d+))?(Z|[+-]\d\d(?::?\d\d)?|)$";
-        Regex::new(pattern).expect("the pattern is valid")
-    });
-    let (day, clock) = cell.trim().split_once('T')?;
-    let day = iso_date(day)?;
-    let parts = CLOCK.captures(clock)?;
-    let fields = parts[1].replace(':', "");
-    let field = |at: usize| fields.get(at..at + 2).map_or(Some(0), short_field);
-    let time = Time::new(field(0)?, field(2)?, field(4)?, 0).ok()?;
+    let (day, rest) = cell.trim().split_once('T')?;
+    let (clock, zone) = rest.split_at(rest.find(['Z', '+', '-']).unwrap_or(rest.len()));
+    let (clock, fraction) = clock.split_once(['.', ',']).unwrap_or((clock, "0"));
+    let is_zone = matches!(zone, "" | "Z") || !zone.starts_with('Z') && has_shape(&zone[1..], &["99", "9999", "99:99"]);
+    let is_fraction = !fraction.is_empty() && fraction.bytes().all(|byte| byte.is_ascii_digit());
+    if !(is_zone && is_fraction && has_shape(clock, &["99:99:99", "99:99", "99", "9999", "999999"])) {
+        return None;
+    }
+    let step = if clock.contains(':') { 3 } else { 2 };
+    let field = |index: usize| clock.get(index * step..index * step + 2).map_or(Some(0), short_field);
+    let time = Time::new(field(0)?, field(1)?, field(2)?, 0).ok()?;
 
     // The fraction is of the last field given, and is cut to microseconds.
-    let unit_seconds = 60_i64.pow(3 - fields.len() as u32 / 2);
-    let billionths: i64 = format!("{:0<9.9}", parts.get(2).map_or("", |digits| digits.as_str())).parse().ok()?;
+    let unit_seconds = 60_i64.pow(3 - clock.len().div_ceil(step) as u32);
+    let fraction = &fraction[..fraction.len().min(9)];
+    let billionths = fraction.parse::<i64>().ok()? * 10_i64.pow(9 - fraction.len() as u32);
     let fraction = SignedDuration::from_micros(billionths * unit_seconds / 1000);
-    Some((day.to_datetime(time).checked_add(fraction).ok()?, parts.get(3)?.as_str()))
+    Some((iso_date(day)?.to_datetime(time).checked_add(fraction).ok()?, zone))
+}
+
+/// In a shape, `9` stands for any digit.
+fn has_shape(text: &str, shapes: &[&str]) -> bool {
+    let shape = || text.bytes().map(|byte| if byte.is_ascii_digit() { b'9' } else { byte });
+    shapes.iter().any(|wanted| shape().eq(wanted.bytes()))
 }
 
 fn iso_date(text: &str) -> Option<Date> {
+    if has_shape(text, &["9999-99-99"]) {
+        return date(text);
+    }
     let shape: String = text.chars().map(|c| if c.is_ascii_digit() { '9' } else { c }).collect();
     let digits: String = text.chars().filter(char::is_ascii_digit).collect();
     let field = |at: usize| digits.get(at..digits.len().min(at + 2)).and_then(short_field).unwrap_or(1);
@@ -146,7 +155,7 @@ fn iso_date(text: &str) -> Option<Date> {
     }
     let year = digits.get(..4)?.parse().ok().filter(|year| *year > 0)?;
     match shape.as_str() {
-        "9999-99-99" | "99999999" | "9999-99" | "999999" | "9999" => Date::new(year, field(4), field(6)).ok(),
+        "99999999" | "9999-99" | "999999" | "9999" => Date::new(year, field(4), field(6)).ok(),
         "9999-999" | "9999999" => {
             Date::new(year, 1, 1).ok()?.checked_add((digits[4..].parse::<i32>().ok()? - 1).days()).ok()
         }
@@ -213,7 +222,9 @@ mod tests {
         for (cell, loaded) in cases {
             assert_eq!(iso_time(cell).map(|(time, zone)| format!("{time}{zone}")).as_deref(), Some(loaded), "{cell}");
         }
-        for text in ["2024-01-05T24:00:00", "2024-1-5T09:30:00", "TEXT", "2024-01-05T"] {
+        for text in
+            ["2024-01-05T24:00:00", "2024-1-5T09:30:00", "TEXT", "2024-01-05T09Z1", "2024-01-05T09:30+1", "2024-01-05T"]
+        {
             assert_eq!(iso_time(text), None, "{text}");
         }
     }
