@@ -48,8 +48,12 @@ impl Renderer {
                 None => self.macros.find(&call.name, &node.package),
             }));
         });
-        let ids: IndexSet<_> = found.iter().map(|found| format!("macro.{}.{}", found.package, found.name)).collect();
-        ids.into_iter().collect()
+        let ids = found.iter().map(|found| {
+            // A built-in macro is written under its dispatched name, and known to projects by its public one.
+            let public = found.name.split_once("__").filter(|_| builtin::is_built_in(&found.location));
+            format!("macro.{}.{}", found.package, public.map_or(&*found.name, |(_, name)| name))
+        });
+        ids.collect::<IndexSet<_>>().into_iter().collect()
     }
 
     /// Whether its `reach` has `graph`. Where the word stands nowhere, that takes no search.
