@@ -4,22 +4,22 @@
 //! `Files → Project → Scope → Plan → Outcome → Report`. ARCHITECTURE.md has the map.
 //! The library exists for the binary and its tests, and promises no stable interface.
 
-pub mod ci;
+mod ci;
 pub mod cli;
-pub mod data;
-pub mod engine;
-pub mod error;
-pub mod files;
-pub mod git;
-pub mod http;
-pub mod jinja;
-pub mod load;
-pub mod outcome;
-pub mod plan;
-pub mod project;
-pub mod report;
-pub mod revision;
-pub mod scope;
-pub mod secrets;
-pub mod sql;
-pub mod yaml;
+mod data;
+mod engine;
+mod error;
+mod files;
+mod git;
+mod http;
+mod jinja;
+mod load;
+mod outcome;
+mod plan;
+mod project;
+mod report;
+mod revision;
+mod scope;
+mod secrets;
+mod sql;
+mod yaml;
