@@ -22,4 +22,5 @@ mod revision;
 mod scope;
 mod secrets;
 mod sql;
+mod words;
 mod yaml;

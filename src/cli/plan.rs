@@ -12,9 +12,9 @@ use super::workspace::{Setup, Workspace};
 use crate::ci::Ci;
 use crate::error::{Context, Location, Result};
 use crate::project::{NodeId, Project};
-use crate::report::words::count;
 use crate::report::{Finding, Secrets, inert};
 use crate::scope::Reason;
+use crate::words::count;
 
 #[derive(Args)]
 pub struct Plan {

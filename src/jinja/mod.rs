@@ -15,7 +15,7 @@ pub use args::Args;
 pub use dbt::*;
 pub use eval::{Host, Interpreter, Phase};
 pub use library::{JsonStyle, modules};
-pub use syntax::{Block, BlockKind, Call, Macro, Mentions, Template, blocks, has_jinja};
+pub use syntax::{BlockKind, Call, Macro, Mentions, Template, blocks, has_jinja};
 pub use value::{Dict, List, Object, Operator, Value};
 
 #[cfg(test)]

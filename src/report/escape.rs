@@ -1,7 +1,7 @@
 //! Keeps foreign text visible and inert on a screen and in a CI log.
 
 use super::Cell;
-use super::words::{count, shortened};
+use crate::words::{count, shortened};
 
 /// One line, in which whatever would be invisible, reorder its neighbours or break XML is spelt out.
 pub fn visible(text: &str) -> String {

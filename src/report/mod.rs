@@ -15,7 +15,6 @@ mod terminal;
 mod tests;
 mod text;
 mod verdict;
-pub mod words;
 
 use std::time::Duration;
 

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::Table;
-use super::words::{count, name, named, names, number, share};
 use crate::error::Location;
 use crate::scope::FindingKind;
+use crate::words::{count, name, named, names, number, share};
 
 /// A model, seed, snapshot or source that the change reaches.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::words::{count, name, names, number};
 use super::{Baseline, Detail, Entry, Model, Report, Table};
 use crate::error::Location;
 use crate::outcome::Status;
 use crate::scope::FindingKind;
+use crate::words::{count, name, names, number};
 
 #[derive(Default)]
 pub struct Outline<'a> {

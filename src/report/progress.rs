@@ -7,11 +7,11 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use parking_lot::Mutex;
 
 use super::escape::{inert, visible};
-use super::words::number;
 use crate::engine::Progress;
 use crate::outcome::{NodeResult, Status};
 use crate::project::Project;
 use crate::revision::Revision;
+use crate::words::number;
 
 /// A progress bar on a terminal; elsewhere, a plain line every few seconds. The bar goes when this is dropped.
 pub fn progress(head: &Revision) -> Box<dyn Progress + '_> {

@@ -59,7 +59,7 @@ impl Report {
         let foreign = |cause: serde_json::Error| {
             Error::new(format!(
                 "{shown} is not a report of rowcall's: {}",
-                super::words::shortened(&cause.to_string(), 300)
+                crate::words::shortened(&cause.to_string(), 300)
             ))
             .help("name the results.json that `rowcall check` wrote, or dbt's target folder")
         };
@@ -97,7 +97,7 @@ impl Entry {
     fn give_title(&mut self) {
         let detail = self.detail.get_or_insert_default();
         if detail.title.is_empty() {
-            detail.title = format!("{} did not pass", super::words::name(&self.name));
+            detail.title = format!("{} did not pass", crate::words::name(&self.name));
         }
     }
 }

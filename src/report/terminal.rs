@@ -6,8 +6,9 @@ use anstyle::{AnsiColor, Style};
 
 use super::escape::{inert, visible};
 use super::outline::{Failure, Outline, Remark, and_more};
-use super::{Report, Verdict, text, words};
+use super::{Report, Verdict, text};
 use crate::outcome::Status;
+use crate::words;
 
 const PLAIN: Style = Style::new();
 const BOLD: Style = Style::new().bold();

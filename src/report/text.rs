@@ -4,8 +4,8 @@ use comfy_table::{CellAlignment, ContentLineStyle, LineStyle, TableStyle};
 
 use super::escape::{Shown, visible};
 use super::outline::Failure;
-use super::words::shortened;
 use super::{Problem, Table};
+use crate::words::shortened;
 
 const LONGEST_CELL: usize = 40;
 

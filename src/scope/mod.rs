@@ -148,12 +148,3 @@ fn with_descendants(project: &Project, altered: &BTreeMap<NodeId, Reason>) -> BT
     }
     nodes
 }
-
-/// A few names behind their kind: "var `a`", "vars `a`, `b`, `c` and 2 more".
-fn named(kind: &str, names: &[impl AsRef<str>]) -> String {
-    const MOST: usize = 3;
-    let shown: Vec<_> = names.iter().take(MOST).map(|name| format!("`{}`", name.as_ref())).collect();
-    let plural = if names.len() > 1 { "s" } else { "" };
-    let more = if names.len() > MOST { format!(" and {} more", names.len() - MOST) } else { String::new() };
-    format!("{kind}{plural} {}{more}", shown.join(", "))
-}

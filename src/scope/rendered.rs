@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::named;
 use crate::data::Map;
 use crate::error::Result;
 use crate::jinja::{Compile, Compiled, Reach};
 use crate::project::{Hook, Node, NodeId};
 use crate::revision::Revision;
+use crate::words::a_few;
 
 /// All the SQL that building or testing a node would run.
 #[derive(PartialEq)]
@@ -83,7 +83,7 @@ pub fn cause(before: &Reach, after: &Reach, root_package: &str) -> Option<String
     }
     let kinds = [("var", vars), ("macro", macros)];
     let causes: Vec<_> =
-        kinds.iter().filter(|(_, names)| !names.is_empty()).map(|(kind, names)| named(kind, names)).collect();
+        kinds.iter().filter(|(_, names)| !names.is_empty()).map(|(kind, names)| a_few(kind, names)).collect();
     (!causes.is_empty()).then(|| format!("{} changed", causes.join(" and ")))
 }
 

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{named, settings};
+use super::settings;
 use crate::data::Data;
 use crate::error::Result;
 use crate::project::{Fixture, Kind, Node, Project, UnitTest};
 use crate::revision::Revision;
+use crate::words::a_few;
 
 /// The difference, in a reviewer's words.
 pub fn difference(base: &Revision, before: &Node, head: &Revision, after: &Node) -> Result<Option<String>> {
@@ -26,7 +27,7 @@ pub fn difference(base: &Revision, before: &Node, head: &Revision, after: &Node)
     // A source's settings are about its freshness, which nothing downstream depends on.
     let keys = if matches!(after.kind, Kind::Source(_)) { Vec::new() } else { settings::differing(before, after) };
     Ok(if !keys.is_empty() {
-        Some(format!("{} changed", named("config", &keys)))
+        Some(format!("{} changed", a_few("config", &keys)))
     } else if let Some(relation) = after.relation.as_ref().filter(|_| before.relation != after.relation) {
         Some(format!("now named `{}.{}`", relation.schema, relation.identifier))
     } else if contract(before) != contract(after) {

@@ -2,7 +2,7 @@
 
 use crate::outcome::{BaseResult, NodeResult, Status};
 use crate::report::Baseline;
-use crate::report::words::number;
+use crate::words::number;
 
 /// The label of a test that fails or warns, and that label in words.
 pub fn compare(head: &NodeResult, base: &BaseResult, base_name: &str, counts_rows: bool) -> (Baseline, String) {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use crate::outcome::{self, Shape};
 use crate::project::{Kind, NodeId, Project};
 use crate::report::mask::{Masker, Secrets};
-use crate::report::words::name;
 use crate::report::{DataChange, Diff, Finding, Model, Retyped, Run};
 use crate::scope::{self, FindingKind, Reason};
+use crate::words::name;
 
 /// The directly changed models first.
 pub fn models(run: &Run, masker: &Masker, secrets: &Secrets) -> Vec<Model> {

@@ -10,11 +10,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::mask::{Masker, Secrets};
-use super::words::name;
 use super::{About, Baseline, Detail, Entry, EntryKind, FailOn, Finding, Policy, Problem, Report, Run};
 use crate::error::Error;
 use crate::outcome::{BaseResult, NodeResult, Outcome, Status};
 use crate::project::{Kind, Node, NodeId, Project};
+use crate::words::name;
 
 impl Report {
     /// Labels, masks and weighs an outcome.

@@ -3,7 +3,7 @@
 use crate::data::Data;
 use crate::outcome::{NodeResult, Status};
 use crate::project::{GenericTest, Kind, Node, Project, Source};
-use crate::report::words::{age, count, name, names, number, share, shortened};
+use crate::words::{age, count, name, names, number, share, shortened};
 
 /// What is wrong, and how much of it.
 pub fn describe(project: &Project, result: &NodeResult) -> (String, Option<String>) {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::report::words::{number, shortened};
 use crate::report::{Baseline, Model, Report};
+use crate::words::{number, shortened};
 
 const MOST_MODELS: usize = 20;
 const MOST_EDGES: usize = 60;

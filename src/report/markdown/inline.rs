@@ -7,8 +7,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::error::Location;
 use crate::report::escape::{Shown, visible, visible_lines};
-use crate::report::words::shortened;
 use crate::report::{About, Cell, Heading, Table};
+use crate::words::shortened;
 
 const LONGEST_SENTENCE: usize = 1500;
 const LONGEST_CELL: usize = 60;

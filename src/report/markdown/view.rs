@@ -8,8 +8,8 @@ use super::graph::mermaid;
 use super::inline::{block, code, destination, place, prose, table};
 use crate::outcome::Status;
 use crate::report::outline::{Failure, Outline, Remark, and_more};
-use crate::report::words::{count, name, names, number, shortened};
 use crate::report::{About, Baseline, Counts, Model, Problem, Report, Verdict};
+use crate::words::{count, name, names, number, shortened};
 
 /// The failures that stand open at the top. A reviewer does not read more.
 const MOST_OPEN: usize = 5;

@@ -22,13 +22,13 @@ use lineage::Lineage;
 use marks::Marks;
 pub use secrets::Secrets;
 
-use super::words::shortened;
 use super::{Audience, Cell, Heading, Problem, Table};
 use crate::error::Error;
 use crate::outcome::Sample;
 use crate::project::{Kind, NodeId};
 use crate::revision::Revision;
 use crate::sql;
+use crate::words::shortened;
 
 /// A database error can quote a value of any size.
 const LONGEST_MESSAGE: usize = 4000;

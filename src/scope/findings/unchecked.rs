@@ -27,7 +27,7 @@ pub fn left_out(change: &Change, altered: &Reasons, scope: &Reasons) -> Vec<Find
         location: None,
     };
     if !regranted.is_empty() {
-        let relations = crate::scope::named("relation", &regranted);
+        let relations = crate::words::a_few("relation", &regranted);
         findings.push(setting("grants", format!("changed on the {relations}, and a check grants nothing")));
     }
     if change.run_hooks_differ(|package| &package.on_run_end) {

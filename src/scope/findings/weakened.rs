@@ -6,7 +6,8 @@ use super::{Finding, FindingKind, Reasons};
 use crate::data::{Data, Map};
 use crate::project::{Config, Freshness, GenericTest, Node};
 use crate::scope::change::{Change, freshness_of};
-use crate::scope::{named, rendered};
+use crate::scope::rendered;
+use crate::words::a_few;
 
 /// The tests that are gone while what they tested remains.
 pub fn removed(change: &Change) -> Vec<Finding> {
@@ -118,7 +119,7 @@ fn arguments(test: &GenericTest, before: &Map, after: &Map) -> Vec<String> {
         let texts = |list: &Data| list.items().iter().map(Data::to_string).collect::<Vec<_>>();
         let (mut extra, narrower) = (texts(wider), texts(narrower));
         extra.retain(|value| !narrower.contains(value));
-        ways.extend((!extra.is_empty()).then(|| named(words, &extra)));
+        ways.extend((!extra.is_empty()).then(|| a_few(words, &extra)));
     }
     for (key, looser_is_higher) in [("min_value", false), ("at_least", false), ("max_value", true), ("at_most", true)] {
         match both(key) {

@@ -229,8 +229,3 @@ impl<'a> Builder<'a> {
         count.ok_or_else(|| Error::new("the database gave no count"))
     }
 }
-
-/// Names as a message lists them.
-pub fn listed<T: std::fmt::Display>(names: impl IntoIterator<Item = T>) -> String {
-    names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
-}

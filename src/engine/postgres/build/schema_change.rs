@@ -1,9 +1,10 @@
 //! `on_schema_change`: what an incremental run does when its columns are not those of the table that it adds to.
 
 use super::Columns;
-use super::builder::{Builder, listed};
+use super::builder::Builder;
 use crate::error::{Error, Result};
 use crate::project::{Config, Relation, quote_identifier, quote_literal};
+use crate::words::listed;
 
 /// The width that dbt takes `text` to have.
 const TEXT_WIDTH: u32 = 256;

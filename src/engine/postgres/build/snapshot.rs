@@ -1,9 +1,10 @@
 //! Snapshots, as dbt's first run makes them: one current version of each row.
 
-use super::builder::{Builder, listed};
+use super::builder::Builder;
 use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::project::Config;
+use crate::words::listed;
 
 const NO_HISTORY: &str = "It was built from today's rows alone, so whatever reads it saw none of production's history: \
                           a `unique` test on its key passes here, and fails there once a row has changed.";

@@ -231,7 +231,5 @@ fn stray_write(changed: &[String]) -> Error {
 }
 
 fn list(names: &[String]) -> String {
-    const MOST: usize = 5;
-    let shown = names[..names.len().min(MOST)].join(", ");
-    if names.len() > MOST { format!("{shown} and {} more", names.len() - MOST) } else { shown }
+    crate::words::list(names, 5)
 }

@@ -1,5 +1,7 @@
 //! Numbers, names and lists as a sentence holds them.
 
+use std::fmt::Display;
+
 /// 1260 as "1,260".
 pub fn number(n: u64) -> String {
     match n {
@@ -58,6 +60,26 @@ pub fn named(noun: &str, all: &[impl AsRef<str>], most: usize) -> String {
     format!("{noun}{} {}", if all.len() == 1 { "" } else { "s" }, names(all, most))
 }
 
+/// "a, b, c", or past `most`, "a, b and 7 more". Unlike [`names`], it leaves each item exactly as it is.
+pub fn list(all: &[String], most: usize) -> String {
+    let shown = all[..all.len().min(most)].join(", ");
+    if all.len() > most { format!("{shown} and {} more", all.len() - most) } else { shown }
+}
+
+/// "`a`, `b`, `c`", with none left out.
+pub fn listed(names: impl IntoIterator<Item: Display>) -> String {
+    list(&marked(names), usize::MAX)
+}
+
+/// A few names behind their kind: "var `a`", "vars `a`, `b`, `c` and 2 more".
+pub fn a_few(kind: &str, names: &[impl Display]) -> String {
+    format!("{kind}{} {}", if names.len() > 1 { "s" } else { "" }, list(&marked(names), 3))
+}
+
+fn marked(names: impl IntoIterator<Item: Display>) -> Vec<String> {
+    names.into_iter().map(|name| format!("`{name}`")).collect()
+}
+
 /// At most `most` characters, with an ellipsis if there were more.
 pub fn shortened(text: &str, most: usize) -> String {
     match text.char_indices().nth(most) {
@@ -82,5 +104,9 @@ mod tests {
         assert_eq!([age(3600.0), age(86_400.0), age(300_000.0)], ["1 hour", "24 hours", "3 days"]);
         assert_eq!(names(&["a", "b", "c"], 3), "`a`, `b` and `c`");
         assert_eq!(named("column", &["a", "b`", "c", "d"], 2), "columns `a`, `b'` and 2 more");
+        assert_eq!(
+            [a_few("var", &["a"]), a_few("var", &["a", "b", "c", "d"])],
+            ["var `a`", "vars `a`, `b`, `c` and 1 more"]
+        );
     }
 }
