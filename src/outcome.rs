@@ -117,6 +117,10 @@ pub struct Sample {
 impl Sample {
     pub const LONGEST_VALUE: usize = 200;
     pub const MOST_COLUMNS: usize = 12;
+
+    pub fn cut(value: &str) -> String {
+        value.chars().take(Self::LONGEST_VALUE).collect()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -3,12 +3,24 @@
 use std::sync::Arc;
 
 use crate::files::Files;
-use crate::jinja::Renderer;
-use crate::project::Project;
+use crate::jinja::{Compile, Renderer};
+use crate::project::{NodeId, Project};
 
 #[derive(Clone)]
 pub struct Revision {
     pub project: Arc<Project>,
     pub renderer: Arc<Renderer>,
     pub files: Files,
+}
+
+impl Revision {
+    pub fn new(project: Project, renderer: Renderer, files: &Files) -> Self {
+        Self { project: Arc::new(project), renderer: Arc::new(renderer), files: files.clone() }
+    }
+
+    /// Renders without a database, and with every relation as the loaded target names it.
+    pub fn offline<T>(&self, render: impl FnOnce(&Renderer, Compile) -> T) -> T {
+        let relations = |id: NodeId| self.project[id].loaded_relation();
+        render(&self.renderer, Compile::offline(&self.project, &relations, &self.renderer.invocation().target))
+    }
 }

@@ -22,6 +22,8 @@ mod properties;
 mod python;
 mod resolve;
 mod resource;
+#[cfg(test)]
+pub mod scaffold;
 mod semantic;
 mod settings;
 mod source;
@@ -115,7 +117,7 @@ impl Loader {
         let properties = properties.into_iter().map(|file| (file.path.clone(), file)).collect();
         let resources = drafted.into_iter().map(|drafted| (drafted.resource.location.clone(), drafted)).collect();
         self.finished.lock().push(Arc::new(Load { surroundings, properties, resources, selectors }));
-        Ok(Revision { project: Arc::new(project), renderer: Arc::new(renderer), files: files.clone() })
+        Ok(Revision::new(project, renderer, files))
     }
 
     /// Whether anything loaded so far, the naming macros apart, names `target`. If not, another target changes only relations' names.

@@ -137,7 +137,7 @@ impl Resource {
 /// What the node's hooks and foreign keys refer to.
 fn indirect_references(reader: &Reader, node: &Node) -> Result<References> {
     let mut references = Vec::new();
-    for hook in node.hooks("pre-hook").chain(node.hooks("post-hook")).filter(|hook| has_jinja(&hook.sql)) {
+    for hook in node.all_hooks().filter(|hook| has_jinja(&hook.sql)) {
         references.extend(reader.renderer.inspect_text(node, &hook.sql, &hook.location)?.references);
     }
     if let (Kind::Model(model), Some(at)) = (&node.kind, &node.properties) {

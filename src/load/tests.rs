@@ -1,29 +1,16 @@
 //! Small projects, held against what dbt's manifest says of them.
 
-use std::fs;
-
-use tempfile::TempDir;
-
 use super::*;
 use crate::data::Data;
-use crate::project::{Fixture, Freshness, Kind, Node, Project, Target};
+use crate::project::{Fixture, Freshness, Kind, Node, Project};
 use crate::yaml::parse_data;
 
 fn invocation() -> Arc<Invocation> {
-    let (name, adapter, database, schema) = ("ci".into(), "postgres".into(), "db".into(), "ci".into());
-    Arc::new(Invocation {
-        target: Target { name, adapter, database, schema, ..Target::default() },
-        ..Invocation::default()
-    })
+    scaffold::invocation("postgres", "ci")
 }
 
 fn load_with(loader: &Loader, invocation: &Arc<Invocation>, files: &[(&str, &str)]) -> Arc<Project> {
-    let folder = TempDir::new().unwrap();
-    for (path, text) in [("dbt_project.yml", "name: shop")].iter().chain(files) {
-        let path = folder.path().join(path);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
-    }
+    let folder = scaffold::folder(files);
     loader.load(&Files::work_tree(folder.path()).unwrap(), invocation.clone()).unwrap().project
 }
 

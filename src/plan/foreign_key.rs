@@ -7,6 +7,7 @@ use regex::Regex;
 use crate::data::Data;
 use crate::project::{Column, Node, NodeId, Relation};
 use crate::revision::Revision;
+use crate::sql::column_name;
 
 pub struct ForeignKey {
     pub columns: Vec<String>,
@@ -31,10 +32,8 @@ pub fn key_parents(revision: &Revision, id: NodeId) -> Vec<NodeId> {
 }
 
 pub fn foreign_keys(node: &Node) -> impl Iterator<Item = ForeignKey> {
-    let on_columns =
-        node.columns.iter().flat_map(|column| column.constraints.iter().map(move |each| (each, Some(column))));
-    let declared = on_columns.chain(node.constraints().iter().map(|each| (each, None)));
     let applied = node.has_contract() && matches!(node.materialized(), "table" | "incremental");
+    let declared = node.all_constraints();
     declared.filter(move |_| applied).filter_map(|(constraint, column)| ForeignKey::declared(constraint, column))
 }
 
@@ -80,9 +79,7 @@ impl ForeignKey {
                 revision.project.resolve(&inspection.references.first()?.0, &node.package)
             }
             Parent::Name(name) => {
-                let fold =
-                    |part: &str| if part.starts_with('"') { part.replace('"', "") } else { part.to_ascii_lowercase() };
-                let mut parts = name.rsplit('.').map(fold);
+                let mut parts = name.rsplit('.').map_while(column_name);
                 let (identifier, schema) = (parts.next()?, parts.next()?);
                 let wanted = Some((schema, identifier));
                 let mut nodes = revision.project.nodes();

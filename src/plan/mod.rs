@@ -126,7 +126,7 @@ pub fn seed_of(node: &Node) -> Option<NodeId> {
 
 /// The nodes that a node's hooks ref.
 fn hooked(Revision { project, renderer, .. }: &Revision, node: &Node) -> Vec<NodeId> {
-    let hooks = node.hooks("pre-hook").chain(node.hooks("post-hook"));
+    let hooks = node.all_hooks();
     let inspections = hooks.filter_map(|hook| renderer.inspect_text(node, &hook.sql, &hook.location).ok());
     let references = inspections.flat_map(|inspection| inspection.references);
     let named = references.filter_map(|(reference, _)| project.resolve(&reference, &node.package));

@@ -38,7 +38,7 @@ pub fn standalone<'a>(
     for (node, relation, select) in vanishing {
         let Some(select) = select else {
             to_build.push(node.name.replace(['\n', '\r'], " "));
-            renames.push((relation, spelt(node.relation.clone().unwrap_or_default().to_string())));
+            renames.push((relation, spelt(node.loaded_relation().to_string())));
             continue;
         };
         // Its own name keeps `orders.id` working, unless some CTE of that name would be read in its place.

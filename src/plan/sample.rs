@@ -1,5 +1,7 @@
 //! Which columns a sample shows, and which identify a row.
 
+use rustc_hash::FxHashSet;
+
 use crate::data::Data;
 use crate::outcome::Sample;
 use crate::project::{GenericTest, Kind, NodeId, Project};
@@ -21,15 +23,13 @@ pub fn key(project: &Project, id: NodeId) -> Option<Vec<String>> {
         let tests = own_tests(project, id).filter(move |test| test.test == kind);
         tests.filter_map(|test| column_name(test.column_name()?))
     };
-    let of_model = || match &node.kind {
-        Kind::Model(model) => names(model.constraints.iter().find(is_primary)?.get("columns")?),
-        _ => None,
-    };
+    let of_model = || names(node.constraints().iter().find(is_primary)?.get("columns")?);
     let of_column = || {
         let primary = node.columns.iter().find(|column| column.constraints.iter().any(|each| is_primary(&each)));
         let column =
             primary.and_then(|column| if column.quote { Some(column.name.clone()) } else { column_name(&column.name) });
-        let filled_and_unique = || tested("unique").find(|column| tested("not_null").any(|filled| filled == *column));
+        let filled: FxHashSet<String> = tested("not_null").collect();
+        let filled_and_unique = || tested("unique").find(|column| filled.contains(column));
         Some(vec![column.or_else(filled_and_unique).or_else(|| tested("unique").next())?])
     };
     let of_combination =

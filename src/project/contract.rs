@@ -17,6 +17,13 @@ impl Node {
             _ => &[],
         }
     }
+
+    /// Each column's constraints, with the column, and then the model's own.
+    pub fn all_constraints(&self) -> impl Iterator<Item = (&Data, Option<&Column>)> {
+        let on_columns =
+            self.columns.iter().flat_map(|column| column.constraints.iter().map(move |each| (each, Some(column))));
+        on_columns.chain(self.constraints().iter().map(|each| (each, None)))
+    }
 }
 
 impl Column {

@@ -263,6 +263,21 @@ impl Node {
         self.meta.get("rowcall")?.get("mute")
     }
 
+    /// Its relation under the loaded target, or a nameless one if it has none.
+    pub fn loaded_relation(&self) -> Relation {
+        self.relation.clone().unwrap_or_default()
+    }
+
+    /// The values of `is_incremental()` that its SQL runs under.
+    pub fn branches(&self) -> &'static [bool] {
+        if self.materialized() == "incremental" { &[false, true] } else { &[false] }
+    }
+
+    /// Its pre-hooks, then its post-hooks.
+    pub fn all_hooks(&self) -> impl Iterator<Item = Hook> {
+        self.hooks("pre-hook").chain(self.hooks("post-hook"))
+    }
+
     /// The hooks under `pre-hook` or `post-hook`.
     pub fn hooks(&self, key: &str) -> impl Iterator<Item = Hook> {
         self.config.get(key).into_iter().flat_map(Data::items).filter_map(|hook| {

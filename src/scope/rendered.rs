@@ -22,12 +22,12 @@ impl Rendering {
     pub fn new(revision: &Revision, id: NodeId) -> Result<Self> {
         let node = &revision.project[id];
         let mut rendering = Self { branches: Vec::new(), hooks: Vec::new() };
-        let modes: &[bool] = if node.materialized() == "incremental" { &[false, true] } else { &[false] };
-        for &incremental in modes {
+        for &incremental in node.branches() {
             if !node.code.is_empty() || node.is_data_test() {
-                rendering.branches.push(offline(revision, incremental, |how| revision.renderer.compile(id, how))?);
+                let branch = revision.offline(|renderer, how| renderer.compile(id, Compile { incremental, ..how }));
+                rendering.branches.push(branch?);
             }
-            for hook in node.hooks("pre-hook").chain(node.hooks("post-hook")) {
+            for hook in node.all_hooks() {
                 rendering.hooks.push(text(revision, Some(id), &node.package, &hook, incremental)?);
             }
         }
@@ -36,12 +36,12 @@ impl Rendering {
 }
 
 pub fn compile(revision: &Revision, id: NodeId) -> Result<Compiled> {
-    offline(revision, false, |how| revision.renderer.compile(id, how))
+    revision.offline(|renderer, how| renderer.compile(id, how))
 }
 
 /// A generic test's arguments; none if they cannot be rendered.
 pub fn arguments(revision: &Revision, id: NodeId) -> Map {
-    offline(revision, false, |how| revision.renderer.test_arguments(id, how)).unwrap_or_default()
+    revision.offline(|renderer, how| renderer.test_arguments(id, how)).unwrap_or_default()
 }
 
 /// A hook of a node, or of a package's run.
@@ -52,20 +52,15 @@ pub fn text(
     hook: &Hook,
     incremental: bool,
 ) -> Result<String> {
-    offline(revision, incremental, |how| revision.renderer.compile_text(node, package, &hook.sql, &hook.location, how))
+    revision.offline(|renderer, how| {
+        renderer.compile_text(node, package, &hook.sql, &hook.location, Compile { incremental, ..how })
+    })
 }
 
 /// What a text that is no node's own code could use.
 pub fn reach_of_text(revision: &Revision, package: &str, hook: &Hook) -> Reach {
     let (package, code, location) = (package.into(), hook.sql.as_str().into(), hook.location.clone());
     revision.renderer.reach(&Node { package, code, location, ..Node::default() })
-}
-
-fn offline<T>(revision: &Revision, incremental: bool, render: impl FnOnce(Compile) -> T) -> T {
-    let project = &*revision.project;
-    let relations = |id: NodeId| project[id].relation.clone().unwrap_or_default();
-    let target = &revision.renderer.invocation().target;
-    render(Compile { project, relations: &relations, target, incremental, batch: None, database: None })
 }
 
 /// The vars and macros that differ, in a reviewer's words.

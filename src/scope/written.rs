@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::settings;
-use crate::data::Data;
 use crate::error::Result;
 use crate::project::{Fixture, Kind, Node, Project, UnitTest};
 use crate::revision::Revision;
@@ -65,16 +64,12 @@ fn unit_test(base: &Project, old: &UnitTest, head: &Project, new: &UnitTest) -> 
     differences.into_iter().find_map(|(words, differs)| differs.then_some(words))
 }
 
-pub fn has_contract(node: &Node) -> bool {
-    node.config.get("contract").and_then(|contract| contract.get("enforced")).is_some_and(Data::is_true)
-}
-
 /// The model's constraints, and each column's type and constraints. They take effect only if enforced.
 fn contract(node: &Node) -> Option<impl PartialEq> {
     let Kind::Model(model) = &node.kind else { return None };
     let columns =
         node.columns.iter().map(|column| (&column.name, (&column.data_type, column.quote, &column.constraints)));
-    has_contract(node).then(|| (&model.constraints, columns.collect::<BTreeMap<_, _>>()))
+    node.has_contract().then(|| (&model.constraints, columns.collect::<BTreeMap<_, _>>()))
 }
 
 /// The same `ref()` can come to mean another node, such as a newer version.

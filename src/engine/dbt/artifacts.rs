@@ -62,8 +62,7 @@ pub fn results(artifact: &Json, project: &Project) -> Result<(Vec<Ran>, Option<E
             Error { sqlstate: Some(UNKNOWN_STATE.into()), ..Error::new(message) }
         };
         let Some(id) = id.filter(|id| !matches!(project[*id].kind, Kind::Exposure(_) | Kind::Analysis)) else {
-            stray =
-                stray.or((status >= Status::Fail).then(|| error().during(&format!("`{}` failed", entry.unique_id))));
+            stray = stray.or((status >= Status::Fail).then(|| error().during(format!("`{}` failed", entry.unique_id))));
             continue;
         };
         let node = &project[id];
@@ -117,7 +116,7 @@ fn differences(message: &str) -> Option<Sample> {
                 let value = cell
                     .split_once('→')
                     .map_or(*cell, |(expected, actual)| if side == "expected" { expected } else { actual });
-                (value != "NULL").then(|| value.chars().take(Sample::LONGEST_VALUE).collect())
+                (value != "NULL").then(|| Sample::cut(value))
             };
             rows.push(
                 [Some(side.to_owned())]

@@ -151,8 +151,7 @@ impl<'a> Explanation<'a> {
             numeric: table.columns[place].numeric,
             tested: candidates[place].tested,
         };
-        let as_loaded =
-            |input: NodeId| (self.layout.name(input), project[input].relation.clone().unwrap_or_default().to_string());
+        let as_loaded = |input: NodeId| (self.layout.name(input), project[input].loaded_relation().to_string());
         Sample {
             columns: places.iter().map(heading).collect(),
             rows: rows

@@ -2,7 +2,7 @@
 
 use md5::{Digest, Md5};
 
-use crate::project::{Hook, Node};
+use crate::project::Node;
 use crate::sql;
 
 /// How a statement on `{{ this }}` may start. A `*` stands for any one word.
@@ -49,17 +49,15 @@ fn is_confined(hook: &str) -> bool {
         && statements.into_iter().all(|statement| CONFINED.iter().any(|pattern| starts_as(statement, pattern)))
 }
 
-fn all_of(node: &Node) -> impl Iterator<Item = Hook> {
-    node.hooks("pre-hook").chain(node.hooks("post-hook"))
-}
-
 /// The digests, as hooks.sql works them out, of the node's hooks that may run.
 pub fn allowed(node: &Node, run_all: bool) -> impl Iterator<Item = String> {
-    all_of(node).filter(move |hook| run_all || is_confined(&hook.sql)).map(|hook| hex::encode(Md5::digest(hook.sql)))
+    node.all_hooks()
+        .filter(move |hook| run_all || is_confined(&hook.sql))
+        .map(|hook| hex::encode(Md5::digest(hook.sql)))
 }
 
 pub fn note(node: &Node, run_all: bool) -> Option<String> {
-    let skipped = !run_all && all_of(node).any(|hook| !is_confined(&hook.sql));
+    let skipped = !run_all && node.all_hooks().any(|hook| !is_confined(&hook.sql));
     skipped.then(|| {
         "A hook was not run, since it could write outside the scratch schema; `--run-hooks` runs it.".to_owned()
     })

@@ -71,7 +71,7 @@ impl Renderer {
 
 fn each_template(node: &Node, visit: &mut impl FnMut(&str)) {
     visit(&node.code);
-    node.hooks("pre-hook").chain(node.hooks("post-hook")).for_each(|hook| visit(&hook.sql));
+    node.all_hooks().for_each(|hook| visit(&hook.sql));
     match &node.kind {
         Kind::GenericTest(test) => test.arguments.values().for_each(|argument| each_in_argument(argument, visit)),
         Kind::Source(source) => {

@@ -1,15 +1,14 @@
 //! Renders of small projects, without a database.
 
-use std::sync::Arc;
-
 use tempfile::TempDir;
 
-use super::{Compile, Compiled, Renderer, Templates, TestOrigin, needs_database, render_setting};
+use super::{Compiled, Renderer, Templates, TestOrigin, needs_database, render_setting};
 use crate::data::{Data, Map};
 use crate::error::{Location, Result};
 use crate::files::Files;
 use crate::load::Loader;
-use crate::project::{Invocation, MacroFile, Node, NodeId, Package, Target};
+use crate::load::scaffold::{folder, invocation};
+use crate::project::{MacroFile, Node, NodeId, Package, Target};
 use crate::revision::Revision;
 
 const PACKAGE: (&str, &str) = ("dbt_packages/kit/dbt_project.yml", "name: kit\n");
@@ -19,22 +18,9 @@ struct Shop {
     _folder: TempDir,
 }
 
-fn invocation(adapter: &str) -> Arc<Invocation> {
-    let [name, adapter, database, schema] = ["ci", adapter, "db", "main"].map(str::to_owned);
-    Arc::new(Invocation {
-        target: Target { name, adapter, database, schema, ..Target::default() },
-        ..Invocation::default()
-    })
-}
-
 fn try_shop(files: &[(&str, &str)]) -> Result<Shop> {
-    let folder = TempDir::new().unwrap();
-    for (name, text) in [("dbt_project.yml", "name: shop\n")].iter().chain(files) {
-        let path = folder.path().join(name);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(path, text).unwrap();
-    }
-    let revision = Loader::default().load(&Files::work_tree(folder.path())?, invocation("postgres"))?;
+    let folder = folder(files);
+    let revision = Loader::default().load(&Files::work_tree(folder.path())?, invocation("postgres", "main"))?;
     Ok(Shop { revision, _folder: folder })
 }
 
@@ -51,18 +37,8 @@ impl Shop {
         &self.revision.project[self.id(name)]
     }
 
-    fn with<T>(&self, work: impl FnOnce(&Renderer, Compile) -> T) -> T {
-        let Revision { project, renderer, .. } = &self.revision;
-        let relations = |id: NodeId| project[id].relation.clone().unwrap();
-        let target = &renderer.invocation().target;
-        work(
-            renderer,
-            Compile { project, relations: &relations, target, incremental: false, database: None, batch: None },
-        )
-    }
-
     fn compile(&self, name: &str) -> Result<Compiled> {
-        self.with(|renderer, how| renderer.compile(self.id(name), how))
+        self.revision.offline(|renderer, how| renderer.compile(self.id(name), how))
     }
 
     fn sql(&self, name: &str) -> String {
@@ -261,7 +237,7 @@ fn test_arguments_are_rendered_natively_but_for_the_column() {
         ("models/a.sql", ""),
         ("models/s.yml", properties),
     ]);
-    let arguments = shop.with(|renderer, how| renderer.test_arguments(shop.id("t"), how)).unwrap();
+    let arguments = shop.revision.offline(|renderer, how| renderer.test_arguments(shop.id("t"), how)).unwrap();
     let shown = ["column_name", "to", "nested", "model"].map(|name| tidy(&arguments[name].to_string()));
     let model = "(select * from db.main.a where live) dbt_subquery";
     assert_eq!(shown, ["var('x')", "db.main.a", "[{'x': [1]}, 2, 'n2', '3']", model]);
@@ -362,7 +338,8 @@ fn a_unit_test_replaces_inputs_macros_and_vars() {
     let model = "{{ ref('b') }} {{ is_incremental() }} {{ dbt.current_timestamp() }} {{ invocation_id }} \
                  {{ var('x', 1) }} {{ env_var('UNSET', '') }}";
     let shop = shop(&[("models/a.sql", model), ("models/b.sql", ""), ("models/s.yml", properties)]);
-    let compile = |inputs: &[_]| shop.with(|renderer, how| renderer.compile_unit_test(shop.id("t"), inputs, how));
+    let compile =
+        |inputs: &[_]| shop.revision.offline(|renderer, how| renderer.compile_unit_test(shop.id("t"), inputs, how));
     let sql = compile(&[(shop.id("b"), "rows".to_owned())]).unwrap().sql;
     assert_eq!(tidy(&sql), "with __dbt__cte__b as ( rows ) __dbt__cte__b True noon run 2 3");
     assert!(compile(&[]).unwrap_err().message.contains("no rows for `b`"));
@@ -397,7 +374,7 @@ fn another_adapter_s_macros_win_over_ours() {
         file("dbt_spark", "{% macro spark__concat(fields) %}inherited{% endmacro %}"),
     ];
     let packages = [Package { name: "shop".into(), ..Package::default() }];
-    let renderer = Renderer::new(invocation("databricks"), &packages, &macros, &Templates::default()).unwrap();
+    let renderer = Renderer::new(invocation("databricks", "main"), &packages, &macros, &Templates::default()).unwrap();
     let code = "{{ config(got=[dbt.hash('x'), dbt.concat([]), current_timestamp()]) }}".into();
     let inspection = renderer.inspect(&Node { package: "shop".into(), code, ..Node::default() }).unwrap();
     assert_eq!(inspection.configs[0]["got"].to_string(), "['generic', 'inherited', 'now()']");

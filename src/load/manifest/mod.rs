@@ -87,6 +87,6 @@ impl Loader {
             (project.selectors, project.warnings) = (own.selectors.clone(), own.warnings.clone());
             project.lost_tests.clone_from(&own.lost_tests);
         }
-        Ok(Revision { project: Arc::new(project), renderer: Arc::new(renderer), files: files.clone() })
+        Ok(Revision::new(project, renderer, files))
     }
 }

@@ -111,19 +111,11 @@ impl<'a> NodeSql<'a> {
     }
 }
 
-fn compile(
-    Revision { project, renderer, .. }: &Revision,
-    id: NodeId,
-    database: Option<&dyn Database>,
-) -> Result<Vec<String>> {
-    let node = &project[id];
-    let relations = |id: NodeId| project[id].relation.clone().unwrap_or_default();
-    let branches: &[bool] = match node.materialized() {
-        _ if node.code.is_empty() && !node.is_data_test() => &[],
-        "incremental" => &[false, true],
-        _ => &[false],
+fn compile(revision: &Revision, id: NodeId, database: Option<&dyn Database>) -> Result<Vec<String>> {
+    let node = &revision.project[id];
+    let branches = if node.code.is_empty() && !node.is_data_test() { &[] } else { node.branches() };
+    let sql = |&incremental: &bool| {
+        revision.offline(|renderer, how| Ok(renderer.compile(id, Compile { incremental, database, ..how })?.sql))
     };
-    let target = &renderer.invocation().target;
-    let how = |incremental| Compile { project, relations: &relations, target, incremental, database, batch: None };
-    branches.iter().map(|incremental| Ok(renderer.compile(id, how(*incremental))?.sql)).collect()
+    branches.iter().map(sql).collect()
 }

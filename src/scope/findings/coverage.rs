@@ -1,9 +1,7 @@
 //! Changed models that their tests, or the lack of them, could not fault.
 
 use super::{Finding, FindingKind, Reasons};
-use crate::data::Data;
 use crate::project::{Kind, Node, Project};
-use crate::scope::written::has_contract;
 
 pub fn gaps(project: &Project, altered: &Reasons) -> Vec<Finding> {
     let own_models = altered.keys().copied().filter(|id| {
@@ -32,8 +30,6 @@ fn proves_key(test: &Node) -> bool {
 }
 
 fn has_key_constraint(node: &Node) -> bool {
-    let Kind::Model(model) = &node.kind else { return false };
-    let constraints = node.columns.iter().flat_map(|column| &column.constraints).chain(&model.constraints);
-    let mut types = constraints.filter_map(|constraint| constraint.get("type").and_then(Data::as_str));
-    has_contract(node) && types.any(|name| matches!(name, "primary_key" | "unique"))
+    let mut types = node.all_constraints().filter_map(|(constraint, _)| constraint.get("type")?.as_str());
+    node.has_contract() && types.any(|name| matches!(name, "primary_key" | "unique"))
 }

@@ -113,7 +113,7 @@ impl<'a> Layer<'a> {
     /// A test's query with its inputs named as under the loaded target.
     pub fn as_loaded(&self, test: NodeId, sql: &str) -> String {
         plan::inputs(self.project(), test).into_iter().fold(sql.to_owned(), |sql, input| {
-            let loaded = self.project()[input].relation.clone().unwrap_or_default();
+            let loaded = self.project()[input].loaded_relation();
             sql.replace(&self.relation(input).to_string(), &loaded.to_string())
         })
     }

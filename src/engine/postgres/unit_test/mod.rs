@@ -154,7 +154,7 @@ fn sample(mut rows: Vec<Vec<Option<String>>>, columns: &Columns, most_rows: usiz
     rows.sort_by_cached_key(|row| {
         (sound.iter().map(|place| row[*place].clone()).collect::<Vec<_>>(), row[0].as_deref() == Some("actual"))
     });
-    let cut = |value: &Option<String>| value.as_ref().map(|text| text.chars().take(Sample::LONGEST_VALUE).collect());
+    let cut = |value: &Option<String>| value.as_deref().map(Sample::cut);
     let described = shown.iter().map(|(place, differs)| {
         let (name, sql_type) = &columns[place - 1];
         let numeric = ["smallint", "integer", "bigint", "numeric", "real", "double"]
