@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::{Context, Result};
-use crate::report::inert;
+use crate::report::{Secrets, inert};
 
 /// Checks a dbt pull request against real data, and shows the failing rows.
 #[derive(Parser)]
@@ -77,7 +77,6 @@ fn completions(shell: clap_complete::Shell) -> Result<()> {
 }
 
 fn print_error(error: &crate::error::Error) {
-    let secrets = crate::secrets::from_environment();
-    let text = secrets.iter().fold(error.to_string(), |text, secret| text.replace(secret, "*****"));
+    let text = Secrets::new(&crate::secrets::from_environment()).scrub(&error.to_string());
     eprintln!("error: {}", text.lines().map(inert).collect::<Vec<_>>().join("\n"));
 }

@@ -6,6 +6,7 @@ use super::listing::{Listed, Origin};
 use crate::data::{Data, Map};
 use crate::error::Result;
 use crate::files::Files;
+use crate::jinja::{JsonStyle, Value};
 use crate::load::early::Settings;
 use crate::yaml;
 
@@ -16,17 +17,18 @@ pub fn read(files: &Files, listing: &[Listed], vars: &Map) -> Result<Vec<Listed>
     let Some(text) = files.text(LOCK_FILE)? else { return Ok(Vec::new()) };
     let lock = yaml::parse(&text, LOCK_FILE)?;
     let settings = Settings { file: LOCK_FILE, vars };
-    if settings.text(&lock, "sha1_hash")? != Some(fingerprint(listing)) {
+    if settings.text(&lock, "sha1_hash")?.is_none_or(|hash| Some(hash) != fingerprint(listing).ok()) {
         return Ok(Vec::new());
     }
     lock.get("packages").into_iter().flat_map(yaml::Yaml::items).map(|entry| Listed::read(entry, &settings)).collect()
 }
 
 /// The hash by which dbt knows a listing: of each entry with its defaults, as Python writes it in JSON.
-fn fingerprint(listing: &[Listed]) -> String {
-    let mut entries: Vec<_> = listing.iter().map(|listed| json(&with_defaults(listed))).collect();
+fn fingerprint(listing: &[Listed]) -> Result<String> {
+    let json = |listed| Value::from(&with_defaults(listed)).to_json(JsonStyle { sort_keys: true, indent: None });
+    let mut entries = listing.iter().map(json).collect::<Result<Vec<_>>>()?;
     entries.sort_unstable();
-    hex::encode(Sha1::digest(entries.join("\n")))
+    Ok(hex::encode(Sha1::digest(entries.join("\n"))))
 }
 
 fn with_defaults(listed: &Listed) -> Data {
@@ -45,21 +47,6 @@ fn with_defaults(listed: &Listed) -> Data {
     entry.into()
 }
 
-fn json(value: &Data) -> String {
-    match value {
-        Data::Null => "null".to_owned(),
-        Data::Bool(flag) => flag.to_string(),
-        Data::Str(text) => serde_json::Value::from(text.as_str()).to_string(),
-        Data::List(items) => format!("[{}]", items.iter().map(json).collect::<Vec<_>>().join(", ")),
-        Data::Map(map) => {
-            let mut fields: Vec<_> = map.iter().map(|(key, value)| format!("\"{key}\": {}", json(value))).collect();
-            fields.sort_unstable();
-            format!("{{{}}}", fields.join(", "))
-        }
-        number => number.to_string(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -71,6 +58,6 @@ mod tests {
         let settings = Settings { file: "packages.yml", vars: &Map::default() };
         let entries = yaml::parse(listing, settings.file).unwrap();
         let listing: Vec<_> = entries.items().iter().map(|entry| Listed::read(entry, &settings).unwrap()).collect();
-        assert_eq!(fingerprint(&listing), "4ed9e5805f95e52ec8574f1acb099b89c59516ad");
+        assert_eq!(fingerprint(&listing).unwrap(), "4ed9e5805f95e52ec8574f1acb099b89c59516ad");
     }
 }
