@@ -8,8 +8,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::error::Error;
-use crate::outcome::NodeResult;
-use crate::project::{Node, Relation, Target};
+use crate::outcome::{NodeResult, Outcome};
+use crate::plan::Plan;
+use crate::plan::second_look::Comparison;
+use crate::project::{Node, NodeId, Relation, Target};
 use crate::revision::Revision;
 use crate::scope::Scope;
 
@@ -23,6 +25,24 @@ pub struct Job<'a> {
     pub options: &'a Options,
     pub progress: &'a dyn Progress,
     pub cancel: &'a Cancel,
+}
+
+impl<'a> Job<'a> {
+    /// The base, if there are scratch schemas to build it in.
+    fn buildable_base(&self) -> Option<&'a Revision> {
+        self.base.filter(|_| self.mode == Mode::Check)
+    }
+
+    fn comparison(&self, failing: &[NodeId], built: impl Iterator<Item = NodeId>) -> Comparison {
+        let compare = |base| Comparison::new(base, self.head, self.scope, failing, built);
+        self.buildable_base().map(compare).unwrap_or_default()
+    }
+
+    /// Tells the outcome and the progress what the head's plan holds.
+    fn announce(&self, plan: &Plan, outcome: &mut Outcome) {
+        outcome.also_built = plan.beyond(self.scope);
+        self.progress.expect(plan.builds.len() + plan.tests.len() + self.scope.freshness.len());
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

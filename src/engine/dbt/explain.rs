@@ -91,7 +91,7 @@ impl<'a> Explanation<'a> {
         most: usize,
     ) -> Option<Self> {
         let project = &layout.revision.project;
-        (project[id].is_data_test() && layout.status(id)?.found_rows()).then_some(())?;
+        layout.found_rows(id).then_some(())?;
         let rows = FailingRows::of(layout, id)?;
         let key = rows.shape.as_ref().and_then(|shape| sample::key(project, shape.node)).unwrap_or_default();
         let all = rows.shape.as_ref().map(|shape| spelt(layout, id, &format!("select * {}", shape.tested_rows())));

@@ -66,6 +66,11 @@ impl<'a> Layout<'a> {
         self.results.get(&id).map(|ran| ran.result.status)
     }
 
+    /// Whether it is a data test that has failing rows to show.
+    pub fn found_rows(&self, id: NodeId) -> bool {
+        self.revision.project[id].is_data_test() && self.status(id).is_some_and(Status::found_rows)
+    }
+
     /// Where a node can be read by now.
     pub fn standing(&self, id: NodeId) -> Option<Place> {
         self.places.get(&id).filter(|_| self.status(id).is_none_or(|status| status == Status::Pass)).cloned()

@@ -10,6 +10,7 @@ mod hooks;
 mod layout;
 mod program;
 mod replica;
+mod review;
 mod run;
 mod saved;
 mod stage;

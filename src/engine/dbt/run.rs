@@ -7,17 +7,18 @@ use serde_json::json;
 
 use super::Session;
 use super::errands::{self, Errands, Schema, Ticket};
-use super::explain::Explanation;
 use super::layout::{Layout, Place};
 use super::replica::Replica;
+use super::review::{Review, Verdicts};
 use super::stage::Stage;
 use crate::engine::{Job, Mode, Options};
-use crate::error::{Error, Result};
-use crate::outcome::{BaseResult, DataChange, Outcome, Shape, Status};
-use crate::plan::{Plan, second_look};
+use crate::error::Result;
+use crate::outcome::Outcome;
+use crate::plan::Plan;
+use crate::plan::second_look::{self, Comparison};
 use crate::project::{Kind, NodeId, Relation};
 use crate::revision::Revision;
-use crate::scope::{self, Reason};
+use crate::scope::Reason;
 
 pub struct Runner<'a> {
     session: &'a Session,
@@ -56,8 +57,7 @@ impl<'a> Runner<'a> {
             }
             Mode::InPlace => Plan::in_place(scope),
         };
-        outcome.also_built = plan.beyond(scope);
-        self.job.progress.expect(plan.builds.len() + plan.tests.len() + scope.freshness.len());
+        self.job.announce(&plan, outcome);
         if !options.run_hooks && project.packages.iter().any(|package| !package.on_run_start.is_empty()) {
             outcome.notes.push("The `on-run-start` hooks were not run; `--run-hooks` runs them.".to_owned());
         }
@@ -143,57 +143,18 @@ impl<'a> Runner<'a> {
 
     /// Adds failing rows, baselines and data changes to the head's results, and drops the schemas in the same call.
     fn review(&mut self, head: &Layout<'a>, outcome: &mut Outcome) -> Result<()> {
-        let (job, project) = (self.job, &head.revision.project);
-        let found_rows = |layout: &Layout, id: NodeId| {
-            project[id].is_data_test() && layout.status(id).is_some_and(Status::found_rows)
-        };
-        let failing: Vec<NodeId> = head.results.keys().copied().filter(|id| found_rows(head, *id)).collect();
-        let whole = self.in_one_environment(head, &failing)?;
-        let again = |id| whole.as_ref().and_then(|whole| Some((whole, &whole.results.get(&id)?.result)));
-        let judged_in = |id| again(id).filter(|(_, result)| result.error.is_none()).map_or(head, |(whole, _)| whole);
-        let failing: Vec<NodeId> = failing.into_iter().filter(|id| found_rows(judged_in(*id), *id)).collect();
+        let job = self.job;
+        let failing: Vec<NodeId> = head.results.keys().copied().filter(|id| head.found_rows(*id)).collect();
+        let verdicts = Verdicts { head, whole: self.in_one_environment(head, &failing)? };
+        let failing: Vec<NodeId> = failing.into_iter().filter(|id| verdicts.judged_in(*id).found_rows(*id)).collect();
 
-        let base = job.base.filter(|_| job.mode == Mode::Check);
-        let is_changed_model = |id: &NodeId| {
-            job.scope.changes(*id) && matches!(project[*id].kind, Kind::Model(_)) && head.standing(*id).is_some()
-        };
-        let changed: Vec<NodeId> =
-            head.results.keys().copied().filter(|id| base.is_some() && is_changed_model(id)).collect();
-        let in_base = |id: NodeId| base?.project.find(&project[id].unique_id);
-        let counterparts = base.map(|base| scope::counterparts(base, job.head, &failing)).unwrap_or_default();
-        let counterparts: BTreeMap<NodeId, NodeId> =
-            failing.iter().zip(counterparts).filter_map(|(test, other)| Some((*test, other?))).collect();
-        let before = base.map(|base| {
-            let nodes = counterparts.values().copied().chain(changed.iter().filter_map(|id| in_base(*id))).collect();
-            self.test(base, &*self.session.copy_of(base)?, nodes, |runner, id| {
-                let same = second_look::unaffected(&base.project[id], project, job.scope)?;
-                let rebuilt = whole.as_ref().and_then(|whole| whole.standing(same));
-                rebuilt.or_else(|| head.standing(same)).or_else(|| runner.in_production(base, id))
-            })
-        });
+        let built = head.results.keys().copied().filter(|id| head.standing(*id).is_some());
+        let comparison = job.comparison(&failing, built);
+        let base = job.buildable_base().map(|base| self.base(base, &verdicts, &comparison));
+        verdicts.revise(&mut outcome.results);
 
         let mut errands = Errands::default();
-        let built_base = before.as_ref().and_then(|before| before.as_ref().ok());
-        let explanations = failing.iter().filter_map(|&id| {
-            let base = built_base.zip(counterparts.get(&id).copied());
-            Some((id, Explanation::ask(&mut errands, judged_in(id), id, base, job.options.samples)?))
-        });
-        let explanations: BTreeMap<NodeId, Explanation> = explanations.collect();
-        let mut shape = |layout: &Layout, id| -> Ticket<Shape> {
-            errands.ask("shape", json!({"name": layout.name(id), "relation": errands::path(&layout.relation(id))}))
-        };
-        let mut shapes = Vec::new();
-        for id in changed {
-            let before = built_base.zip(in_base(id)).filter(|(base, id)| base.standing(*id).is_some());
-            shapes.push((id, before.map(|(base, id)| shape(base, id)), shape(head, id)));
-        }
-
-        for result in &mut outcome.results {
-            if let Some((_, second)) = again(result.node).filter(|_| project[result.node].is_test()) {
-                *result = judged_in(result.node).results[&result.node].result.clone();
-                result.notes.push(second_look::note(second));
-            }
-        }
+        let review = Review::ask(&mut errands, &verdicts, &failing, base.as_ref(), &comparison, job.options);
         if errands.is_empty() {
             return Ok(());
         }
@@ -202,33 +163,17 @@ impl<'a> Runner<'a> {
         if answers.dropped_schemas() {
             self.schemas = &self.schemas - &to_drop;
         }
-
-        for result in &mut outcome.results {
-            let Some(explanation) = explanations.get(&result.node) else { continue };
-            let counterpart = counterparts.get(&result.node);
-            explanation.add_to(
-                result,
-                &answers,
-                built_base.zip(counterpart).map(|(base, id)| &base.results[id].result),
-            );
-            match (&before, counterpart) {
-                (Some(_), None) => result.base = Some(BaseResult::Absent),
-                (Some(Err(error)), _) => result.base = Some(BaseResult::Unknown(error.clone())),
-                _ => {}
-            }
-        }
-        for (node, before, after) in shapes {
-            let Ok(after) = answers.get(&after) else { continue };
-            outcome.row_counts.insert(node, after.rows);
-            let diff = job.options.diff.then(|| Err(Error::new("rows are compared only by the native engine")));
-            outcome.changes.push(DataChange {
-                node,
-                before: before.and_then(|before| answers.get(&before).ok()),
-                after,
-                diff,
-            });
-        }
+        review.add_to(outcome, &answers);
         Ok(())
+    }
+
+    /// Builds and tests what is compared of the base. Whatever the change leaves alone is read where the head read it.
+    fn base(&mut self, base: &'a Revision, verdicts: &Verdicts, comparison: &Comparison) -> Result<Layout<'a>> {
+        let Job { head, scope, .. } = *self.job;
+        self.test(base, &*self.session.copy_of(base)?, comparison.base_nodes().collect(), |runner, id| {
+            let same = second_look::unaffected(&base.project[id], &head.project, scope)?;
+            verdicts.standing(same).or_else(|| runner.in_production(base, id))
+        })
     }
 
     fn clean_up(&self, outcome: &mut Outcome) -> Result<()> {

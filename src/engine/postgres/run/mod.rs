@@ -75,8 +75,7 @@ impl<'a> Runner<'a> {
             Some(_) => Plan::new(head, scope, |id| standing(id).is_some()),
             None => Plan::in_place(scope),
         };
-        outcome.also_built = plan.beyond(scope);
-        self.job.progress.expect(plan.builds.len() + plan.tests.len() + scope.freshness.len());
+        self.job.announce(&plan, outcome);
 
         let layer = self.lay(head, Side::Head, &catalog, &plan, standing)?;
         if self.scratch.is_some() {

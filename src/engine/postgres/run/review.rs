@@ -1,7 +1,5 @@
 //! The second look at a head that has been built and tested: was a failure fair, is it new, and what became of the data?
 
-use std::collections::BTreeMap;
-
 use parking_lot::Mutex;
 
 use super::Runner;
@@ -17,9 +15,8 @@ use crate::error::Result;
 use crate::outcome::{DataChange, NodeResult, Outcome};
 use crate::plan::sample;
 use crate::plan::second_look::{self, Mixed};
-use crate::project::{Kind, NodeId};
+use crate::project::NodeId;
 use crate::revision::Revision;
-use crate::scope;
 
 /// A layer, and what was found in it.
 pub struct Tested<'a> {
@@ -41,13 +38,13 @@ impl Tested<'_> {
 
 enum Step<'a> {
     Explain(Finding<'a>, Baseline<'a>),
-    Change(NodeId),
+    /// A model, before and after.
+    Change(NodeId, Option<Version<'a>>, Version<'a>),
 }
 
 impl Runner<'_> {
     /// Adds the head's failing tests, explained, and its data changes to the outcome.
     pub fn review(&self, head: &Tested, outcome: &mut Outcome) -> Result<()> {
-        let project = head.layer.project();
         let failing: Vec<NodeId> = head.found.judged.iter().map(|judged| judged.check.id).collect();
         let whole = self.in_one_environment(head, &failing)?;
 
@@ -58,31 +55,18 @@ impl Runner<'_> {
         let (findings, cleared): (Vec<_>, Vec<_>) =
             findings.into_iter().partition(|finding| finding.judged.found_something());
 
-        let base = self.job.base.filter(|_| self.scratch.is_some());
-        let changed = head.layer.builds.keys().copied().filter(|id| {
-            base.is_some()
-                && self.job.scope.changes(*id)
-                && matches!(project[*id].kind, Kind::Model(_))
-                && head.version(*id).is_some()
-        });
-        let changed: Vec<NodeId> = changed.collect();
-        let in_base = |id: NodeId| base?.project.find(&project[id].unique_id);
         let tests: Vec<NodeId> = findings.iter().map(|finding| finding.judged.check.id).collect();
-        let counterparts = base.map(|base| scope::counterparts(base, self.job.head, &tests)).unwrap_or_default();
-        let counterparts: BTreeMap<NodeId, NodeId> =
-            tests.into_iter().zip(counterparts).filter_map(|(test, other)| Some((test, other?))).collect();
+        let built = head.layer.builds.keys().copied().filter(|id| head.version(*id).is_some());
+        let (base, comparison) = (self.job.buildable_base(), self.job.comparison(&tests, built));
+        let counterparts = &comparison.counterparts;
 
         // Each test's base is laid out as its head was: on production's parents, or on none of them.
         let wanted = |fair: bool| {
             counterparts.iter().filter(move |(test, _)| fairer(**test).is_some() == fair).map(|(_, other)| *other)
         };
-        let models = || changed.iter().filter_map(|id| in_base(*id));
-        let catalog = match base {
-            Some(base) => self.catalog(base, counterparts.values().copied().chain(models()))?,
-            None => Catalog::default(),
-        };
-        let beside_head =
-            base.map(|base| self.base(base, Side::Base, head, &catalog, wanted(false).chain(models()))).transpose()?;
+        let catalog = base.map(|base| self.catalog(base, comparison.base_nodes())).transpose()?.unwrap_or_default();
+        let with_models = wanted(false).chain(comparison.base_models());
+        let beside_head = base.map(|base| self.base(base, Side::Base, head, &catalog, with_models)).transpose()?;
         let beside_whole =
             base.map(|base| self.base(base, Side::WholeBase, &whole, &catalog, wanted(true))).transpose()?;
 
@@ -98,34 +82,40 @@ impl Runner<'_> {
             });
             steps.push(Task::alone(Step::Explain(finding, baseline), head.layer.catalog.weight(test)));
         }
-        steps.extend(changed.iter().map(|id| Task::alone(Step::Change(*id), head.layer.catalog.weight(*id))));
+        steps.extend(comparison.changed.iter().filter_map(|&(id, before)| {
+            let before = before.and_then(|before| beside_head.as_ref()?.version(before));
+            Some(Task::alone(Step::Change(id, before, head.version(id)?), head.layer.catalog.weight(id)))
+        }));
 
-        let with_note = |mut result: NodeResult| {
-            result.notes.extend(whole.finding(result.node).map(|finding| second_look::note(&finding.judged.result)));
-            result
-        };
-        for finding in cleared {
-            outcome.results.push(with_note(finding.judged.result.clone()));
-            outcome.results.last().inspect(|result| self.job.progress.finished(result));
-        }
+        outcome.results.extend(cleared.iter().map(|finding| self.conclude(finding.judged.result.clone(), &whole)));
+        self.take(steps, &whole, outcome)
+    }
+
+    fn take(&self, steps: Vec<Task<Step>>, whole: &Tested, outcome: &mut Outcome) -> Result<()> {
         let outcome = Mutex::new(outcome);
         self.pool.run(steps, |connection, steps| {
             for step in steps {
                 match step {
                     Step::Explain(finding, baseline) => {
-                        let result = with_note(finding.explain(connection, &baseline, self.job.options.samples));
-                        self.job.progress.finished(&result);
+                        let result = finding.explain(connection, &baseline, self.job.options.samples);
+                        let result = self.conclude(result, whole);
                         outcome.lock().results.push(result);
                     }
-                    Step::Change(id) => {
-                        let before = in_base(id).and_then(|id| beside_head.as_ref()?.version(id));
-                        let change = head.version(id).and_then(|after| self.data_change(connection, id, before, after));
+                    Step::Change(id, before, after) => {
+                        let change = self.data_change(connection, id, before, after);
                         outcome.lock().changes.extend(change);
                     }
                 }
             }
             Vec::new()
         })
+    }
+
+    /// Announces a test's final result, with a note if `whole` judged it again.
+    fn conclude(&self, mut result: NodeResult, whole: &Tested) -> NodeResult {
+        result.notes.extend(whole.finding(result.node).map(|finding| second_look::note(&finding.judged.result)));
+        self.job.progress.finished(&result);
+        result
     }
 
     /// The failing tests that compare scratch with production, judged again with both sides rebuilt.
