@@ -32,6 +32,16 @@ pub struct Counts {
     pub failing_rows: u64,
 }
 
+/// How much of its relation a scan reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// Only rows that some test could fault, so that indexes and partitions serve it as they would serve each test.
+    Suspects,
+    Whole,
+    /// The whole of a view, each of whose columns is worked out once, however many tests name it.
+    WholeView,
+}
+
 impl Shape {
     /// Whether it can be one of several in [`Scan::new`].
     pub fn shares_scan(&self) -> bool {
@@ -45,10 +55,7 @@ impl Shape {
 
 impl Scan {
     /// For tests on one relation that share a scan, or for one that has a scan of its own.
-    ///
-    /// Unless `count_rows` is set, it reads only the rows that some test could fault, so that indexes and partitions
-    /// serve it as they would serve each test.
-    pub fn new(shapes: &[&Shape], count_rows: bool) -> Self {
+    pub fn new(shapes: &[&Shape], extent: Extent) -> Self {
         if let [join] = shapes
             && !join.shares_scan()
         {
@@ -86,18 +93,23 @@ impl Scan {
         }
 
         let mut conditions = Vec::new();
-        if !count_rows {
+        if extent == Extent::Suspects {
             conditions.push(format!("(({}))", wanted_rows.join(") or (")));
         }
         if !mentioned.is_empty() {
             // Checked by the parser, and then folded away by the planner.
             conditions.push(format!("(true or row({}) is null)", mentioned.join(", ")));
         }
-        let mut sql = format!("select {} from {} as {ROW}", counts.join(", "), shapes[0].relation);
+        let source = match (extent, &shapes[0].relation) {
+            // The offset keeps the planner from pasting the view's expressions into each count.
+            (Extent::WholeView, view) => &format!("(select * from {view} offset 0)"),
+            (_, relation) => relation,
+        };
+        let mut sql = format!("select {} from {source} as {ROW}", counts.join(", "));
         if !conditions.is_empty() {
             sql = format!("{sql} where {}", conditions.join(" and "));
         }
-        Self { sql, counts_rows: count_rows, readings }
+        Self { sql, counts_rows: extent != Extent::Suspects, readings }
     }
 
     /// The relation's rows, if they were counted.

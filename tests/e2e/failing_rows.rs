@@ -102,3 +102,22 @@ fn fail_fast_starts_nothing_after_a_failure() {
     project.run("check --all --fail-fast --threads 1").exits(1).has("a", "error").has("later", "skipped");
     project.run("check --all --threads 1").exits(1).has("later", "pass");
 }
+
+#[test]
+fn the_sample_of_many_failing_rows_is_still_the_first_by_key() {
+    let project = Project::new(&[
+        ("models/a.sql", "select n * 7919 % 5003 as id, null::int as code from generate_series(1, 5002) n"),
+        (
+            "models/b.sql",
+            "select null::int as id, null::int as code from generate_series(1, 9) union all table {{ ref('a') }}",
+        ),
+        (
+            "models/schema.yml",
+            "models: [{name: a, columns: &c [{name: code, data_tests: [not_null]}]}, {name: b, columns: *c}]",
+        ),
+    ]);
+    let run = project.run("check --all --samples 2");
+    for name in ["not_null_a_code", "not_null_b_code"] {
+        assert_eq!(run.result(name)["detail"]["sample"]["rows"], json!([["1", null], ["2", null]]), "{name}");
+    }
+}

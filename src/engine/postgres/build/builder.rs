@@ -51,6 +51,10 @@ impl<'a> Builder<'a> {
         Ok(self.built)
     }
 
+    pub(super) fn create_table(&self) -> &'static str {
+        if self.build.small { "create table" } else { "create unlogged table" }
+    }
+
     fn check_name(&self) -> Result<()> {
         match &self.node.relation {
             Some(Relation { identifier, .. }) if identifier.chars().count() > LONGEST_NAME => {
@@ -140,7 +144,7 @@ impl<'a> Builder<'a> {
                         made => return made.map(|(_, columns)| self.built.columns = columns),
                     }
                 }
-                self.store(&format!("create unlogged table {into} as ("), sql, ")")?;
+                self.store(&format!("{} {into} as (", self.create_table()), sql, ")")?;
             }
         }
         self.indexes()

@@ -56,7 +56,7 @@ impl Builder<'_> {
         for constraint in self.node.constraints() {
             parts.extend(Some(self.constraint(constraint, None)?).filter(|clause| !clause.is_empty()));
         }
-        let create = format!("create unlogged table {} (\n{}\n)", self.into, parts.join(",\n"));
+        let create = format!("{} {} (\n{}\n)", self.create_table(), self.into, parts.join(",\n"));
         self.own(&[create]).map_err(|error| self.at_properties(error.during("its contract cannot be applied")))?;
 
         let names = self.node.columns.iter().map(Column::sql_name).collect::<Vec<_>>().join(", ");

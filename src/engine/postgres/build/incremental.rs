@@ -91,7 +91,7 @@ impl Builder<'_> {
     fn select_new_rows(&self, sql: &str) -> Result<Columns> {
         self.check_contract(sql)?;
         let new_rows = self.beside(NEW_ROWS);
-        Ok(self.fill(&format!("create unlogged table {new_rows} as ("), sql, ")", &new_rows, true)?.1)
+        Ok(self.fill(&format!("{} {new_rows} as (", self.create_table()), sql, ")", &new_rows, true)?.1)
     }
 
     fn apply_new_rows(&mut self, strategy: Strategy, selected: &Columns) -> Result<()> {

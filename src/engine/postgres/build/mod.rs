@@ -42,6 +42,8 @@ pub struct Build<'a> {
     /// Make a view of a table or incremental model, which is enough to query it once or twice.
     /// Ignored where a view could hold other rows, as with hooks or a contract.
     pub lazily: bool,
+    /// Whether it reads so little that the extra files of an unlogged table would cost more than its log.
+    pub small: bool,
     /// For a changed incremental model: run its incremental branch on top of the full build.
     pub incremental_pass: bool,
     /// Its name in production. If a table stands there, an incremental model or a snapshot is held against its columns.

@@ -15,7 +15,7 @@ impl Builder<'_> {
         let meta = meta_columns(config)?;
         let compiled = self.start(self.how())?;
         let added: Vec<_> = meta.iter().map(|(name, value)| format!("{value} as {name}")).collect();
-        let create = format!("create unlogged table {} as select *, {} from (", self.into, added.join(", "));
+        let create = format!("{} {} as select *, {} from (", self.create_table(), self.into, added.join(", "));
         self.store(&create, &compiled.sql, ") as sbq")?;
         self.built.sql = Some(compiled.sql);
 

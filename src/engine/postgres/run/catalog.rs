@@ -16,6 +16,7 @@ pub struct Catalog {
     pub production: FxHashMap<NodeId, Relation>,
     /// Roughly the pages read to get each node's rows: its own if it is a table, else its parents'.
     weights: FxHashMap<NodeId, u64>,
+    origins: FxHashMap<NodeId, NodeId>,
 }
 
 impl Catalog {
@@ -47,11 +48,18 @@ impl Catalog {
                 || project[id].parents.iter().map(|parent| catalog.weight(*parent)).fold(0, u64::saturating_add);
             let weight = standing.as_ref().and_then(|(pages, _)| *pages).unwrap_or_else(of_parents);
             catalog.weights.insert(id, weight);
+            let origin = project[id].parents.iter().map(|parent| catalog.origin(*parent)).min();
+            catalog.origins.insert(id, origin.unwrap_or(id));
             if let Some((_, relation)) = standing.filter(|_| job.production.is_some() && project[id].is_buildable()) {
                 catalog.production.insert(id, relation);
             }
         }
         Ok(catalog)
+    }
+
+    /// The first of the parentless nodes from which this one descends.
+    pub fn origin(&self, id: NodeId) -> NodeId {
+        self.origins.get(&id).copied().unwrap_or(id)
     }
 
     pub fn weight(&self, id: NodeId) -> u64 {

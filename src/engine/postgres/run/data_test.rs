@@ -13,7 +13,7 @@ use crate::engine::postgres::server::{Connection, state_of};
 use crate::error::{Error, Result};
 use crate::jinja::QueryResult;
 use crate::outcome::NodeResult;
-use crate::plan::scan::{self, Scan};
+use crate::plan::scan::{self, Extent, Scan};
 use crate::plan::shape::{DataTest, Shape};
 use crate::plan::verdict::{self, Verdict};
 use crate::project::{Node, NodeId};
@@ -46,6 +46,11 @@ pub enum Query {
     Alone(Vec<String>, Box<Check>),
 }
 
+/// About three tests cost as much as the scan that they share.
+pub fn scan_weight(pages: u64, tests: usize) -> u64 {
+    pages.saturating_mul(1 + tests as u64 / 3)
+}
+
 impl Query {
     fn statements(&self) -> &[String] {
         match self {
@@ -63,7 +68,7 @@ impl Query {
 
     pub fn weight(&self, catalog: &Catalog) -> u64 {
         match self {
-            Self::Shared(_, checks) => catalog.weight(checks[0].id).saturating_mul(1 + checks.len() as u64 / 3),
+            Self::Shared(_, checks) => scan_weight(catalog.weight(checks[0].id), checks.len()),
             Self::Alone(_, check) => catalog.weight(check.id),
         }
     }
@@ -123,7 +128,12 @@ impl Pass<'_> {
         let reads_all =
             |(check, shape): (&Check, &&Shape)| self.node(check).generic_test().is_some() && shape.within.is_none();
         let count_rows = self.is_head() && checks.iter().zip(&shapes).any(reads_all);
-        Query::Shared(Scan::new(&shapes, count_rows), checks)
+        let extent = match (count_rows, self.layer.project()[shapes[0].node].materialized()) {
+            (false, _) => Extent::Suspects,
+            (true, "view") => Extent::WholeView,
+            (true, _) => Extent::Whole,
+        };
+        Query::Shared(Scan::new(&shapes, extent), checks)
     }
 
     fn alone(&self, connection: &Connection, mut check: Check) -> Option<Query> {

@@ -56,9 +56,9 @@ impl Finding<'_> {
         }
         if samples > 0 || result.failing_rows.is_none() {
             let (mut sample, count) =
-                rows.sample(connection, layer, samples, result.failing_rows.is_none(), base_rows.as_ref())?;
+                rows.sample(connection, layer, samples, result.failing_rows, base_rows.as_ref())?;
             sample.query = (!rows.are_of_node()).then(|| layer.as_loaded(check.id, &rows.query));
-            result.failing_rows = result.failing_rows.or(count);
+            result.failing_rows = count;
             result.sample = (!sample.rows.is_empty()).then_some(sample);
         }
         if let Some(shape) = check.shape.as_ref().filter(|_| rows.are_of_node() && result.total_rows.is_none()) {

@@ -8,8 +8,10 @@ use crate::error::Result;
 use crate::outcome::Sample;
 use crate::plan::sample::{self, Candidate};
 use crate::plan::shape::{ROW, Shape};
-use crate::project::{NodeId, quote_identifier};
+use crate::project::{NodeId, quote_identifier, quote_literal};
 use crate::sql;
+
+const ROWS_WORTH_BOUNDING: u64 = 1_000;
 
 pub struct FailingRows {
     /// `from … where …`.
@@ -111,13 +113,13 @@ impl FailingRows {
         ))
     }
 
-    /// The first rows, those that `base` lacks before the others, and the count of all if `count` is set.
+    /// The first rows, those that `base` lacks before the others, and the count of all, unless that is known.
     pub fn sample(
         &self,
         connection: &Connection,
         layer: &Layer,
         most: usize,
-        count: bool,
+        counted: Option<u64>,
         base: Option<&Self>,
     ) -> Result<(Sample, Option<u64>)> {
         let candidates = self.fields.iter().map(|field| Candidate {
@@ -128,6 +130,11 @@ impl FailingRows {
         let candidates: Vec<Candidate> = candidates.collect();
         let places = sample::columns(layer.project(), self.node, &candidates);
         let chosen: Vec<&Field> = places.into_iter().map(|place| &self.fields[place]).collect();
+
+        let (count, limit) = (counted.is_none(), most.max(1));
+        let is_worth_bounding = counted.is_some_and(|rows| rows > ROWS_WORTH_BOUNDING) && base.is_none();
+        let bound = chosen.first().filter(|_| is_worth_bounding).map(|first| self.bound(connection, first, limit));
+        let bound = bound.transpose()?.flatten().map(|bound| format!("where s0 <= {}", quote_literal(&bound)));
 
         let (identity, join, known) = match base.and_then(|base| Some((self.identities(base)?, base))) {
             Some(((ours, theirs), base)) => {
@@ -141,13 +148,13 @@ impl FailingRows {
         };
         let sql = format!(
             "select {total}{shown} from (select {identity} as identity{sortable} {clauses}\n) as failing {join} \
-             order by {known}{order} limit {most}",
+             {bound} order by {known}{order} limit {limit}",
             total = if count { "count(*) over ()" } else { "null" },
             shown = each(&|place| fields::shown(&format!("s{place}"))),
             sortable = each(&|place| format!("{} as s{place}", chosen[place].sortable())),
             clauses = self.clauses,
             order = each(&|place| format!("s{place}")),
-            most = most.max(1),
+            bound = bound.unwrap_or_default(),
         );
         let mut rows = connection.read(&sql)?.rows;
         let total = rows.first().map_or(Some(0), |row| row[0].as_ref()?.parse().ok()).filter(|_| count);
@@ -158,6 +165,19 @@ impl FailingRows {
             omitted_columns: if self.are_of_node() { 0 } else { self.fields.len() - chosen.len() },
             query: None,
         };
-        Ok((sample, total))
+        Ok((sample, total.or(counted)))
+    }
+
+    /// A value of `field` that at least `rows` of the rows do not exceed. Any few rows give one, and the first rows in
+    /// its order then need neither the test's condition nor a sort for all that lie beyond.
+    fn bound(&self, connection: &Connection, field: &Field, rows: usize) -> Result<Option<String>> {
+        if !field.is_numeric() && !field.is_temporal() {
+            return Ok(None);
+        }
+        let (value, clauses) = (&field.sql, &self.clauses);
+        let sql = format!(
+            "select max(found) from (select {value} as found {clauses}\nlimit {rows}) as few having count(found) = {rows}"
+        );
+        Ok(connection.read(&sql)?.rows.pop().and_then(|mut row| row.pop()?))
     }
 }

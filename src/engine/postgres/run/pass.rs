@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::Runner;
-use super::data_test::{Judged, Query};
+use super::data_test::{Judged, Query, scan_weight};
 use super::layer::{Layer, Unbuilt};
 use super::pool::Task;
 use crate::engine::postgres::build::Build;
@@ -17,7 +17,7 @@ use crate::engine::postgres::unit_test;
 use crate::error::{Error, Result};
 use crate::outcome::{NodeResult, Status};
 use crate::plan;
-use crate::project::NodeId;
+use crate::project::{Kind, NodeId};
 
 pub struct Pass<'a> {
     pub runner: &'a Runner<'a>,
@@ -44,6 +44,9 @@ enum Step {
 
 /// Builds go before any query, since everything else waits for them.
 const BUILD_WEIGHT: u64 = u64::MAX / 2;
+
+/// In pages.
+const SMALL_TABLE: u64 = 500;
 
 impl<'a> Pass<'a> {
     pub fn run(runner: &'a Runner<'a>, layer: &'a Layer<'a>, tests: &[NodeId]) -> Result<Found> {
@@ -78,10 +81,14 @@ impl<'a> Pass<'a> {
                 steps.push(Task { after: after(id), ..Task::alone(Step::UnitTest(id), 0) });
             }
         }
-        for group in groups.into_values() {
+        // Each connection learns of each relation anew, so those with common ancestors travel together.
+        let mut groups: Vec<_> = groups.into_values().collect();
+        groups.sort_by_key(|group| self.layer.catalog.origin(group[0]));
+        for group in groups {
             let (after, weight) = (after(group[0]), self.layer.catalog.weight(group[0]));
-            // Ahead of queries on lighter relations, so that the longest queries start first.
-            steps.push(Task { after, ..Task::new(Step::Compile(group), weight.saturating_mul(4)) });
+            // No lighter than its own queries, so that the longest of all start first.
+            let weight = scan_weight(weight, group.len());
+            steps.push(Task { after, ..Task::new(Step::Compile(group), weight) });
         }
         steps
     }
@@ -132,6 +139,7 @@ impl<'a> Pass<'a> {
             node: id,
             into: &slot.into,
             lazily: !self.is_head() && !self.runner.job.options.diff && self.readers(id) < 2,
+            small: self.is_small(id),
             incremental_pass: changed,
             production: self.layer.catalog.production.get(&id).filter(|_| self.is_head()),
         };
@@ -145,6 +153,15 @@ impl<'a> Pass<'a> {
         self.counted(id, result.total_rows);
         slot.built.get_or_init(|| built.map_err(|error| Unbuilt { culprit: id, error }));
         self.settle(connection, NodeResult { elapsed: started.elapsed(), ..result });
+    }
+
+    fn is_small(&self, id: NodeId) -> bool {
+        const PAGE: u64 = 8192;
+        let node = &self.layer.project()[id];
+        let on_disk =
+            || Some(self.layer.revision.files.root().join(&*node.location.file).metadata().ok()?.len() / PAGE);
+        let pages = matches!(node.kind, Kind::Seed).then(on_disk).flatten();
+        pages.unwrap_or_else(|| self.layer.catalog.weight(id)) < SMALL_TABLE
     }
 
     /// How many of the layer's builds read a node. A view that several read would be evaluated for each.

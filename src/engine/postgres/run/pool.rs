@@ -26,9 +26,10 @@ pub struct Task<T> {
     pub after: Vec<usize>,
 }
 
-/// The most weight in one batch, and the least that a task counts for.
-const BATCH_WEIGHT: u64 = 2_000;
-const LEAST_WEIGHT: u64 = 20;
+/// The most weight in one batch.
+const BATCH_WEIGHT: u64 = 20_000;
+/// Tasks up to this weight count alike, and so keep their order.
+const LEAST_WEIGHT: u64 = 200;
 /// As deep as the main thread's, since templates render here too.
 const STACK: usize = 8 << 20;
 

@@ -42,7 +42,7 @@ impl<'a> Builder<'a> {
             Some(sql_type) => format!("{} {sql_type}", column.name),
             None => format!("{} {}", column.name, column.inference.sql_type()),
         });
-        let create = format!("create unlogged table {} ({})", self.into, definitions.collect::<Vec<_>>().join(", "));
+        let create = format!("{} {} ({})", self.create_table(), self.into, definitions.collect::<Vec<_>>().join(", "));
         self.own(&[create])?;
         self.built.rows = Some(self.load(&columns)?);
 
