@@ -21,6 +21,9 @@ impl Lookup {
         for (index, node) in nodes.enumerate().filter(|(_, node)| node.is_referable()) {
             let source = node.source().map(|source| source.source_name.as_str());
             lookup.0.entry(key(source, &node.name)).or_default().push(NodeId(index as u32));
+            if let Some(name) = versioned_name(node) {
+                lookup.0.entry(key(None, &name)).or_default().push(NodeId(index as u32));
+            }
         }
         lookup
     }
@@ -53,6 +56,11 @@ impl Lookup {
     }
 }
 
+/// dbt also knows each version of a model by a name such as `orders.v1`.
+fn versioned_name(node: &Node) -> Option<String> {
+    matches!(&node.kind, Kind::Model(model) if model.version.is_some()).then(|| node.label())
+}
+
 fn fits(reference: &Reference, node: &Node) -> bool {
     match reference {
         Reference::Source { source, table } => {
@@ -67,7 +75,9 @@ fn fits(reference: &Reference, node: &Node) -> bool {
                 (Kind::Seed | Kind::Snapshot, None) => true,
                 _ => false,
             };
-            right_version && node.name == *name && package.as_ref().is_none_or(|package| **package == *node.package)
+            let right_model = (right_version && node.name == *name)
+                || (version.is_none() && versioned_name(node).is_some_and(|own| own == *name));
+            right_model && package.as_ref().is_none_or(|package| **package == *node.package)
         }
     }
 }

@@ -118,3 +118,24 @@ fn configured_paths_stay_inside_the_repository() {
         refuses(&[("dbt_project.yml", &format!("name: shop\n{key}: ../home\n"))], &["dbt_project.yml:2", "outside"]);
     }
 }
+
+#[test]
+fn a_version_can_be_part_of_the_name_in_a_ref() {
+    let schema = "
+models:
+  - {name: orders, latest_version: 2, versions: [{v: 1}, {v: 2}]}
+  - {name: reader, columns: [{name: id, data_tests: [{accepted_values: {values: [1]}}]}]}
+unit_tests:
+  - name: reads_the_first
+    model: reader
+    given: [{input: ref('orders.v1'), rows: [{id: 7}]}]
+    expect: {rows: [{id: 7}]}
+";
+    let project = Project::new(&[
+        ("models/orders_v1.sql", "select 1 as id"),
+        ("models/orders_v2.sql", "select 2 as id"),
+        ("models/reader.sql", "select id from {{ ref('orders.v1') }}"),
+        ("models/schema.yml", schema),
+    ]);
+    project.run("check --all").exits(0).has("accepted_values_reader_id__1", "pass").has("reads_the_first", "pass");
+}
