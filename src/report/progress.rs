@@ -13,57 +13,90 @@ use crate::project::Project;
 use crate::revision::Revision;
 use crate::words::number;
 
+const BETWEEN_LOG_LINES: Duration = Duration::from_secs(10);
+
 /// A progress bar on a terminal; elsewhere, a plain line every few seconds. The bar goes when this is dropped.
 pub fn progress(head: &Revision) -> Box<dyn Progress + '_> {
     let bar = std::io::stderr().is_terminal().then(|| {
-        let style = ProgressStyle::with_template("{spinner} {bar:30.cyan/dim} {wide_msg}");
-        let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
+        let style = ProgressStyle::with_template("{spinner} {bar:20.cyan/dim} {elapsed} · {wide_msg}");
+        let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear).with_message("starting");
         bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("━━─"));
         bar.enable_steady_tick(Duration::from_millis(100));
         bar
     });
-    let tally = Mutex::new(Tally { expected: 0, done: 0, failing: 0, last_shown: Instant::now() });
-    Box::new(Meter { project: &head.project, bar, tally })
+    Box::new(Meter { project: &head.project, tally: Mutex::new(Tally::new(bar)) })
 }
 
 struct Meter<'a> {
     project: &'a Project,
-    bar: Option<ProgressBar>,
     tally: Mutex<Tally>,
-}
-
-struct Tally {
-    expected: u64,
-    done: u64,
-    failing: u64,
-    last_shown: Instant,
 }
 
 impl Progress for Meter<'_> {
     fn expect(&self, results: usize) {
-        let mut tally = self.tally.lock();
-        tally.expected += results as u64;
-        self.bar.iter().for_each(|bar| bar.set_length(tally.expected));
+        self.tally.lock().expect(results as u64);
     }
 
     fn finished(&self, result: &NodeResult) {
-        let mut tally = self.tally.lock();
-        tally.done += 1;
-        tally.failing += u64::from(result.status >= Status::Fail);
-        let pause = if self.bar.is_some() { Duration::from_millis(50) } else { Duration::from_secs(10) };
-        if tally.last_shown.elapsed() < pause {
+        self.tally.lock().add(result.status, || self.project[result.node].label());
+    }
+}
+
+struct Tally {
+    bar: Option<ProgressBar>,
+    expected: u64,
+    done: u64,
+    failing: u64,
+    last_logged: Instant,
+}
+
+impl Tally {
+    fn new(bar: Option<ProgressBar>) -> Self {
+        Self { bar, expected: 0, done: 0, failing: 0, last_logged: Instant::now() }
+    }
+
+    fn expect(&mut self, results: u64) {
+        self.expected += results;
+        if let Some(bar) = &self.bar {
+            bar.set_length(self.expected);
+            bar.set_message(self.counts());
+        }
+    }
+
+    fn add(&mut self, status: Status, name: impl FnOnce() -> String) {
+        self.done += 1;
+        self.failing += u64::from(status >= Status::Fail);
+        // The bar hears of every result, since any of them may be the last before a long query.
+        if self.bar.is_none() && self.last_logged.elapsed() < BETWEEN_LOG_LINES {
             return;
         }
-        tally.last_shown = Instant::now();
-        let (done, expected, failing) = (number(tally.done), number(tally.expected), number(tally.failing));
-        let latest = inert(&visible(&self.project[result.node].label()));
-        let line = format!("{done} of {expected} done · {failing} failing · {latest}");
-        match &self.bar {
-            Some(bar) => {
-                bar.set_position(tally.done);
-                bar.set_message(line);
-            }
-            None => drop(writeln!(std::io::stderr(), "{line}")),
+        let line = format!("{} · last: {}", self.counts(), inert(&visible(&name())));
+        if let Some(bar) = &self.bar {
+            bar.set_position(self.done);
+            bar.set_message(line);
+        } else {
+            self.last_logged = Instant::now();
+            let _ = writeln!(std::io::stderr(), "{line}");
         }
+    }
+
+    fn counts(&self) -> String {
+        format!("{} of {} done · {} failing", number(self.done), number(self.expected), number(self.failing))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_bar_is_never_behind() {
+        let bar = ProgressBar::hidden();
+        let mut tally = Tally::new(Some(bar.clone()));
+        tally.expect(3);
+        assert_eq!(bar.message(), "0 of 3 done · 0 failing");
+        tally.add(Status::Fail, || "a".to_owned());
+        tally.add(Status::Pass, || "b".to_owned());
+        assert_eq!((bar.position(), &*bar.message()), (2, "2 of 3 done · 1 failing · last: b"));
     }
 }
