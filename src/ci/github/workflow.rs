@@ -30,13 +30,19 @@ impl Workflow {
         let mut adapters = captures(r#"\btype['"]?:\s*['"]?(\w+)"#, profile)?;
         adapters.retain(|adapter| adapter != "postgres");
 
+        // A runner cannot reach a developer's own machine.
+        let hosts = captures(r#"\bhost['"]?:\s*['"]?(localhost|127\.0\.0\.1)(?:[\s'",}]|$)"#, profile)?;
+        let is_local = adapters.is_empty() && !hosts.is_empty();
+        let needs_url = profile.is_none() || is_local;
+
         let repository = env!("CARGO_PKG_REPOSITORY").trim_start_matches("https://github.com/");
         let facts = json!({
             "name": name,
             "action": format!("{repository}@v{}", env!("CARGO_PKG_VERSION")),
             // A JSON string is a YAML string, whatever it holds.
             "folder": folder.strip_suffix('/').map(|folder| json!(folder).to_string()),
-            "profile": profile.is_some(),
+            "needs_url": needs_url,
+            "is_local": is_local,
             "variables": variables,
             "adapters": adapters,
         });
@@ -45,7 +51,7 @@ impl Workflow {
         Ok(Self {
             path: format!(".github/workflows/{name}.yml"),
             text: handlebars.render_template(TEMPLATE, &facts).context("cannot render the workflow")?,
-            secrets: if profile.is_some() { variables.into_iter().collect() } else { vec!["ROWCALL_DATABASE".into()] },
+            secrets: variables.into_iter().chain(needs_url.then(|| "ROWCALL_DATABASE".to_owned())).collect(),
         })
     }
 }

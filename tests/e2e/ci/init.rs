@@ -49,6 +49,19 @@ fn a_project_in_a_subfolder_is_found_with_what_its_profile_needs() {
 }
 
 #[test]
+fn a_profile_that_points_at_the_developers_machine_needs_a_url() {
+    for (host, needs_url) in [("localhost", true), ("'127.0.0.1'", true), ("localhost.example.com", false)] {
+        let project = Project::empty_folder();
+        project.git("init");
+        let profile = format!("shop: {{outputs: {{dev: {{type: postgres, host: {host}}}}}}}");
+        project.write(&[("dbt_project.yml", "name: shop"), ("profiles.yml", &profile)]);
+        assert_eq!(project.run("init").exits(0).terminal().contains("ROWCALL_DATABASE"), needs_url, "{host}");
+        let step = &workflow(&project, "rowcall")["jobs"]["check"]["steps"][1];
+        assert_eq!(step["with"]["database"].is_string(), needs_url, "{host}");
+    }
+}
+
+#[test]
 fn completions_know_the_commands_and_their_options() {
     for shell in ["bash", "zsh", "fish"] {
         Project::empty_folder().run(&format!("completions {shell}")).exits(0).says("freshness").says("fail-on");
