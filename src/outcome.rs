@@ -166,6 +166,7 @@ pub struct Shape {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RowDiff {
+    /// Empty if the model has none, and whole rows were compared.
     pub key: Vec<String>,
     pub added: u64,
     pub removed: u64,

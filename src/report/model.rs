@@ -54,6 +54,7 @@ pub struct Retyped {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Diff {
+    /// Empty if the model has none, and whole rows were compared.
     pub key: Vec<String>,
     pub added: u64,
     pub removed: u64,
@@ -91,11 +92,16 @@ impl Model {
     pub fn diff_sentence(&self) -> Option<String> {
         let data = self.data.as_ref()?;
         let Some(diff) = &data.diff else { return data.no_diff.as_ref().map(|why| format!("Not compared: {why}")) };
-        let key = names(&diff.key, 4);
+        let key = if diff.key.is_empty() { "whole rows".to_owned() } else { names(&diff.key, 4) };
         if diff.added == 0 && diff.removed == 0 && diff.changed == 0 {
             return Some(format!("By {key}: no row differs"));
         }
         let (added, removed, changed) = (count(diff.added, "row"), number(diff.removed), number(diff.changed));
+        if diff.key.is_empty() {
+            return Some(format!(
+                "By {key}: {added} added, {removed} removed · a `unique` test on its key would show which values changed"
+            ));
+        }
         let mut parts = vec![format!("By {key}: {added} added, {removed} removed, {changed} changed")];
         let columns = diff.columns.iter().take(MOST_COLUMNS);
         parts.extend(columns.map(|(column, rows)| format!("{} in {}", name(column), share(*rows, diff.compared))));

@@ -64,10 +64,10 @@ pub fn diff(
     key: Option<Vec<String>>,
     samples: usize,
 ) -> Result<RowDiff> {
-    let key = key.ok_or_else(|| Error::new("it has no key").help("give its key a `unique` test"))?;
     let old = before.fields(connection, "before")?;
     let pair = |after: Field| Some(Pair { before: old.iter().find(|field| field.name == after.name)?.clone(), after });
     let pairs = after.fields(connection, "after")?.into_iter().filter_map(pair);
+    let Some(key) = key else { return whole_rows(connection, [before, after], &pairs.collect::<Vec<_>>()) };
     let (keys, others): (Vec<Pair>, Vec<Pair>) = pairs.partition(|pair| key.contains(&pair.after.name));
     if keys.len() != key.len() {
         return Err(Error::new(format!("its key `{}` is not in both versions", key.join(", "))));
@@ -113,6 +113,25 @@ pub fn diff(
     }
     let columns = columns.into_iter().map(|(pair, rows)| (pair.after.name.clone(), rows)).collect();
     Ok(RowDiff { key, added, removed, changed: changed_rows, compared, columns, sample })
+}
+
+/// With no key to pair them by, a changed row is one row removed and one added.
+fn whole_rows(connection: &Connection, [before, after]: [Version; 2], pairs: &[Pair]) -> Result<RowDiff> {
+    if pairs.is_empty() {
+        return Err(Error::new("the two versions have no column in common"));
+    }
+    let [old, new] = [0, 1].map(|side| list(pairs, |pair| pair.values()[side].clone()));
+    let names = list(0..pairs.len(), |position| format!("value_{position}"));
+    let sql = format!(
+        "select coalesce(sum(greatest(gain, 0)), 0), coalesce(sum(greatest(-gain, 0)), 0) from (\
+         select sum(side) as gain from (select -1, {old} from {} as before union all select 1, {new} from {} as after) \
+         as sides (side, {names}) group by {names}) as gains",
+        before.relation, after.relation
+    );
+    let [added, removed] = counts(&connection.read(&sql)?)[..] else {
+        return Err(Error::new("its rows could not be compared"));
+    };
+    Ok(RowDiff { added, removed, ..RowDiff::default() })
 }
 
 fn before_and_after(connection: &Connection, pairs: &[&Pair], clauses: &str) -> Result<Sample> {
