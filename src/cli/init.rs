@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::options::ProjectOptions;
-use super::workspace::project_folder;
+use super::folder;
 use crate::ci::Workflow;
 use crate::error::{Context, Error, Result};
 use crate::git::Repository;
@@ -36,27 +35,20 @@ impl Init {
     }
 
     fn project(&self) -> Result<PathBuf> {
-        let options = ProjectOptions { project_dir: self.project_dir.clone(), ..ProjectOptions::default() };
-        let folder = project_folder(&options).or_else(|error| {
-            // People set up CI from the repository's root, wherever the project is.
-            let mut below = files_in(Path::new("."), 4).filter(|path| path.ends_with("dbt_project.yml"));
-            let only = below.next().filter(|_| self.project_dir.is_none() && below.next().is_none());
-            only.and_then(|file| Some(file.parent()?.to_owned())).ok_or(error)
-        })?;
+        let named = self.project_dir.as_deref();
+        // People set up CI from the repository's root, wherever the project is.
+        let only_below = || {
+            let mut below = folder::projects_below();
+            below.next().filter(|_| named.is_none() && below.next().is_none())
+        };
+        let folder = folder::find(named).or_else(only_below).map_or_else(|| folder::require(named), Ok)?;
         folder.canonicalize().context(format_args!("cannot read {}", folder.display()))
     }
 }
 
-/// Leaves out what git ignores, and installed packages, which are projects too.
-fn files_in(folder: &Path, depth: usize) -> impl Iterator<Item = PathBuf> {
-    let mut walk = ignore::WalkBuilder::new(folder);
-    walk.max_depth(Some(depth)).filter_entry(|entry| entry.file_name() != "dbt_packages");
-    walk.build().flatten().map(ignore::DirEntry::into_path)
-}
-
 /// A profile that git ignores will not be there in CI.
 fn committed_profile(project: &Path) -> Option<String> {
-    fs::read_to_string(files_in(project, 1).find(|path| path.ends_with("profiles.yml"))?).ok()
+    fs::read_to_string(folder::files_in(project, 1).find(|path| path.ends_with("profiles.yml"))?).ok()
 }
 
 fn create(path: &Path, text: &str) -> Result<()> {

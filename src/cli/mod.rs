@@ -3,6 +3,7 @@
 mod check;
 mod demo;
 mod engine;
+mod folder;
 mod freshness;
 mod init;
 mod interrupt;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::options::{ChangeOptions, Engine, RunOptions};
-use super::workspace::{Setup, Workspace, project_folder};
-use super::{engine, interrupt};
+use super::workspace::{Setup, Workspace};
+use super::{engine, folder, interrupt};
 use crate::ci::Ci;
 use crate::engine::dbt::Session;
 use crate::engine::postgres::{self, Pool};
@@ -76,7 +76,7 @@ impl Run {
         });
         let report = self.attempt(&mut heading, &out, &cancel).unwrap_or_else(|error| {
             // The folder tells which comment is this project's.
-            let repository = project_folder(&self.options.project).and_then(|folder| Repository::open(&folder));
+            let repository = self.folder().and_then(|folder| Repository::open(&folder).ok());
             heading.about.folder = repository.map(|repository| repository.prefix).unwrap_or_default();
             heading.fatal(&error)
         });
@@ -96,8 +96,12 @@ impl Run {
         Heading { about, policy, template: None }
     }
 
+    fn folder(&self) -> Option<PathBuf> {
+        folder::find(self.options.project.project_dir.as_deref())
+    }
+
     fn out(&self) -> PathBuf {
-        let project = || project_folder(&self.options.project).unwrap_or_default();
+        let project = || self.folder().unwrap_or_default();
         self.options.report.out.clone().unwrap_or_else(|| project().join("target/rowcall"))
     }
 

@@ -1,8 +1,8 @@
 //! Everything that a command reads before it touches a database: the profile, both revisions and the scope.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::folder;
 use super::options::{ChangeOptions, ProjectOptions};
 use super::run::Task;
 use super::warehouse::Warehouse;
@@ -10,7 +10,7 @@ use crate::ci::Ci;
 use crate::data::{Data, Map};
 use crate::engine::Production;
 use crate::engine::dbt::Session;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::files::Files;
 use crate::git::{Base, BaseHint, Repository};
 use crate::load::packages::{self, Installation};
@@ -31,7 +31,7 @@ pub struct Setup {
 
 impl Setup {
     pub fn read(options: &ProjectOptions, database: Option<&str>, change: &ChangeOptions, task: Task) -> Result<Self> {
-        let files = Files::work_tree(&project_folder(options)?)?;
+        let files = Files::work_tree(&folder::require(options.project_dir.as_deref())?)?;
         let vars = vars(options)?;
         let request = profile::Request {
             profiles_dir: options.profiles_dir.as_deref(),
@@ -57,19 +57,6 @@ impl Setup {
         };
         Ok(Self { files, warehouse, invocation: Arc::new(invocation), note })
     }
-}
-
-pub fn project_folder(options: &ProjectOptions) -> Result<PathBuf> {
-    let is_project = |folder: &&Path| folder.join("dbt_project.yml").is_file();
-    let here = std::env::current_dir().context("cannot read the current folder")?;
-    let (found, place) = match &options.project_dir {
-        Some(folder) => (Some(folder.as_path()).filter(is_project), folder.display().to_string()),
-        None => (here.ancestors().find(is_project), "this folder or above it".to_owned()),
-    };
-    found.map(|folder| here.join(folder)).ok_or_else(|| {
-        Error::new(format!("no dbt_project.yml in {place}"))
-            .help("name the project's folder with --project-dir, or try `rowcall demo`")
-    })
 }
 
 fn vars(options: &ProjectOptions) -> Result<Map> {

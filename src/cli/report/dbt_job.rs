@@ -9,7 +9,7 @@ use crate::ci::Ci;
 use crate::cli::options::{ChangeOptions, ProjectOptions};
 use crate::cli::run::Task;
 use crate::cli::workspace::Setup;
-use crate::cli::{engine, workspace};
+use crate::cli::{engine, folder};
 use crate::engine::Cancel;
 use crate::engine::dbt::Saved;
 use crate::error::{Error, Result};
@@ -25,7 +25,7 @@ impl Publish {
     pub(super) fn of_dbt_job(&self, folder: &Path, ci: &Ci, mut about: About, mut policy: Policy) -> Result<Report> {
         let saved = Saved::read(folder)?;
         let beside = ProjectOptions { project_dir: Some(folder.join("..")), ..self.project.clone() };
-        let project = if self.project.project_dir.is_none() && workspace::project_folder(&beside).is_ok() {
+        let project = if self.project.project_dir.is_none() && folder::find(beside.project_dir.as_deref()).is_some() {
             &beside
         } else {
             &self.project
@@ -34,7 +34,8 @@ impl Publish {
         let project = ProjectOptions { target, ..project.clone() };
         let setup = Setup::read(&project, None, &ChangeOptions::default(), Task::Test { store_failures: false });
 
-        let files = Files::work_tree(&workspace::project_folder(&project).unwrap_or_else(|_| folder.to_owned()))?;
+        let files =
+            Files::work_tree(&folder::find(project.project_dir.as_deref()).unwrap_or_else(|| folder.to_owned()))?;
         let adapter = saved.manifest["metadata"]["adapter_type"].as_str().unwrap_or_default().to_owned();
         let unknown = || {
             Arc::new(Invocation {
