@@ -12,7 +12,7 @@ use super::workspace::{Setup, Workspace};
 use crate::ci::Ci;
 use crate::error::{Context, Location, Result};
 use crate::project::{NodeId, Project};
-use crate::report::{Finding, Secrets, inert};
+use crate::report::{Finding, Secrets, TRY_ALL, inert};
 use crate::scope::Reason;
 use crate::words::count;
 
@@ -152,7 +152,8 @@ impl<'a> Listing<'a> {
         text.extend(self.notes.iter().map(|note| format!("{note}\n")));
         let (builds, tests) = (all(Action::Build).count() as u64, all(Action::Test).count() as u64);
         let against = self.base.map(|base| format!(", against `{base}`")).unwrap_or_default();
-        text + &format!("{} to build and {} to run{against}", count(builds, "model"), count(tests, "test"))
+        let hint = if self.nodes.is_empty() && self.base.is_some() { format!(" · {TRY_ALL}") } else { String::new() };
+        text + &format!("{} to build and {} to run{against}{hint}", count(builds, "model"), count(tests, "test"))
     }
 }
 

@@ -86,7 +86,9 @@ impl<'a> Targets<'a> {
     }
 
     fn unresolved(&self, index: usize, reference: &Reference, at: &Location, node: &Node) -> Unresolved {
-        let refuse = |message: String| Error::new(message).at(at).at(&node.location);
+        // The node's own place adds something only when the call is in another file, such as a macro's.
+        let caller = if at.file == node.location.file { at } else { &node.location };
+        let refuse = |message: String| Error::new(message).at(at).at(caller);
         let rivals: Vec<_> =
             self.lookup.candidates(reference, |id| self.node(id)).map(|id| &*self.node(id).package).collect();
         if !rivals.is_empty() {

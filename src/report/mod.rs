@@ -23,6 +23,7 @@ pub use escape::inert;
 pub use mask::Secrets;
 pub use model::{DataChange, Diff, Finding, Model, Retyped};
 pub use progress::progress;
+pub use terminal::TRY_ALL;
 pub use verdict::{Counts, Verdict};
 
 use crate::outcome::Outcome;

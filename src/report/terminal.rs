@@ -22,6 +22,9 @@ const MOST_IN_FULL: usize = 25;
 const MOST_LISTED: usize = 100;
 const MOST_WARNINGS: usize = 5;
 
+/// For whoever expected work, and got an empty scope.
+pub const TRY_ALL: &str = "--all also takes what has not changed";
+
 impl Report {
     /// Prints the verdict and the failing rows on standard output, and a fatal error on standard error.
     pub fn print(&self) {
@@ -58,7 +61,14 @@ impl Report {
             Verdict::Warn => (YELLOW, '!'),
             Verdict::Fail | Verdict::Error => (RED, '✗'),
         };
-        screen.0 += &format!("{style}{mark} {}{style:#} {DIM}in {:.2} s{DIM:#}\n", self.headline(), self.seconds);
+        let aside = if !self.results.is_empty() {
+            format!(" in {:.2} s", self.seconds)
+        } else if self.about.command == "check" && self.about.base_label.is_some() && !self.touches_project() {
+            format!(" · {TRY_ALL}")
+        } else {
+            String::new()
+        };
+        screen.0 += &format!("{style}{mark} {}{style:#}{DIM}{aside}{DIM:#}\n", self.headline());
         screen.0
     }
 }

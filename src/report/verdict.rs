@@ -116,6 +116,7 @@ impl Report {
         parts.extend(shown.map(|(tally, n)| tally.phrase(n)));
         if !tested && self.error.is_none() {
             parts.push(match (parts.is_empty(), self.touches_project() || self.about.base_label.is_none()) {
+                (true, true) if self.about.command == "freshness" => "No source freshness to check".into(),
                 (true, true) => "No tests to run".into(),
                 (true, false) => "This change affects no models or tests".into(),
                 (false, _) => "no tests to run".into(),

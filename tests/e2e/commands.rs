@@ -43,6 +43,7 @@ fn freshness_checks_sources_alone() {
     let run = project.run("freshness");
     run.exits(0).has("freshness:raw.late", "warn").has("freshness:raw.asked", "pass");
     assert_eq!(run.results().len(), 2);
+    project.run("freshness --select a").exits(0).says("No source freshness to check");
     project.run("freshness --fail-on warn").exits(1).junit_agrees();
     assert_eq!(project.run("freshness --select source:raw.asked").names(), ["freshness:raw.asked"]);
 }
@@ -86,4 +87,45 @@ fn the_project_is_found_from_a_folder_inside_it() {
     let run = project.rowcall("check --all --select a").current_dir(project.root().join("models")).run();
     run.exits(0);
     assert!(project.read("target/rowcall/results.json").contains("unique_a_id"));
+}
+
+#[test]
+fn a_project_in_a_subfolder_is_pointed_to_and_keeps_its_name_inside() {
+    let project = Project::empty_folder();
+    project.write(&[("data/shop/dbt_project.yml", "name: shop"), ("data/shop/models/a.sql", "select 1")]);
+    project.run("check").exits(2).says("did you mean `--project-dir data/shop`?");
+    project.run("plan --project-dir data/shpo").exits(2).says("did you mean `--project-dir data/shop`?");
+
+    let inside = |arguments| project.rowcall(arguments).current_dir(project.root().join("data/shop/models")).run();
+    inside("plan --all --project-dir data/shop").exits(0).says("1 model to build");
+    inside("plan --all --project-dir other").exits(2).says("no dbt_project.yml in other");
+}
+
+#[test]
+fn an_empty_scope_points_to_all() {
+    let project = shop();
+    project.run("check --base main").exits(0).says("affects no models or tests · --all");
+    project.run("plan --base main").exits(0).says("against `main` · --all");
+    project.run("test --base main").exits(0).hides("--all");
+}
+
+#[test]
+fn a_misspelling_is_reported_in_the_projects_own_terms() {
+    let project = Project::new(&[
+        ("models/a.sql", "select 1 as status"),
+        ("models/schema.yml", "models: [{name: a, columns: [{name: stats, data_tests: [not_null]}]}]"),
+    ]);
+    project.run("check --all").exits(1).says(r#"the column "status""#);
+    project.write(&[("models/b.sql", "select *\nfrom {{ ref('missing') }}")]);
+    project.run("check --all").exits(2).says("models/b.sql:2").hides("models/b.sql:1");
+}
+
+#[test]
+fn a_model_with_no_key_is_compared_by_whole_rows() {
+    let rows = |values| format!("select *, '{{}}'::json as side from (values {values}) as given (id, amount)");
+    let project = Project::new(&[("models/a.sql", &rows("(1, 1), (1, 1), (2, null), (3, 30)"))]);
+    project.build_production().pull_request(&[("models/a.sql", &rows("(1, 1.0), (2, null), (3, 3)"))]);
+    project.run("check --base main --diff").exits(0).says("By whole rows: 1 row added, 2 removed");
+    project.write(&[("models/a.sql", &rows("(3, 30), (2, null), (1, 1), (1, 1)"))]);
+    project.run("check --base main --diff").exits(0).summary_has("By whole rows: no row differs");
 }

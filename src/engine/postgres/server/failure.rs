@@ -6,6 +6,7 @@ use tokio_postgres::error::{DbError, ErrorPosition, Severity, SqlState};
 
 use super::Endpoint;
 use crate::error::Error;
+use crate::plan::shape::ROW;
 
 /// A message can quote a whole cell.
 const LONGEST_MESSAGE: usize = 2_000;
@@ -41,8 +42,10 @@ pub fn of_statement(error: &tokio_postgres::Error, sql: &str) -> Error {
     if refusal.parsed_severity() != Some(Severity::Error) && refusal.severity() != "ERROR" {
         return lost(refusal.message());
     }
+    // The name that a test's query gives its model means nothing to whoever wrote the test.
+    let hint = refusal.hint().map(|hint| hint.replace(&format!("\"{ROW}."), "\""));
     let mut parts = vec![refusal.message()];
-    parts.extend(faulty_line(refusal, sql).into_iter().chain(refusal.detail()).chain(refusal.hint()));
+    parts.extend(faulty_line(refusal, sql).into_iter().chain(refusal.detail()).chain(hint.as_deref()));
     let mut message = parts.join("\n");
     if message.len() > LONGEST_MESSAGE {
         message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
@@ -77,7 +80,7 @@ fn advice(state: &SqlState) -> Option<&'static str> {
             "rowcall's role needs `create` on the database, and `usage` and `select` on what the project reads"
         }
         SqlState::UNDEFINED_TABLE => {
-            "check its name and that it has been built; if a deploy was replacing it, run again"
+            "check its name, and that it has been built or loaded for this --target; if a deploy was replacing it, run again"
         }
         SqlState::READ_ONLY_SQL_TRANSACTION => "tests can only read, and `check` cannot build on a read-only server",
         _ => return None,
