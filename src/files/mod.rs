@@ -156,7 +156,7 @@ impl Files {
 }
 
 /// What the paths of a folder's files start with.
-fn prefix(folder: &str) -> String {
+pub fn prefix(folder: &str) -> String {
     folder
         .split('/')
         .filter(|part| !matches!(*part, "" | "."))

@@ -86,7 +86,7 @@ impl Reader<'_> {
 
     /// What a call written without braces, such as `ref('orders')`, refers to.
     pub fn reference(&self, node: &Node, call: &str, at: &Location) -> Result<(Reference, Location)> {
-        let found = self.renderer.inspect_text(node, &format!("{{{{ {call} }}}}"), at)?.references.pop();
+        let found = self.renderer.inspect_call(node, call, at)?.references.pop();
         let (reference, _) = found.ok_or_else(|| {
             let error = Error::new(format!("`{call}` names no model or source"));
             error.at(at).help("write `ref('model')` or `source('source', 'table')`, without braces")

@@ -132,8 +132,7 @@ fn list(files: &Files, settings: &Settings, ignored: &Gitignore, keys: &[&str], 
                 .at(&at)
                 .help("name it from the project's folder, so that it is the same in every checkout"));
         }
-        let parts = folder.split('/').filter(|part| !matches!(*part, "" | "."));
-        let searched = parts.fold(package.clone(), |path, part| path + part + "/");
+        let searched = package.clone() + &crate::files::prefix(&folder);
         let listed = files.list(&searched).map_err(|error| error.at(&at))?;
         found.extend(listed.into_iter().map(|path| File { path, searched: searched.len() }).filter(|file| {
             let is_editor_file = file.name().starts_with(['.', '#', '~']);

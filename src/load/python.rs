@@ -10,7 +10,7 @@ pub fn inspect(reader: &Reader, node: &Node) -> Result<Inspection> {
     let mut all = Inspection::default();
     for (line, call) in calls(&node.code) {
         let at = Location::new(node.location.file.clone(), line);
-        let found = reader.renderer.inspect_text(node, &format!("{{{{ {call} }}}}"), &at)?;
+        let found = reader.renderer.inspect_call(node, &call, &at)?;
         all.references.extend(found.references);
         all.configs.extend(found.configs);
     }

@@ -74,8 +74,7 @@ impl ForeignKey {
     pub fn parent_node(&self, revision: &Revision, node: &Node) -> Option<NodeId> {
         match &self.parent {
             Parent::Call(call) => {
-                let inspection =
-                    revision.renderer.inspect_text(node, &format!("{{{{ {call} }}}}"), &node.location).ok()?;
+                let inspection = revision.renderer.inspect_call(node, call, &node.location).ok()?;
                 revision.project.resolve(&inspection.references.first()?.0, &node.package)
             }
             Parent::Name(name) => {

@@ -21,13 +21,18 @@ impl Renderer {
         Ok(context.effects.into_inner().inspection)
     }
 
-    /// The same for other text that belongs to a node: a hook, or an exposure's `ref('orders')` in braces.
+    /// The same for other text that belongs to a node, such as a hook.
     pub fn inspect_text(&self, node: &Node, text: &str, at: &Location) -> Result<Inspection> {
         let context = Context::parsing(self, &node.package, Some(node), &self.invocation.target);
         if has_jinja(text) {
             context.render(text, at)?;
         }
         Ok(context.effects.into_inner().inspection)
+    }
+
+    /// The same for a call written without braces, such as an exposure's `ref('orders')`.
+    pub fn inspect_call(&self, node: &Node, call: &str, at: &Location) -> Result<Inspection> {
+        self.inspect_text(node, &format!("{{{{ {call} }}}}"), at)
     }
 
     /// The SQL of a model, snapshot or data test, with `execute` true.

@@ -66,8 +66,8 @@ impl Method {
             "fqn" => Self::Fqn(Fqn::new(value)),
             "tag" => Self::Tag(Pattern::name(value)),
             "path" => {
-                let parts: Vec<_> = value.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-                Self::Path(Pattern::path(&if parts.is_empty() { "*".to_owned() } else { parts.join("/") }))
+                let folder = crate::files::prefix(value);
+                Self::Path(Pattern::path(Some(folder.trim_matches('/')).filter(|path| !path.is_empty()).unwrap_or("*")))
             }
             "file" => Self::File(Pattern::name(value)),
             "package" => Self::Package((value != "this").then(|| Pattern::name(value))),
