@@ -115,7 +115,8 @@ pub struct Sample {
 }
 
 impl Sample {
-    pub const LONGEST_VALUE: usize = 200;
+    /// More than a report shows, so that an address or a secret across the end of what it shows is still recognised.
+    pub const LONGEST_VALUE: usize = 500;
     pub const MOST_COLUMNS: usize = 12;
 
     pub fn cut(value: &str) -> String {

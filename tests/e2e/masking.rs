@@ -156,3 +156,33 @@ fn a_secret_of_the_environment_is_hidden_wherever_it_turns_up() {
     ]);
     project.rowcall("check --all").env("DBT_ENV_SECRET_KEY", "hunter2hunter2").run().exits(1).hides("hunter2hunter2");
 }
+
+#[test]
+fn the_name_and_the_marks_of_an_ephemeral_model_count() {
+    let project = selecting("id");
+    let marked = "{{ config(materialized='ephemeral', meta={'rowcall': {'mask': true}}) }} select * from raw.people";
+    project.write(&[
+        ("models/marked.sql", marked),
+        ("models/b.sql", "select tier from {{ ref('marked') }}"),
+        ("models/customers.sql", "{{ config(materialized='ephemeral') }} select 'Zed' || 'ekiah' as name"),
+        ("tests/tiers.sql", "select * from {{ ref('b') }}"),
+        ("tests/names.sql", "select * from {{ ref('customers') }}"),
+    ]);
+    project.run("check --all").has("tiers", "fail 2").has("names", "fail 1").hides("odd-tier").hides("Zedekiah");
+}
+
+#[test]
+fn an_address_is_recognised_where_the_value_is_cut() {
+    let project = selecting("repeat('a ', 96) || contact as body");
+    project.run("check --all").has("everything", "fail 2").hides("mo@exa");
+}
+
+#[test]
+fn an_error_of_the_base_quotes_nothing_that_only_the_base_reads() {
+    let project = Project::new(&[
+        ("models/a.sql", "select last_name::int as n from raw.people"),
+        ("tests/everything.sql", "select * from {{ ref('a') }} where n > 0"),
+    ]);
+    project.sql(PEOPLE).pull_request(&[("models/a.sql", "select id as n from raw.people")]);
+    project.check().has("everything", "fail 2 unknown").hides("Quorvane");
+}

@@ -5,8 +5,11 @@ use crate::sql::tokens;
 /// A name and its query.
 pub type Cte = (String, String);
 
+/// What the name of an inlined model starts with.
+pub const EPHEMERAL_PREFIX: &str = "__dbt__cte__";
+
 pub fn cte_name(identifier: &str) -> String {
-    format!("__dbt__cte__{identifier}")
+    format!("{EPHEMERAL_PREFIX}{identifier}")
 }
 
 /// Puts `ctes` ahead of the query's own, or opens a `with` clause for them.

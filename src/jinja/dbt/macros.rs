@@ -15,7 +15,20 @@ const PARENT_ADAPTERS: &[(&str, &str)] =
     &[("redshift", "postgres"), ("materialize", "postgres"), ("databricks", "spark"), ("synapse", "fabric")];
 
 const MATERIALIZATIONS: &[&str] =
-    &["view", "table", "incremental", "materialized_view", "ephemeral", "seed", "snapshot", "test", "unit_test"];
+    &["view", "table", "incremental", "materialized_view", "ephemeral", "seed", "snapshot", "test", "unit"];
+
+/// Whether a materialization only calls dbt's for tests, or elementary's, which gives the same verdicts.
+pub fn hands_test_on(source: &str) -> bool {
+    let without_comments = source.split("{#").map(|piece| piece.split_once("#}").map_or(piece, |(_, rest)| rest));
+    let words = without_comments.flat_map(|piece| piece.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    let body = words.skip_while(|word| *word != "return").filter(|word| !word.is_empty());
+    let tags = source.matches("{%").count() + source.matches("{{").count();
+    tags == 3
+        && matches!(
+            body.collect::<Vec<_>>()[..],
+            ["return", "dbt" | "elementary", callee, "endmaterialization"] if callee.starts_with("materialization_test_")
+        )
+}
 
 #[derive(PartialEq)]
 pub struct Macros {

@@ -31,6 +31,7 @@ use std::sync::{Arc, OnceLock};
 use jiff::Timestamp;
 
 pub use adapter::needs_database;
+pub use ctes::EPHEMERAL_PREFIX;
 pub use generic_test::TestOrigin;
 pub use reach::Reach;
 pub use settings::render_setting;
@@ -134,7 +135,7 @@ impl Renderer {
     /// (`materialization_table`).
     pub fn overrides(&self, name: &str) -> bool {
         match name.strip_prefix("materialization_") {
-            Some(kind) => self.macros.materialization(kind).is_some(),
+            Some(kind) => self.macros.materialization(kind).is_some_and(|own| !macros::hands_test_on(&own.source)),
             None => self.macros.is_replaced(name, &self.root().name),
         }
     }

@@ -65,6 +65,16 @@ impl Columns {
         self.starred.is_empty() && self.others.is_empty()
     }
 
+    /// Notes that these are also the columns of `table`, whose name and marks then count.
+    pub fn pass_through(&mut self, table: TableName) {
+        for (name, origins) in &mut self.named {
+            origins.insert(Origin::Column(table.clone(), name.clone()));
+        }
+        if !self.is_listed() {
+            self.starred.insert(table);
+        }
+    }
+
     /// Adds the columns of a `*`.
     pub fn append(&mut self, other: &Self) {
         self.named.extend(other.named.iter().cloned());

@@ -13,7 +13,8 @@ use super::marks::{Marks, hidden_columns};
 use super::names::{self, identifiers};
 use super::node_sql::NodeSql;
 use super::trace::trace;
-use crate::project::{Kind, NodeId, Project};
+use crate::jinja::EPHEMERAL_PREFIX;
+use crate::project::{Kind, NodeId, Project, Relation};
 use crate::revision::Revision;
 
 pub struct Lineage<'a> {
@@ -39,10 +40,11 @@ impl<'a> Lineage<'a> {
     pub fn table_name(&self, id: NodeId) -> TableName {
         let node = &self.project()[id];
         let relation = node.relation.as_ref();
-        relation
-            .map_or_else(|| node.unique_id.to_string(), |it| format!("{}.{}", it.schema, it.identifier))
-            .to_lowercase()
-            .into()
+        let name = |it: &Relation| match node.is_ephemeral() {
+            true => format!("{EPHEMERAL_PREFIX}{}", it.identifier),
+            false => format!("{}.{}", it.schema, it.identifier),
+        };
+        relation.map_or_else(|| node.unique_id.to_string(), name).to_lowercase().into()
     }
 
     pub fn node_named(&self, table: &str) -> Option<NodeId> {

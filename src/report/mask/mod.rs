@@ -32,6 +32,7 @@ use crate::words::shortened;
 
 /// A database error can quote a value of any size.
 const LONGEST_MESSAGE: usize = 4000;
+const LONGEST_CELL: usize = 200;
 
 pub struct Masker<'a> {
     head: Lineage<'a>,
@@ -178,7 +179,11 @@ impl<'a> Masker<'a> {
 
     /// Whether a text about a node may hold values whose column is unknown.
     fn may_quote(&self, id: NodeId, text: &str) -> bool {
-        let may = self.shows_values() && !shapes::occurs_in(text) && !self.head.reads_hidden(self.marks(), id);
+        // The text may be an error of the base, whose SQL can read what the head's no longer does.
+        let unique_id = &self.head.project()[id].unique_id;
+        let reads_hidden =
+            |side: &Lineage| side.project().find(unique_id).is_some_and(|id| side.reads_hidden(self.marks(), id));
+        let may = self.shows_values() && !shapes::occurs_in(text) && !self.lineages().any(reads_hidden);
         self.quoted.set(self.quoted.get() || may);
         may
     }
@@ -236,7 +241,7 @@ impl<'a> Masker<'a> {
         let cell = |(value, hidden): (&Option<String>, &bool)| match value {
             None => Cell::Null,
             Some(value) if (*hidden && !value.is_empty()) || self.secrets.occur_in(value) => Cell::HIDDEN,
-            Some(value) => Cell::Value(shortened(value, Sample::LONGEST_VALUE)),
+            Some(value) => Cell::Value(shortened(value, LONGEST_CELL)),
         };
         Some(Table {
             columns: (sample.columns.iter())

@@ -14,6 +14,7 @@ use sqlparser::parser::Parser;
 
 use super::columns::{Columns, Origin, Origins};
 use super::names::identifiers;
+use crate::jinja::EPHEMERAL_PREFIX;
 
 /// Longer SQL counts as untraceable, as does SQL that takes more steps.
 const LONGEST_SQL: usize = 200_000;
@@ -59,7 +60,11 @@ impl Tracer {
                     break;
                 }
             }
-            self.ctes.push((lower(&cte.alias.name), Rc::new(columns)));
+            let name = lower(&cte.alias.name);
+            if name.starts_with(EPHEMERAL_PREFIX) {
+                columns.pass_through(name.as_str().into());
+            }
+            self.ctes.push((name, Rc::new(columns)));
         }
         let columns = self.body(&query.body);
         self.ctes.truncate(outer);
