@@ -13,7 +13,7 @@ pub const ROW: &str = "rowcall";
 #[derive(Clone, Debug)]
 pub struct Shape {
     pub node: NodeId,
-    /// As SQL names it.
+    /// As SQL names it or, for an ephemeral model, its query in parentheses.
     pub relation: String,
     /// The test's `where` config.
     pub within: Option<String>,
@@ -155,11 +155,15 @@ impl<'a> DataTest<'a> {
     }
 
     fn on_attached(&self, test: &GenericTest, fault: Fault) -> Option<Shape> {
-        let node = test.attached.filter(|id| !self.how.project[*id].is_ephemeral())?;
+        let node = test.attached?;
+        let relation = match self.how.project[node].is_ephemeral() {
+            true => format!("(\n{}\n)", self.renderer.compile(node, self.how).ok()?.sql),
+            false => (self.how.relations)(node).to_string(),
+        };
         let within = self.node().config.get("where").map(Data::to_string).filter(|condition| !condition.is_empty());
         // A condition that ends in a comment must not swallow what follows it.
         let within = within.map(|condition| if condition.contains("--") { condition + "\n" } else { condition });
-        Some(Shape { node, relation: (self.how.relations)(node).to_string(), within, fault })
+        Some(Shape { node, relation, within, fault })
     }
 }
 

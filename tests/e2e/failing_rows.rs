@@ -121,3 +121,15 @@ fn the_sample_of_many_failing_rows_is_still_the_first_by_key() {
         assert_eq!(run.result(name)["detail"]["sample"]["rows"], json!([["1", null], ["2", null]]), "{name}");
     }
 }
+
+#[test]
+fn an_ephemeral_model_has_true_row_counts() {
+    let project = Project::new(&[
+        (
+            "models/a.sql",
+            "{{ config(materialized='ephemeral') }} select n as id, n / 5 as code from generate_series(1, 5) n -- why",
+        ),
+        ("models/schema.yml", "models: [{name: a, columns: [{name: code, data_tests: [unique, not_null]}]}]"),
+    ]);
+    project.run("check --all").has("unique_a_code", "fail 1").has("not_null_a_code", "pass").says("4 of 5 rows");
+}
