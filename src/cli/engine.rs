@@ -22,10 +22,11 @@ pub fn dbt_from_the_start(options: &EngineOptions, setup: &Setup) -> Result<Opti
     }
 }
 
-/// Why the run goes through dbt after all: its scope needs what only dbt can build.
-pub fn dbt_for_the_scope(workspace: &Workspace) -> Option<String> {
-    let mut builds = workspace.plan().builds.into_keys();
-    let lack = builds.find_map(|id| unsupported(&workspace.head, id, workspace.scope.changes(id)))?;
+/// Why the run goes through dbt after all: its scope needs what only dbt can build or run.
+pub fn dbt_for_the_scope(workspace: &Workspace, builds: bool) -> Option<String> {
+    let plan = workspace.plan();
+    let builds = plan.builds.into_keys().filter(|_| builds);
+    let lack = builds.chain(plan.tests).find_map(|id| unsupported(&workspace.head, id, workspace.scope.changes(id)))?;
     Some(lack.message)
 }
 

@@ -13,6 +13,7 @@ mod report;
 mod run;
 mod test;
 mod warehouse;
+mod warn_error;
 mod workspace;
 
 use std::io::Write;

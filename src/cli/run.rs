@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::options::{ChangeOptions, Engine, RunOptions};
 use super::workspace::{Setup, Workspace};
-use super::{engine, folder, interrupt};
+use super::{engine, folder, interrupt, warn_error};
 use crate::ci::Ci;
 use crate::engine::dbt::Session;
 use crate::engine::postgres::{self, Pool};
@@ -124,6 +124,7 @@ impl Run {
         };
         outcome.notes.splice(0..0, workspace.notes.iter().cloned());
         let Workspace { head, base, scope, .. } = &workspace;
+        warn_error::apply(&head.project, &mut outcome)?;
         let run = report::Run { head, base: base.as_ref(), scope, outcome, elapsed: started.elapsed() };
         let report = Report::new(heading.about.clone(), &heading.policy, run);
         // The process is about to end, and freeing a large project node by node would show in its time.
@@ -144,7 +145,7 @@ impl Run {
         let pool = endpoint.map(|endpoint| Pool::open(&endpoint, options));
         let workspace = self.load(setup, None, &mut heading.about)?;
         if self.options.engine.engine == Engine::Auto
-            && let Some(reason) = engine::dbt_for_the_scope(&workspace)
+            && let Some(reason) = engine::dbt_for_the_scope(&workspace, self.task.builds())
             && engine::find_dbt(&self.options.engine.dbt, setup, cancel).is_ok()
         {
             drop(pool);

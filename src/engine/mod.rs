@@ -43,6 +43,13 @@ impl<'a> Job<'a> {
         outcome.also_built = plan.beyond(self.scope);
         self.progress.expect(plan.builds.len() + plan.tests.len() + self.scope.freshness.len());
     }
+
+    /// Whether a node of either revision is a changed incremental model, whose incremental branch runs on top of its
+    /// full build. That holds wherever it is built, or what the branch does would vanish from a second look.
+    fn runs_twice(&self, node: &Node) -> bool {
+        node.materialized() == "incremental"
+            && self.head.project.find(&node.unique_id).is_some_and(|id| self.scope.changes(id))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -72,6 +72,7 @@ impl Settings {
             dispatch: entry.entries("dispatch")?.into_iter().map(search_order).collect::<Result<_>>()?,
             quoting: quoting(Quoting::default(), entry)?,
             refs_prefer_own_package: flags.flag("require_ref_searches_node_package_before_root")?.unwrap_or(false),
+            flags: entry.map("flags")?,
             on_run_start: run_hooks(entry, "on-run-start"),
             on_run_end: run_hooks(entry, "on-run-end"),
         };

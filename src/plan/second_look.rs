@@ -57,6 +57,11 @@ pub fn note(second: &NodeResult) -> String {
     .to_owned()
 }
 
+/// What a reader is told of a mixed test whose first verdict stands, since `model` cannot be rebuilt in full.
+pub fn history_note(model: &Node) -> String {
+    format!("`{}` holds rows in production that a rebuild would lose, so it was read there.", model.label())
+}
+
 /// What of the head is compared with the base. Without a base, nothing is.
 #[derive(Default)]
 pub struct Comparison {

@@ -41,6 +41,8 @@ pub struct Package {
     pub quoting: Quoting,
     /// dbt's flag `require_ref_searches_node_package_before_root`. Only the root project's counts.
     pub refs_prefer_own_package: bool,
+    /// The `flags` of its dbt_project.yml.
+    pub flags: Map,
     pub on_run_start: Vec<Hook>,
     pub on_run_end: Vec<Hook>,
 }

@@ -105,3 +105,96 @@ fn a_real_orphan_is_counted_in_one_environment() {
     project.pull_request(&[("models/customers.sql", "select id from raw.people where id = 1")]);
     project.db().untouched_by(|| project.check()).exits(1).has("known", "fail 1 new");
 }
+
+/// An incremental model that takes the rows whose id compares so with its highest one, and a test across two models.
+fn appending(comparison: &str) -> Project {
+    let model = format!(
+        "{{{{ config(materialized='incremental') }}}} select * from {{{{ ref('staged') }}}}
+         {{% if is_incremental() %}} where id {comparison} (select max(id) from {{{{ this }}}}) {{% endif %}}"
+    );
+    let project = Project::new(&[
+        ("models/staged.sql", "select generate_series(1, 5) as id"),
+        ("models/facts.sql", &model),
+        ("tests/same.sql", "select id from {{ ref('facts') }} except all select id from {{ ref('staged') }}"),
+    ]);
+    project.build_production();
+    project
+}
+
+#[test]
+fn a_second_look_keeps_what_an_incremental_branch_does() {
+    let project = appending(">");
+    project.pull_request(&[("models/facts.sql", &project.read("models/facts.sql").replace("id >", "id >="))]);
+    project.check().exits(1).has("same", "fail 1 new");
+}
+
+#[test]
+fn a_fault_of_the_bases_incremental_branch_is_not_new() {
+    let project = appending(">=");
+    project.pull_request(&[("models/facts.sql", &project.read("models/facts.sql").replace("select *", "select id"))]);
+    project.check().exits(1).has("same", "fail 1 existing");
+}
+
+#[test]
+fn rows_that_only_productions_incremental_model_holds_still_count() {
+    let schema = "models: [{name: events, columns: [{name: id, data_tests: [
+        {relationships: {name: known, to: ref('customers'), field: id}}]}]}]";
+    let project = Project::new(&[
+        ("models/customers.sql", "select id from raw.people"),
+        ("models/events.sql", "{{ config(materialized='incremental') }} select id from raw.events"),
+        ("models/schema.yml", schema),
+    ]);
+    project.sql("create schema raw; create table raw.people as select generate_series(1, 5) as id");
+    project.sql("create table raw.events as table raw.people").build_production();
+    project.sql("delete from raw.events where id < 5");
+    project.pull_request(&[("models/customers.sql", "select id from raw.people where id > 2")]);
+    project.db().untouched_by(|| project.check()).exits(1).has("known", "fail 2 new").says("a rebuild would lose");
+}
+
+#[test]
+fn stopping_at_a_failure_that_is_let_through_is_no_pass() {
+    let project = changing("id, null::int as code", "id, null::int as code, 1 as extra");
+    let source = "sources: [{name: raw, tables: [{name: items, loaded_at_field: now(),
+        freshness: {error_after: {count: 1, period: day}}}]}]";
+    project.write(&[("models/sources.yml", source)]);
+    project.run("check --base main --fail-on new").exits(0);
+    project.run("check --base main --fail-on new --fail-fast").exits(2).has("freshness:raw.items", "skipped");
+}
+
+#[test]
+fn a_warning_fails_where_dbts_flags_say_so() {
+    let project = changing("id, nullif(code, 3) as code", "id, nullif(code, 3) as code, 1 as extra");
+    project.write(&[("dbt_project.yml", "name: shop\nprofile: shop\ndata_tests: {+severity: warn}")]);
+    project.check().exits(0).has("not_null_a_code", "warn 1");
+    project
+        .rowcall("check --base main")
+        .env("DBT_WARN_ERROR", "true")
+        .run()
+        .exits(1)
+        .has("not_null_a_code", "fail 1 existing");
+    for (options, expected) in [("{error: all}", "fail 1"), ("{error: all, warn: [LogTestResult]}", "warn 1")] {
+        let settings = format!(
+            "name: shop\nprofile: shop\ndata_tests: {{+severity: warn}}\nflags: {{warn_error_options: {options}}}"
+        );
+        project.write(&[("dbt_project.yml", &settings)]).check().has("not_null_a_code", expected);
+    }
+}
+
+#[test]
+fn a_projects_own_test_materialization_is_not_judged_natively() {
+    let project = changing("id, code", "id, code, 1 as extra");
+    let with = |body: &str| {
+        let definition = format!("{{% materialization test, default %}}\n{body}\n{{% endmaterialization %}}");
+        project.write(&[("macros/test.sql", &definition)]).run("check --all --engine native")
+    };
+    with("{# why #} {{ return(elementary.materialization_test_default()) }}").exits(0).has("unique_a_id", "pass");
+    with("{{ return({'relations': []}) }}").exits(1).has("unique_a_id", "error").says("own `test` materialization");
+}
+
+#[test]
+fn the_time_of_the_build_does_not_make_a_row_new() {
+    let model = "{{ config(materialized='table') }} select 7 as id, now() as built_at";
+    let project = Project::new(&[("models/a.sql", model), ("tests/all_of_it.sql", "select * from {{ ref('a') }}")]);
+    project.pull_request(&[("models/a.sql", &format!("{model}, 1 as extra"))]);
+    project.check().has("all_of_it", "fail 1 existing");
+}

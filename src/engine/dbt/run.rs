@@ -68,13 +68,16 @@ impl<'a> Runner<'a> {
             let schemas = stage.place(&plan, standing)?;
             self.schemas.extend(schemas);
         }
-        let is_incremental = |id: &NodeId| scope.changes(*id) && project[*id].materialized() == "incremental";
-        let twice: Vec<NodeId> = plan.builds.keys().copied().filter(is_incremental).collect();
+        let twice = self.built_twice(revision, &plan);
         let ran =
             stage.run(&plan, &twice).and_then(|()| stage.check_freshness(&scope.freshness.keys().copied().collect()));
         outcome.results = head.results.values().map(|ran| ran.result.clone()).collect();
         ran?;
         self.review(&head, outcome)
+    }
+
+    fn built_twice(&self, revision: &Revision, plan: &Plan) -> Vec<NodeId> {
+        plan.builds.keys().copied().filter(|id| self.job.runs_twice(&revision.project[*id])).collect()
     }
 
     /// Finds which of the unchanged parents that either revision could need are in production.
@@ -123,7 +126,7 @@ impl<'a> Runner<'a> {
         let mut stage = Stage { dbt: &self.session.dbt, copy, options, layout: &mut layout };
         let schemas = stage.place(&plan, |id| standing(self, id))?;
         self.schemas.extend(schemas);
-        stage.run(&plan, &[])?;
+        stage.run(&plan, &self.built_twice(revision, &plan))?;
         Ok(layout)
     }
 

@@ -45,6 +45,13 @@ impl Report {
         details.filter_map(|detail| detail.reproduce.as_mut()).for_each(|sql| masker.hide_strings(sql));
         report.about = about;
         report.weigh();
+        // A run can stop at a failure that then turns out to be muted, already in the base, or no failure at all.
+        if report.exit_status() == 0 && report.counts.skipped > 0 {
+            let error = Error::new("the rest was skipped after a failure that does not fail the run")
+                .help("run it again without stopping at failures, as `rowcall check` does without --fail-fast");
+            report.error = Some(super::mask::problem_of_run(&error, &secrets));
+            report.weigh();
+        }
         report
     }
 

@@ -8,7 +8,7 @@ use crate::revision::Revision;
 const MATERIALIZATIONS: [&str; 7] =
     ["view", "table", "incremental", "materialized_view", "ephemeral", "seed", "snapshot"];
 
-/// Why only dbt can build this node, if that is so. `incremental_pass` is as in [`super::Build`].
+/// Why only dbt can build or judge this node, if that is so. `incremental_pass` is as in [`super::Build`].
 pub fn unsupported(revision: &Revision, id: NodeId, incremental_pass: bool) -> Option<Error> {
     let node = &revision.project[id];
     let materialized = node.materialized();
@@ -29,8 +29,15 @@ pub fn unsupported(revision: &Revision, id: NodeId, incremental_pass: bool) -> O
         Kind::Snapshot => {
             format!("has the custom snapshot strategy `{}`", custom("strategy", &["timestamp", "check"])?)
         }
+        Kind::SingularTest | Kind::GenericTest(_) if revision.renderer.overrides("materialization_test") => {
+            "has the project's own `test` materialization".to_owned()
+        }
+        Kind::UnitTest(_) if revision.renderer.overrides("materialization_unit") => {
+            "has the project's own `unit` materialization".to_owned()
+        }
         _ => return None,
     };
-    let error = Error::new(format!("`{}` {what}, which only dbt can build", node.label()));
+    let verb = if node.is_test() { "run" } else { "build" };
+    let error = Error::new(format!("`{}` {what}, which only dbt can {verb}", node.label()));
     Some(error.at(&node.location).help("run with `--engine dbt`, or leave it out with `--exclude`"))
 }

@@ -38,7 +38,15 @@ pub fn shown(sql: &str) -> String {
 
 /// One short text that is equal for rows which are equal in these fields.
 pub fn identity<'a>(fields: impl IntoIterator<Item = &'a Field>) -> String {
-    format!("md5(row({})::text)", list(fields, |field| field.sql.clone()))
+    let fields: Vec<&Field> = fields.into_iter().collect();
+    // A column such as `now() as loaded_at` differs between any two builds, and tells nothing about the row.
+    let may_be_stamp = |field: &Field| !field.tested && field.type_name.starts_with("timestamp");
+    let has_others = !fields.iter().all(|field| may_be_stamp(field));
+    let value = |field: &Field| match has_others && may_be_stamp(field) {
+        true => format!("case when {0} not between now() - interval '1 hour' and now() then {0} end", field.sql),
+        false => field.sql.clone(),
+    };
+    format!("md5(row({})::text)", list(fields, value))
 }
 
 /// A comma-separated list.

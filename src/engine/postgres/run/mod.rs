@@ -25,6 +25,7 @@ use self::pass::Pass;
 pub use self::pool::Pool;
 use self::pool::Task;
 use self::review::Tested;
+use super::build::unsupported;
 use super::scratch::{Scratch, Side};
 use super::server::Connection;
 use crate::engine::{Cancel, Job, Mode};
@@ -71,18 +72,25 @@ impl<'a> Runner<'a> {
         let Job { head, scope, .. } = *self.job;
         let catalog = self.catalog(head, scope.nodes.keys().copied())?;
         let standing = |id| catalog.production.get(&id).map(Standing::Production);
-        let plan = match self.scratch {
+        let mut plan = match self.scratch {
             Some(_) => Plan::new(head, scope, |id| standing(id).is_some()),
             None => Plan::in_place(scope),
         };
         self.job.announce(&plan, outcome);
 
         let layer = self.lay(head, Side::Head, &catalog, &plan, standing)?;
+        plan.tests.retain(|id| {
+            let refused = unsupported(head, *id, false).map(|error| NodeResult::error(*id, error));
+            refused
+                .inspect(|result| self.job.progress.finished(result))
+                .map(|result| outcome.results.push(result))
+                .is_none()
+        });
         if self.scratch.is_some() {
             outcome.notes.extend(self.pool.with(|connection| layer.at(connection, |site| site.start_run()))?);
         }
         let mut tested = self.pass(layer, &plan.tests)?;
-        outcome.results = std::mem::take(&mut tested.found.settled);
+        outcome.results.append(&mut tested.found.settled);
         outcome.row_counts.clone_from(&tested.found.row_counts);
 
         let reviewed = self.check_freshness(&tested.layer, outcome).and_then(|()| self.review(&tested, outcome));

@@ -134,13 +134,12 @@ impl<'a> Pass<'a> {
             slot.built.get_or_init(|| Err(self.layer.missing_input(id).cloned().unwrap_or_else(own)));
             return self.settle(connection, result);
         }
-        let changed = self.is_head() && self.runner.job.scope.changes(id);
         let build = Build {
             node: id,
             into: &slot.into,
             lazily: !self.is_head() && !self.runner.job.options.diff && self.readers(id) < 2,
             small: self.is_small(id),
-            incremental_pass: changed,
+            incremental_pass: self.runner.job.runs_twice(&self.layer.project()[id]),
             production: self.layer.catalog.production.get(&id).filter(|_| self.is_head()),
         };
         let built = self.layer.at(connection, |site| site.build(&build));

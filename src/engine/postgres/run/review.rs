@@ -1,18 +1,20 @@
 //! The second look at a head that has been built and tested: was a failure fair, is it new, and what became of the data?
 
+use std::collections::BTreeMap;
+
 use parking_lot::Mutex;
 
 use super::Runner;
 use super::catalog::Catalog;
 use super::data_change::{self, Version};
-use super::explain::{Baseline, Finding};
+use super::explain::{Baseline, Finding, count};
 use super::layer::{Layer, Standing};
 use super::pass::Found;
 use super::pool::Task;
 use crate::engine::postgres::scratch::Side;
 use crate::engine::postgres::server::Connection;
 use crate::error::Result;
-use crate::outcome::{DataChange, NodeResult, Outcome};
+use crate::outcome::{DataChange, NodeResult, Outcome, Status};
 use crate::plan::sample;
 use crate::plan::second_look::{self, Mixed};
 use crate::project::NodeId;
@@ -36,6 +38,9 @@ impl Tested<'_> {
     }
 }
 
+/// What a reader is told of each test that had a second look.
+type Notes = BTreeMap<NodeId, String>;
+
 enum Step<'a> {
     Explain(Finding<'a>, Baseline<'a>),
     /// A model, before and after.
@@ -45,30 +50,41 @@ enum Step<'a> {
 impl Runner<'_> {
     /// Adds the head's failing tests, explained, and its data changes to the outcome.
     pub fn review(&self, head: &Tested, outcome: &mut Outcome) -> Result<()> {
+        let project = head.layer.project();
         let failing: Vec<NodeId> = head.found.judged.iter().map(|judged| judged.check.id).collect();
         let whole = self.in_one_environment(head, &failing)?;
 
         // A test that could not be judged in one environment keeps its first verdict.
-        let fairer = |test| whole.finding(test).filter(|finding| finding.judged.result.error.is_none());
-        let findings: Vec<Finding> =
-            failing.iter().filter_map(|test| fairer(*test).or_else(|| head.finding(*test))).collect();
-        let (findings, cleared): (Vec<_>, Vec<_>) =
-            findings.into_iter().partition(|finding| finding.judged.found_something());
+        let second = |test| whole.finding(test).filter(|finding| finding.judged.result.error.is_none());
+        let shortened = self.shortened_histories(head, &whole)?;
+        let lost_history = |test| project.ancestors([test]).into_iter().find(|id| shortened.contains(id));
+        let is_doubtful = |test| !shortened.is_empty() && whole.finding(test).is_some() && lost_history(test).is_some();
 
-        let tests: Vec<NodeId> = findings.iter().map(|finding| finding.judged.check.id).collect();
         let built = head.layer.builds.keys().copied().filter(|id| head.version(*id).is_some());
-        let (base, comparison) = (self.job.buildable_base(), self.job.comparison(&tests, built));
+        let (base, comparison) = (self.job.buildable_base(), self.job.comparison(&failing, built));
         let counterparts = &comparison.counterparts;
 
         // Each test's base is laid out as its head was: on production's parents, or on none of them.
-        let wanted = |fair: bool| {
-            counterparts.iter().filter(move |(test, _)| fairer(**test).is_some() == fair).map(|(_, other)| *other)
+        let wanted = |accept: &dyn Fn(NodeId) -> bool| -> Vec<NodeId> {
+            counterparts.iter().filter(|(test, _)| accept(**test)).map(|(_, other)| *other).collect()
         };
         let catalog = base.map(|base| self.catalog(base, comparison.base_nodes())).transpose()?.unwrap_or_default();
-        let with_models = wanted(false).chain(comparison.base_models());
-        let beside_head = base.map(|base| self.base(base, Side::Base, head, &catalog, with_models)).transpose()?;
+        let on_production = wanted(&|test| second(test).is_none() || is_doubtful(test)).into_iter().chain(comparison.base_models());
+        let beside_head = base.map(|base| self.base(base, Side::Base, head, &catalog, on_production)).transpose()?;
+
+        // Production keeps the rows that a rebuild lost. If the base passes beside them, the change is what fails.
+        let passes_in_base = |test| {
+            let finding = beside_head.as_ref().zip(counterparts.get(&test)).and_then(|(base, id)| base.finding(*id));
+            finding.is_some_and(|finding| finding.judged.result.status == Status::Pass)
+        };
+        let breaks_history = |test| is_doubtful(test) && passes_in_base(test);
+        let fairer = |test| second(test).filter(|_| !breaks_history(test));
+        let (findings, cleared): (Vec<_>, Vec<_>) = (failing.iter())
+            .filter_map(|test| fairer(*test).or_else(|| head.finding(*test)))
+            .partition(|finding| finding.judged.found_something());
+        let rebuilt = wanted(&|test| fairer(test).is_some_and(|finding| finding.judged.found_something()));
         let beside_whole =
-            base.map(|base| self.base(base, Side::WholeBase, &whole, &catalog, wanted(true))).transpose()?;
+            base.map(|base| self.base(base, Side::WholeBase, &whole, &catalog, rebuilt.into_iter())).transpose()?;
 
         let mut steps = Vec::new();
         for finding in findings {
@@ -87,18 +103,23 @@ impl Runner<'_> {
             Some(Task::alone(Step::Change(id, before, head.version(id)?), head.layer.catalog.weight(id)))
         }));
 
-        outcome.results.extend(cleared.iter().map(|finding| self.conclude(finding.judged.result.clone(), &whole)));
-        self.take(steps, &whole, outcome)
+        let note = |test| match breaks_history(test) {
+            true => lost_history(test).map(|id| second_look::history_note(&project[id])),
+            false => whole.finding(test).map(|finding| second_look::note(&finding.judged.result)),
+        };
+        let notes: Notes = failing.iter().filter_map(|test| Some((*test, note(*test)?))).collect();
+        outcome.results.extend(cleared.iter().map(|finding| self.conclude(finding.judged.result.clone(), &notes)));
+        self.take(steps, &notes, outcome)
     }
 
-    fn take(&self, steps: Vec<Task<Step>>, whole: &Tested, outcome: &mut Outcome) -> Result<()> {
+    fn take(&self, steps: Vec<Task<Step>>, notes: &Notes, outcome: &mut Outcome) -> Result<()> {
         let outcome = Mutex::new(outcome);
         self.pool.run(steps, |connection, steps| {
             for step in steps {
                 match step {
                     Step::Explain(finding, baseline) => {
                         let result = finding.explain(connection, &baseline, self.job.options.samples);
-                        let result = self.conclude(result, whole);
+                        let result = self.conclude(result, notes);
                         outcome.lock().results.push(result);
                     }
                     Step::Change(id, before, after) => {
@@ -111,9 +132,9 @@ impl Runner<'_> {
         })
     }
 
-    /// Announces a test's final result, with a note if `whole` judged it again.
-    fn conclude(&self, mut result: NodeResult, whole: &Tested) -> NodeResult {
-        result.notes.extend(whole.finding(result.node).map(|finding| second_look::note(&finding.judged.result)));
+    /// Announces a test's final result, with its note if it had a second look.
+    fn conclude(&self, mut result: NodeResult, notes: &Notes) -> NodeResult {
+        result.notes.extend(notes.get(&result.node).cloned());
         self.job.progress.finished(&result);
         result
     }
@@ -126,6 +147,26 @@ impl Runner<'_> {
         self.test(layer.revision, Side::Whole, layer.catalog, mixed.tests.clone(), |id| {
             mixed.standing(id, layer.standing(id), || layer.catalog.production.get(&id).map(Standing::Production))
         })
+    }
+
+    /// The incremental models that the second look rebuilt with fewer rows than production holds.
+    fn shortened_histories(&self, head: &Tested, whole: &Tested) -> Result<Vec<NodeId>> {
+        let mut shortened = Vec::new();
+        for &id in whole.layer.builds.keys().filter(|id| !self.job.scope.nodes.contains_key(id)) {
+            let node = &whole.layer.project()[id];
+            let accumulates = node.materialized() == "incremental" && node.config.flag("full_refresh") != Some(true);
+            let deployed = head.layer.catalog.production.get(&id).filter(|_| accumulates);
+            let Some((deployed, rebuilt)) = deployed.zip(whole.version(id)) else { continue };
+            let sql = format!(
+                "select count(*) from (select from {deployed} offset (select count(*) from {}) limit 1) as more",
+                rebuilt.relation
+            );
+            // Where that cannot be told, the base decides.
+            if self.pool.with(|connection| Ok(count(connection, &sql)))? != Ok(0) {
+                shortened.push(id);
+            }
+        }
+        Ok(shortened)
     }
 
     /// Builds and tests `nodes` of the base. Whatever the change leaves alone is read where `head` read it.
