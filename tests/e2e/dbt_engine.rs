@@ -150,3 +150,16 @@ fn a_finished_dbt_job_is_reported_from_its_artifacts() {
     elsewhere.run("report saved").exits(1).has("not_null_orders_status", "fail 1");
     elsewhere.remove("saved/run_results.json").run("report saved").exits(2).says("holds no results");
 }
+
+#[test]
+fn a_macros_query_writes_only_in_scratch() {
+    let project = Project::new(&[
+        ("macros/clear.sql", "{% macro clear(name) %}{% do run_query('-- all\\nDELETE FROM ' ~ name) %}{% endmacro %}"),
+        ("models/kept.sql", "{{ config(materialized='table') }} select 1 as id"),
+        ("models/tidy.sql", "{{ clear(ref('kept')) }} select 1 as id"),
+        ("models/stray.sql", "{{ clear('raw.events') }} select 1 as id"),
+    ]);
+    project.sql("create schema raw; create table raw.events as select 1 as id");
+    let run = project.db().untouched_by(|| rowcall(&project, "check --all --engine dbt").run());
+    run.exits(1).has("tidy", "pass").has("stray", "error").says("outside the scratch schemas");
+}

@@ -27,9 +27,10 @@ type Wrapper = (&'static str, &'static str);
 
 const NAMING: Wrapper = ("generate_schema_name", include_str!("../../../templates/dbt_engine/naming.sql"));
 /// The last is left out where there are no seeds, since it keeps dbt from its fast parser.
-const WRAPPERS: [Wrapper; 4] = [
+const WRAPPERS: [Wrapper; 5] = [
     NAMING,
     ("run_hooks", include_str!("../../../templates/dbt_engine/hooks.sql")),
+    ("run_query", include_str!("../../../templates/dbt_engine/queries.sql")),
     ("get_test_sql", include_str!("../../../templates/dbt_engine/verdicts.sql")),
     ("source", include_str!("../../../templates/dbt_engine/sources.sql")),
 ];

@@ -117,6 +117,7 @@ impl<'a> Stage<'a, '_> {
         };
         command.args(self.layout.revision.renderer.invocation().store_failures.then_some("--store-failures"));
         let allowed = nodes.iter().flat_map(|id| hooks::allowed(&project[*id], self.options.run_hooks));
+        command.env("ROWCALL_ANY_QUERY", if self.options.run_hooks { "1" } else { "" });
         command.env("ROWCALL_HOOKS", json!(allowed.collect::<BTreeSet<_>>()).to_string());
         self.collect(command, "run_results.json", nodes)
     }

@@ -69,7 +69,8 @@ impl Runner<'_> {
             counterparts.iter().filter(|(test, _)| accept(**test)).map(|(_, other)| *other).collect()
         };
         let catalog = base.map(|base| self.catalog(base, comparison.base_nodes())).transpose()?.unwrap_or_default();
-        let on_production = wanted(&|test| second(test).is_none() || is_doubtful(test)).into_iter().chain(comparison.base_models());
+        let on_production =
+            wanted(&|test| second(test).is_none() || is_doubtful(test)).into_iter().chain(comparison.base_models());
         let beside_head = base.map(|base| self.base(base, Side::Base, head, &catalog, on_production)).transpose()?;
 
         // Production keeps the rows that a rebuild lost. If the base passes beside them, the change is what fails.
