@@ -13,7 +13,7 @@ pub fn is_stopped_cleanly(project: &Project, signal: Signal) {
     assert_ne!(project.db().scratch_schemas(), [""; 0]);
     let signalled = Instant::now();
     running.signal(signal);
-    running.wait().exits(2).says("cancelled").summary_has("cancelled").junit_agrees();
+    running.wait().exits(2).says("cancelled").summary_has("cancelled").hides("lost its data").junit_agrees();
     assert!(signalled.elapsed() < Duration::from_secs(7));
     assert_eq!(project.db().scratch_schemas(), [""; 0]);
     assert_eq!(gate.waiting(), [""; 0]);

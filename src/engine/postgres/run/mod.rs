@@ -102,7 +102,10 @@ impl<'a> Runner<'a> {
         let intact =
             self.scratch.map_or(Ok(()), |scratch| self.pool.with(|connection| scratch.check_intact(connection)));
         intact.inspect_err(|_| {
-            let doubt = |result: &NodeResult| NodeResult::skipped(result.node, "the database may have lost its data");
+            // A cancelled run cannot ask, which is no sign of a crash.
+            let why =
+                if self.job.cancel.is_set() { "the run was cancelled" } else { "the database may have lost its data" };
+            let doubt = |result: &NodeResult| NodeResult::skipped(result.node, why);
             *outcome = Outcome { results: outcome.results.iter().map(doubt).collect(), ..Outcome::default() };
         })
     }
