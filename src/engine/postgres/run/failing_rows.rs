@@ -1,10 +1,11 @@
 //! The rows that make a test fail, as something to count, compare and sample.
 
-use super::data_test::{Check, data_test};
+use super::data_test::{Check, Judged, data_test};
 use super::fields::{self, Field, list};
 use super::layer::Layer;
 use crate::engine::postgres::server::Connection;
 use crate::error::Result;
+use crate::jinja::QueryResult;
 use crate::outcome::Sample;
 use crate::plan::sample::{self, Candidate};
 use crate::plan::shape::{ROW, Shape};
@@ -25,20 +26,36 @@ pub struct FailingRows {
     pub query: String,
 }
 
+/// A sample that has yet to be read.
+pub struct Sampling {
+    pub sql: String,
+    pub empty: Sample,
+    most: usize,
+}
+
+impl Sampling {
+    /// The sample, and the count of all the rows if that was asked for.
+    pub fn read(self, answer: QueryResult) -> (Sample, Option<u64>) {
+        let count = answer.rows.first().map_or(Some(0), |row| row[0].as_ref()?.parse().ok());
+        let rows = answer.rows.into_iter().take(self.most).map(|mut row| row.split_off(1)).collect();
+        (Sample { rows, ..self.empty }, count)
+    }
+}
+
 impl FailingRows {
     /// A generic test's are rows of the tested relation, where its shape tells which. Any other's are its own.
-    pub fn of(connection: &Connection, layer: &Layer, check: &Check) -> Result<Self> {
+    pub fn of(connection: &Connection, layer: &Layer, judged: &Judged) -> Result<Self> {
+        let check = &judged.check;
         let test = &layer.project()[check.id];
         let of_relation = check.shape.as_ref().filter(|shape| shape.is_of_subject(test));
-        // A shape whose scan was refused will be refused here too.
-        match of_relation.map(|shape| Self::of_relation(connection, layer, check.id, shape)) {
+        match of_relation.map(|shape| Self::of_relation(connection, layer, judged, shape)) {
             Some(Ok(rows)) => Ok(rows),
             _ => Self::of_query(connection, layer, check),
         }
     }
 
-    fn of_relation(connection: &Connection, layer: &Layer, test: NodeId, shape: &Shape) -> Result<Self> {
-        let clauses = shape.failing_rows();
+    fn of_relation(connection: &Connection, layer: &Layer, judged: &Judged, shape: &Shape) -> Result<Self> {
+        let (test, clauses) = (judged.check.id, shape.failing_rows());
         let declared = layer.project()[test].generic_test().and_then(|test| test.column_name());
         let expression = declared.filter(|column| {
             sql::column_name(column).is_none() && shape.expressions().iter().any(|sql| sql.contains(column))
@@ -46,7 +63,11 @@ impl FailingRows {
         let extra = expression.map(|expression| format!(", {expression}")).unwrap_or_default();
         let query = format!("select {ROW}.*{extra}\n{clauses}");
 
-        let mut columns = connection.describe(&query)?;
+        // A scan that counted the rows has shown the shape to be valid. Otherwise its query may be refused here.
+        let mut columns = match (judged.result.failing_rows, expression) {
+            (Some(_), None) => layer.columns(connection, &shape.relation)?,
+            _ => connection.describe(&query)?,
+        };
         let expression = expression.and_then(|sql| {
             Some(Field { name: sql.to_owned(), sql: format!("({sql})"), type_name: columns.pop()?.1, tested: true })
         });
@@ -113,7 +134,7 @@ impl FailingRows {
         ))
     }
 
-    /// The first rows, those that `base` lacks before the others, and the count of all, unless that is known.
+    /// The query for the first rows, those that `base` lacks before the others, and the count of all, unless that is known.
     pub fn sample(
         &self,
         connection: &Connection,
@@ -121,7 +142,7 @@ impl FailingRows {
         most: usize,
         counted: Option<u64>,
         base: Option<&Self>,
-    ) -> Result<(Sample, Option<u64>)> {
+    ) -> Result<Sampling> {
         let candidates = self.fields.iter().map(|field| Candidate {
             name: &field.name,
             tested: field.tested,
@@ -156,16 +177,12 @@ impl FailingRows {
             order = each(&|place| format!("s{place}")),
             bound = bound.unwrap_or_default(),
         );
-        let mut rows = connection.read(&sql)?.rows;
-        let total = rows.first().map_or(Some(0), |row| row[0].as_ref()?.parse().ok()).filter(|_| count);
-        rows.truncate(most);
-        let sample = Sample {
+        let empty = Sample {
             columns: chosen.iter().map(|field| field.heading()).collect(),
-            rows: rows.into_iter().map(|mut row| row.split_off(1)).collect(),
             omitted_columns: if self.are_of_node() { 0 } else { self.fields.len() - chosen.len() },
-            query: None,
+            ..Sample::default()
         };
-        Ok((sample, total.or(counted)))
+        Ok(Sampling { sql, empty, most })
     }
 
     /// A value of `field` that at least `rows` of the rows do not exceed. Any few rows give one, and the first rows in

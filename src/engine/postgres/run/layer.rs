@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::catalog::Catalog;
 use crate::engine::Options;
-use crate::engine::postgres::build::{Built, Site};
+use crate::engine::postgres::build::{Built, Columns, Site};
 use crate::engine::postgres::scratch::{Scratch, ScratchRelation, Side};
 use crate::engine::postgres::server::Connection;
 use crate::error::Error;
@@ -22,6 +23,8 @@ pub struct Layer<'a> {
     pub builds: BTreeMap<NodeId, Slot>,
     /// Relations that stand in production or in an earlier layer.
     reads: FxHashMap<NodeId, Standing<'a>>,
+    /// The columns of the relations that have been described, by their names in SQL.
+    described: Mutex<FxHashMap<String, Columns>>,
     scratch: Option<&'a Scratch>,
     options: &'a Options,
 }
@@ -60,7 +63,7 @@ impl<'a> Layer<'a> {
         };
         let builds = plan.builds.keys().filter_map(slot).collect();
         let reads = plan.reads.iter().filter_map(|id| Some((*id, standing(*id)?))).collect();
-        Self { revision, side, catalog, builds, reads, scratch, options }
+        Self { revision, side, catalog, builds, reads, described: Mutex::default(), scratch, options }
     }
 
     pub fn project(&self) -> &'a Project {
@@ -108,6 +111,16 @@ impl<'a> Layer<'a> {
             scratch: self.scratch,
             options: self.options,
         })
+    }
+
+    /// A relation's columns, as [`Connection::describe`] gives them.
+    pub fn columns(&self, connection: &Connection, relation: &str) -> Result<Columns, Error> {
+        if let Some(columns) = self.described.lock().get(relation) {
+            return Ok(columns.clone());
+        }
+        let columns = connection.describe(&format!("select * from {relation} as described"))?;
+        self.described.lock().insert(relation.to_owned(), columns.clone());
+        Ok(columns)
     }
 
     /// A test's query with its inputs named as under the loaded target.

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::Runner;
 use super::catalog::Catalog;
 use super::data_change::{self, Version};
-use super::explain::{Baseline, Finding, count};
+use super::explain::{self, Baseline, Finding, count};
 use super::layer::{Layer, Standing};
 use super::pass::Found;
 use super::pool::Task;
@@ -97,7 +97,7 @@ impl Runner<'_> {
                     .and_then(|other| tested.finding(*other))
                     .map_or(Baseline::Absent, Baseline::Judged)
             });
-            steps.push(Task::alone(Step::Explain(finding, baseline), head.layer.catalog.weight(test)));
+            steps.push(Task::new(Step::Explain(finding, baseline), head.layer.catalog.weight(test)));
         }
         steps.extend(comparison.changed.iter().filter_map(|&(id, before)| {
             let before = before.and_then(|before| beside_head.as_ref()?.version(before));
@@ -116,19 +116,18 @@ impl Runner<'_> {
     fn take(&self, steps: Vec<Task<Step>>, notes: &Notes, outcome: &mut Outcome) -> Result<()> {
         let outcome = Mutex::new(outcome);
         self.pool.run(steps, |connection, steps| {
+            let mut findings = Vec::new();
             for step in steps {
                 match step {
-                    Step::Explain(finding, baseline) => {
-                        let result = finding.explain(connection, &baseline, self.job.options.samples);
-                        let result = self.conclude(result, notes);
-                        outcome.lock().results.push(result);
-                    }
+                    Step::Explain(finding, baseline) => findings.push((finding, baseline)),
                     Step::Change(id, before, after) => {
                         let change = self.data_change(connection, id, before, after);
                         outcome.lock().changes.extend(change);
                     }
                 }
             }
+            let explained = explain::explain(connection, &findings, self.job.options.samples);
+            outcome.lock().results.extend(explained.into_iter().map(|result| self.conclude(result, notes)));
             Vec::new()
         })
     }
