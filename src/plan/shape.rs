@@ -177,6 +177,13 @@ impl Shape {
     /// The last column of a repeated row, which is not the relation's.
     pub const COPIES: &str = "rowcall_copies";
 
+    /// The shape of a test that is known to find nothing. Its scan still fails unless its columns can be read.
+    #[must_use]
+    pub fn proved(self) -> Self {
+        let selected = self.expressions().to_vec();
+        Self { fault: Fault::Matches { condition: "false".to_owned(), grouped_by: None, selected }, ..self }
+    }
+
     /// Whether the rows at fault stand for the test's own, which holds for a generic test on this relation.
     pub fn is_of_subject(&self, test: &Node) -> bool {
         test.generic_test().is_some() && test.subject() == Some(self.node)

@@ -135,3 +135,28 @@ sources:
     assert_eq!(project.run("test").exits(0).results().len(), 7);
     assert_eq!(server.log().matches("\"raw\".\"events\"").count(), 1);
 }
+
+#[test]
+fn only_an_index_that_holds_for_every_row_proves_a_column_unique() {
+    let server = Server::private(&Settings { config: "log_statement = all", ..Settings::default() });
+    let names = ["keyed", "partial", "paired", "inherited", "invalid"];
+    let tables = names.map(|name| format!("{{name: {name}, columns: [{{name: id, data_tests: [unique]}}]}}"));
+    let schema = format!("sources: [{{name: raw, tables: [{}]}}]", tables.join(", "));
+    let project = Project::on(server.database(), &[("models/schema.yml", &schema)]);
+    project.sql(
+        "create schema raw;
+         create table raw.keyed (id int primary key); insert into raw.keyed values (1), (2);
+         create table raw.partial as select 1 as id, generate_series(1, 2) as n;
+         create table raw.paired as table raw.partial; create table raw.invalid as table raw.partial;
+         create unique index on raw.partial (id) where n = 1; create unique index on raw.paired (id, n);
+         create table raw.inherited (id int primary key); create table raw.heir () inherits (raw.inherited);
+         insert into raw.inherited values (1); insert into raw.heir values (1)",
+    );
+    assert!(project.db().session().try_sql("create unique index concurrently on raw.invalid (id)").is_err());
+
+    let run = project.run("test");
+    for name in names {
+        run.has(&format!("source_unique_raw_{name}_id"), if name == "keyed" { "pass" } else { "fail 1" });
+    }
+    assert!(!server.log().lines().any(|line| line.contains("\"keyed\"") && line.contains("distinct")));
+}

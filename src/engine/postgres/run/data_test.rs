@@ -110,7 +110,8 @@ impl Pass<'_> {
 
     fn prepare(&self, site: &Site, check: &mut Check) -> Result<()> {
         let test = data_test(site, check.id);
-        check.shape = test.built_in_shape();
+        check.shape =
+            test.built_in_shape().map(|shape| if self.layer.catalog.proves(&shape) { shape.proved() } else { shape });
         let stores = self.runner.job.mode == Mode::InPlace && stores_failures(site.revision, check.id);
         if check.shape.is_none() || stores {
             let sql = check.sql.insert(test.sql()?);
