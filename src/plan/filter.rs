@@ -5,6 +5,7 @@
 //! clause, PostgreSQL refuses the shared scan and the test runs alone.
 
 use super::shape::ROW;
+use crate::jinja::EPHEMERAL_PREFIX;
 use crate::sql::{self, Kind, Token};
 
 /// A query as conditions on the rows of one relation, which they call [`ROW`].
@@ -49,11 +50,26 @@ const AGGREGATES: &[&str] = &["count", "sum", "min", "max", "avg", "stddev", "pe
 const LOGIC: &[&str] = &["not", "and", "or", "is", "null", "true", "false", "in", "between"];
 
 pub fn recognise(sql: &str) -> Option<Filter> {
-    let tokens = sql::tokens(sql)?;
+    let tokens = without_inlined_models(sql::tokens(sql)?)?;
     if tokens.iter().any(|token| token.is_any(NOT_A_FILTER)) {
         return None;
     }
     Reader { sql }.query(&tokens, None, 0).filter(|filter| !filter.conditions.is_empty())
+}
+
+/// Drops the CTEs of ephemeral models, whose names are then read as those of relations.
+fn without_inlined_models(mut tokens: Vec<Token>) -> Option<Vec<Token>> {
+    while let [with, name, keyword, rest @ ..] = &tokens[..]
+        && with.is("with")
+        && name.text.starts_with(EPHEMERAL_PREFIX)
+        && keyword.is("as")
+    {
+        let rest = parenthesised(rest)?.1;
+        let end = tokens.len() - rest.len();
+        let inlined = if after(rest, ",").is_some() { 1..end + 1 } else { 0..end };
+        tokens.drain(inlined);
+    }
+    Some(tokens)
 }
 
 struct Reader<'a> {

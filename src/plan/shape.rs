@@ -3,7 +3,7 @@
 use super::filter;
 use crate::data::{Data, Map};
 use crate::error::Result;
-use crate::jinja::{Compile, Renderer, TestOrigin};
+use crate::jinja::{Compile, Renderer, TestOrigin, inlined_name};
 use crate::project::{GenericTest, Node, NodeId, quote_identifier};
 use crate::sql;
 
@@ -118,8 +118,9 @@ impl<'a> DataTest<'a> {
     /// The shape of any other test, from its query.
     pub fn shape_of(&self, sql: &str) -> Option<Shape> {
         let Some(filter) = filter::recognise(sql) else { return self.combination_shape() };
-        let is_read = |id: &NodeId| {
-            !self.how.project[*id].is_ephemeral() && (self.how.relations)(*id).to_string() == filter.relation
+        let is_read = |id: &NodeId| match &self.how.project[*id] {
+            node if node.is_ephemeral() => inlined_name(node) == filter.relation,
+            _ => (self.how.relations)(*id).to_string() == filter.relation,
         };
         let node = self.node().parents.iter().copied().find(is_read)?;
         let condition = match filter.conditions.as_slice() {
@@ -127,7 +128,7 @@ impl<'a> DataTest<'a> {
             several => format!("({})", several.join(") and (")),
         };
         let fault = Fault::Matches { condition, grouped_by: filter.grouped_by, selected: filter.selected };
-        Some(Shape { node, relation: filter.relation, within: filter.within, fault })
+        Some(Shape { node, relation: self.relation(node)?, within: filter.within, fault })
     }
 
     /// A query that fails unless the test's bare column name is a column. dbt's own SQL could take it for the whole row.
@@ -156,14 +157,17 @@ impl<'a> DataTest<'a> {
 
     fn on_attached(&self, test: &GenericTest, fault: Fault) -> Option<Shape> {
         let node = test.attached?;
-        let relation = match self.how.project[node].is_ephemeral() {
-            true => format!("(\n{}\n)", self.renderer.compile(node, self.how).ok()?.sql),
-            false => (self.how.relations)(node).to_string(),
-        };
         let within = self.node().config.get("where").map(Data::to_string).filter(|condition| !condition.is_empty());
         // A condition that ends in a comment must not swallow what follows it.
         let within = within.map(|condition| if condition.contains("--") { condition + "\n" } else { condition });
-        Some(Shape { node, relation, within, fault })
+        Some(Shape { node, relation: self.relation(node)?, within, fault })
+    }
+
+    fn relation(&self, node: NodeId) -> Option<String> {
+        Some(match self.how.project[node].is_ephemeral() {
+            true => format!("(\n{}\n)", self.renderer.compile(node, self.how).ok()?.sql),
+            false => (self.how.relations)(node).to_string(),
+        })
     }
 }
 

@@ -129,7 +129,13 @@ fn an_ephemeral_model_has_true_row_counts() {
             "models/a.sql",
             "{{ config(materialized='ephemeral') }} select n as id, n / 5 as code from generate_series(1, 5) n -- why",
         ),
-        ("models/schema.yml", "models: [{name: a, columns: [{name: code, data_tests: [unique, not_null]}]}]"),
+        (
+            "models/schema.yml",
+            "models: [{name: a, columns: [{name: code, data_tests: [unique, not_null,
+            {accepted_values: {name: known, values: [1], config: {where: id > 1}}}]}]}]",
+        ),
     ]);
-    project.run("check --all").has("unique_a_code", "fail 1").has("not_null_a_code", "pass").says("4 of 5 rows");
+    let run = project.run("check --all");
+    run.has("unique_a_code", "fail 1").has("not_null_a_code", "pass").says("4 of 5 rows");
+    run.has("known", "fail 1").says("3 of 4 rows");
 }

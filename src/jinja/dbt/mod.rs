@@ -34,6 +34,7 @@ pub use adapter::needs_database;
 pub use ctes::EPHEMERAL_PREFIX;
 pub use generic_test::TestOrigin;
 pub use reach::Reach;
+pub use references::inlined_name;
 pub use settings::render_setting;
 pub use templates::Templates;
 

@@ -13,7 +13,7 @@ use super::marks::{Marks, hidden_columns};
 use super::names::{self, identifiers};
 use super::node_sql::NodeSql;
 use super::trace::trace;
-use crate::jinja::EPHEMERAL_PREFIX;
+use crate::jinja::inlined_name;
 use crate::project::{Kind, NodeId, Project, Relation};
 use crate::revision::Revision;
 
@@ -41,7 +41,7 @@ impl<'a> Lineage<'a> {
         let node = &self.project()[id];
         let relation = node.relation.as_ref();
         let name = |it: &Relation| match node.is_ephemeral() {
-            true => format!("{EPHEMERAL_PREFIX}{}", it.identifier),
+            true => inlined_name(node),
             false => format!("{}.{}", it.schema, it.identifier),
         };
         relation.map_or_else(|| node.unique_id.to_string(), name).to_lowercase().into()
