@@ -18,7 +18,7 @@ use crate::load::{Loader, profile};
 use crate::plan::Plan;
 use crate::project::{Invocation, Target};
 use crate::revision::Revision;
-use crate::scope::{InProduction, Scope, Selection};
+use crate::scope::{self, InProduction, Scope, Selection};
 
 /// What is known before the project is loaded.
 pub struct Setup {
@@ -132,7 +132,13 @@ impl Workspace {
             None if base_files.is_some_and(|files| files.has_project() == Ok(false)) => Scope::added(&head, selection)?,
             None => Scope::selected(&head, selection)?,
         };
-        Ok(Self { repository, head, base, base_commit, scope, notes, deployment })
+        let mut workspace = Self { repository, head, base, base_commit, scope, notes, deployment };
+        if let Some(production) = workspace.production().filter(|_| workspace.base.is_some()) {
+            let project = &workspace.head.project;
+            let unchecked = scope::read_as_sources(project, &workspace.scope, |node| production.relation(node));
+            workspace.scope.findings.extend(unchecked);
+        }
+        Ok(workspace)
     }
 
     /// The plan without a look at the database: whatever production should hold is taken to be there.

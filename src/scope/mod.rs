@@ -12,7 +12,7 @@ mod written;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 
-pub use findings::{Finding, FindingKind};
+pub use findings::{Finding, FindingKind, read_as_sources};
 pub use select::Selection;
 
 use crate::error::Result;

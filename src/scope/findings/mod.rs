@@ -7,6 +7,7 @@ mod weakened;
 
 use std::collections::BTreeMap;
 
+pub use unchecked::read_as_sources;
 pub use unrunnable::unrunnable;
 
 use super::Reason;

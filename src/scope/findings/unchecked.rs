@@ -1,10 +1,13 @@
 //! The parts of a change that the run does not exercise.
 
+use std::collections::BTreeMap;
+
 use super::{Finding, FindingKind, Reasons};
 use crate::error::Result;
-use crate::scope::Reason;
+use crate::project::{Node, NodeId, Project, Relation};
 use crate::scope::change::Change;
 use crate::scope::settings::setting;
+use crate::scope::{Reason, Scope};
 
 /// What the selection leaves out, and what rowcall never applies.
 pub fn left_out(change: &Change, altered: &Reasons, scope: &Reasons) -> Vec<Finding> {
@@ -53,4 +56,25 @@ pub fn only_in_production(change: &Change, production: &Change, altered: &Reason
         Some(Finding { node: here, ..Finding::about_absent(node, FindingKind::NotChecked, detail) })
     });
     Ok(findings.collect())
+}
+
+/// The sources that name production's table of a node in scope. No `ref()` leads the change to what reads them.
+pub fn read_as_sources(project: &Project, scope: &Scope, deployed: impl Fn(&Node) -> Option<Relation>) -> Vec<Finding> {
+    let sources = project
+        .nodes()
+        .filter(|(id, node)| node.source().is_some() && node.parents.is_empty() && !project.children(*id).is_empty());
+    let mut tables: BTreeMap<String, Vec<(String, NodeId)>> = BTreeMap::new();
+    for (id, (schema, table)) in sources.filter_map(|(id, node)| Some((id, node.relation.as_ref()?.catalog_name()))) {
+        tables.entry(table).or_default().push((schema, id));
+    }
+    let finding = |node: &Node| {
+        // Production's name for a node takes a render, so it is worked out only where the table's name matches.
+        let namesakes = tables.get(&node.relation.as_ref()?.catalog_name().1)?;
+        let (schema, _) = deployed(node)?.catalog_name();
+        let (_, source) = namesakes.iter().find(|(other, _)| *other == schema)?;
+        let detail =
+            format!("is production's `{}`, so whatever reads it as a source did not see this change", node.label());
+        Some(Finding::about(project, *source, FindingKind::NotChecked, detail))
+    };
+    scope.nodes.keys().map(|id| &project[*id]).filter(|node| node.is_buildable()).filter_map(finding).collect()
 }
