@@ -203,6 +203,11 @@ impl Node {
         })
     }
 
+    /// A user-defined function. Only dbt's manifest has them, and they are built as models are.
+    pub fn is_function(&self) -> bool {
+        self.unique_id.starts_with("function.")
+    }
+
     pub fn is_ephemeral(&self) -> bool {
         matches!(self.kind, Kind::Model(_)) && self.materialized() == "ephemeral"
     }

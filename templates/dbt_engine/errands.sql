@@ -36,9 +36,14 @@
     {% set in_base = get_columns_in_query(base ~ '\n') %}
     {% set common = get_columns_in_query(rows ~ '\n') | select('in', in_base) | list %}
     {% set names = among(common, key + tested) if key and among(common, key) | length == key | length else common %}
-    {% set parts = [] %}
+    {% set parts, booleans = [], [] %}
+    {% if target.type == 'redshift' %}
+        {% for column in adapter.get_column_schema_from_query(get_empty_subquery_sql(rows ~ '\n')) %}
+            {% do booleans.append(column.name) if column.dtype | lower in ['bool', 'boolean'] %}
+        {% endfor %}
+    {% endif %}
     {% for name in names %}
-        {% do parts.append('coalesce(cast(side.' ~ adapter.quote(name) ~ ' as ' ~ dbt.type_string() ~ "), '(null)')") %}
+        {% do parts.append('coalesce(' ~ as_text('side.' ~ adapter.quote(name), name in booleans) ~ ", '(null)')") %}
         {% do parts.append("'|'") %}
     {% endfor %}
     {% set new %}
@@ -49,6 +54,15 @@
         where rowcall_known is null
     {% endset %}
     {{ return({'failing_rows': count_of(base), 'new_rows': count_of(new), 'table': first_of(new, key + tested, most, longest)}) }}
+{% endmacro %}
+
+{# BigQuery casts no array or struct to text. Redshift casts no boolean, and its `text` ends at 256 bytes. #}
+{% macro as_text(value, is_boolean) %}
+    {% if target.type == 'bigquery' %}
+        {{ return("format('%t', " ~ value ~ ')') }}
+    {% endif %}
+    {% set value = 'cast(' ~ value ~ ' as integer)' if is_boolean else value %}
+    {{ return('cast(' ~ value ~ ' as ' ~ ('varchar(65535)' if target.type == 'redshift' else dbt.type_string()) ~ ')') }}
 {% endmacro %}
 
 {% macro drop_schemas(schemas) %}

@@ -5,7 +5,8 @@
         {{ return(query) }}
     {% endif %}
     {% set rows = [] %}
-    {% for row in run_query(query) %}
+    {% set header = config.get('sql_header') if flags.REQUIRE_SQL_HEADER_IN_TEST_CONFIGS %}
+    {% for row in run_query((header or '') ~ '\n' ~ query) %}
         {% set flags = [] %}
         {% for flag in row[1:] %}
             {% do flags.append('t' if flag | string | lower in ['true', 't', '1', 'yes'] else 'f') %}

@@ -163,3 +163,58 @@ fn a_macros_query_writes_only_in_scratch() {
     let run = project.db().untouched_by(|| rowcall(&project, "check --all --engine dbt").run());
     run.exits(1).has("tidy", "pass").has("stray", "error").says("outside the scratch schemas");
 }
+
+#[test]
+fn a_failed_unit_test_shows_its_rows_and_hides_no_other_test() {
+    let properties = "
+models: [{name: a, columns: [{name: id, data_tests: [unique]}]}]
+unit_tests: [{name: unit, model: a, given: [], expect: {rows: [{id: 2, label: 'x, y'}]}}]";
+    let project = Project::new(&[("models/a.sql", "select 1 as id, 'x, y' as label"), ("models/a.yml", properties)]);
+    let run = rowcall(&project, "check --all --engine dbt").run();
+    run.exits(1).has("a", "pass").has("unique_a_id", "pass").summary_has("x, y");
+}
+
+#[test]
+fn a_changed_function_selects_the_models_that_call_it() {
+    let properties = "
+functions: [{name: twice, arguments: [{name: n, data_type: integer}], returns: {data_type: integer}}]";
+    let project = Project::new(&[
+        ("functions/twice.sql", "select n * 2"),
+        ("functions/twice.yml", properties),
+        ("models/a.sql", "select {{ function('twice') }}(2) as id"),
+        ("tests/four.sql", "select * from {{ ref('a') }} where id <> 4"),
+    ]);
+    project.pull_request(&[("functions/twice.sql", "select n * 3")]);
+    let run = project.db().untouched_by(|| rowcall(&project, "check --base main --engine dbt").run());
+    run.exits(1).has("four", "fail 1 new");
+}
+
+#[test]
+fn the_statuses_of_every_version_of_dbt_are_read() {
+    let statuses = [
+        ("model.shop.warned", "warn", "pass"),
+        ("model.shop.reused", "reused", "pass"),
+        ("model.shop.half", "partial success", "error"),
+        ("test.shop.mild", "warn", "warn"),
+        ("source.shop.raw.stale", "Error", "fail"),
+    ];
+    let (mut nodes, mut results) = (json!({}), Vec::new());
+    for (id, status, _) in statuses.into_iter().chain([("model.shop.inline", "skipped", "")]) {
+        let (kind, name) = (id.split('.').next().unwrap(), id.rsplit('.').next().unwrap());
+        let config = json!({"materialized": (name == "inline").then_some("ephemeral")});
+        nodes[id] =
+            json!({"unique_id": id, "resource_type": kind, "name": name, "source_name": "raw", "config": config});
+        let age = (kind == "source").then_some(9e4);
+        results.push(json!({"unique_id": id, "status": status, "message": null, "max_loaded_at_time_ago_in_s": age}));
+    }
+    let project = Project::empty_folder();
+    project.write(&[
+        ("saved/manifest.json", &json!({"metadata": {"project_name": "shop"}, "nodes": nodes}).to_string()),
+        ("saved/run_results.json", &json!({"results": results}).to_string()),
+    ]);
+    let run = project.run("report saved");
+    run.exits(1).did_not_run("inline");
+    for (id, _, expected) in statuses {
+        run.has(&id.splitn(3, '.').last().unwrap().replace("raw.", "freshness:raw."), expected);
+    }
+}

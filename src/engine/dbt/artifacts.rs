@@ -50,7 +50,9 @@ pub fn results(artifact: &Json, project: &Project) -> Result<(Vec<Ran>, Option<E
         let is_source = entry.unique_id.starts_with("source.");
         let status = match entry.status.to_ascii_lowercase().as_str() {
             "success" | "pass" | "no-op" | "reused" => Status::Pass,
-            "warn" => Status::Warn,
+            "warn" if is_source || id.is_some_and(|id| project[id].is_test()) => Status::Warn,
+            // In v2, a model that was built with warnings.
+            "warn" => Status::Pass,
             "fail" => Status::Fail,
             "error" if is_source && entry.max_loaded_at_time_ago_in_s.is_some() => Status::Fail,
             "skipped" => Status::Skipped,
@@ -66,6 +68,10 @@ pub fn results(artifact: &Json, project: &Project) -> Result<(Vec<Ran>, Option<E
             continue;
         };
         let node = &project[id];
+        // v2 lists an ephemeral model as skipped.
+        if node.is_ephemeral() && status == Status::Skipped {
+            continue;
+        }
         let result = match status {
             Status::Error => NodeResult::error(id, error().at(&node.location)),
             Status::Skipped => NodeResult::skipped(id, "dbt skipped it after an earlier failure"),
@@ -98,10 +104,11 @@ fn cause(message: &str) -> String {
 /// The table that dbt prints of a failed unit test: `+++` is a row too many, `---` one too few, and `→` a changed value.
 fn differences(message: &str) -> Option<Sample> {
     let plain = anstream::adapter::strip_str(message).to_string();
-    let mut lines = plain
-        .lines()
-        .map(|line| line.split(',').map(str::trim).collect::<Vec<_>>())
-        .skip_while(|cells| cells[0] != "@@");
+    let table = &plain.as_bytes()[plain.find("@@")?..];
+    let mut reader =
+        csv::ReaderBuilder::new().has_headers(false).flexible(true).trim(csv::Trim::All).from_reader(table);
+    let records: Vec<csv::StringRecord> = reader.records().flatten().collect();
+    let mut lines = records.iter().map(|record| record.iter().collect::<Vec<_>>());
     let names = lines.next()?;
     let mut rows = Vec::new();
     for cells in lines.filter(|cells| cells.len() == names.len()) {

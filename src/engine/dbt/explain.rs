@@ -31,13 +31,21 @@ impl FailingRows {
         let in_our_spelling = || layout.renamed(id, own, |input| (layout.name(input), relations(input).to_string()));
         let shape = test.built_in_shape().or_else(|| test.shape_of(&in_our_spelling()));
         let tested = shape.as_ref().map(Shape::mentioned).unwrap_or_default();
-        let shape = shape.filter(|shape| shape.is_of_subject(&project[id]));
+        // A name that only rowcall has quoted is another name on Snowflake, and a string on BigQuery.
+        let as_written =
+            |shape: &Shape| shape.expressions().iter().all(|sql| !sql.starts_with('"') || has_name(own, sql));
+        let shape = shape.filter(|shape| shape.is_of_subject(&project[id]) && as_written(shape));
         let query = shape.as_ref().map_or_else(
             || own.to_owned(),
             |shape| spelt(layout, id, &format!("select {ROW}.*\n{}", shape.failing_rows())),
         );
         Some(Self { query, shape, tested })
     }
+}
+
+/// Whether `query` has the quoted name with which `expression` starts.
+fn has_name(query: &str, expression: &str) -> bool {
+    expression.split('"').nth(1).is_some_and(|name| query.contains(&format!("\"{name}\"")))
 }
 
 /// SQL of rowcall's with its relations as the warehouse spells them.

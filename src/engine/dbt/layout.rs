@@ -71,9 +71,10 @@ impl<'a> Layout<'a> {
         self.revision.project[id].is_data_test() && self.status(id).is_some_and(Status::found_rows)
     }
 
-    /// Where a node can be read by now.
+    /// Where a node can be read by now, by another copy too. Not every dbt can defer a function.
     pub fn standing(&self, id: NodeId) -> Option<Place> {
-        self.places.get(&id).filter(|_| self.status(id).is_none_or(|status| status == Status::Pass)).cloned()
+        let place = self.places.get(&id).filter(|_| !self.revision.project[id].is_function());
+        place.filter(|_| self.status(id).is_none_or(|status| status == Status::Pass)).cloned()
     }
 
     /// A test's query with each input's name in the warehouse exchanged for `name` of it, or the reverse.

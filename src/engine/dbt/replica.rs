@@ -155,7 +155,8 @@ impl Replica {
 
     /// What dbt's manifest says of a node.
     pub fn entry(&self, unique_id: &str) -> &Json {
-        let sections = ["nodes", "sources", "unit_tests"].map(|section| &self.manifest[section][unique_id]);
+        let sections =
+            ["nodes", "sources", "unit_tests", "functions"].map(|section| &self.manifest[section][unique_id]);
         sections.into_iter().find(|entry| entry.is_object()).unwrap_or(&Json::Null)
     }
 }

@@ -88,7 +88,7 @@ impl<'a> Runner<'a> {
             let in_scope: BTreeSet<NodeId> =
                 scope.nodes.keys().filter_map(|id| project.find(&head.project[*id].unique_id)).collect();
             let upstream = &project.ancestors(in_scope.iter().copied()) - &in_scope;
-            let nodes = upstream.into_iter().map(|id| &project[id]);
+            let nodes = upstream.into_iter().map(|id| &project[id]).filter(|node| !node.is_function());
             candidates.extend(nodes.filter_map(|node| Some((&*node.unique_id, production.relation(node)?))));
         }
         if candidates.is_empty() {

@@ -11,6 +11,7 @@ use super::hooks;
 use super::layout::{Layout, Place};
 use super::program::{self, Dbt};
 use super::replica::Replica;
+use crate::data::Data;
 use crate::engine::Options;
 use crate::error::{Error, Result};
 use crate::outcome::{NodeResult, Status};
@@ -49,6 +50,12 @@ impl<'a> Stage<'a, '_> {
                 .at(&node.location)
                 .help("set its `schema` in place of `target_schema`, or leave it out with --exclude"));
             }
+            if let Some(setting) = past_the_schema(&entry["config"]) {
+                let label = node.label();
+                return Err(Error::new(format!("`{setting}` would make dbt write outside scratch to build `{label}`"))
+                    .at(&node.location)
+                    .help("leave that setting out for this target, or the node with --exclude"));
+            }
             schemas.insert((entry["database"].as_str().map(str::to_owned), schema.clone()));
             if let Some(relation) = node.relation.clone() {
                 self.layout.places.insert(id, Place::Scratch(Relation { schema, ..relation }, None));
@@ -58,7 +65,7 @@ impl<'a> Stage<'a, '_> {
 
         // dbt's own deferral reads whatever a call does not build from where this manifest has it.
         let mut state = self.copy.manifest.clone();
-        for (&id, place) in &self.layout.places {
+        for (&id, place) in self.layout.places.iter().filter(|(id, _)| !self.project()[**id].is_function()) {
             let (entry, relation) = (&mut state["nodes"][&*self.project()[id].unique_id], place.relation());
             entry["database"] = json!(relation.database);
             entry["schema"] = json!(relation.schema);
@@ -166,13 +173,25 @@ impl<'a> Stage<'a, '_> {
                 ran.result = NodeResult { elapsed: ran.result.elapsed, ..judged(id, node, rows) };
             }
             ran.result.notes.extend(hooks::note(node, self.options.run_hooks));
-            if let Some(Place::Scratch(_, select @ None)) = self.layout.places.get_mut(&id) {
+            if let Some(Place::Scratch(_, select @ None)) = self.layout.places.get_mut(&id)
+                && !node.is_function()
+            {
                 select.clone_from(&ran.sql);
             }
             self.layout.results.insert(id, ran);
         }
         stray.map_or(Ok(()), Err)
     }
+}
+
+/// The setting, if any, by which an adapter writes to a place that no schema's name moves: the files under a table, or
+/// the access list of another dataset.
+fn past_the_schema(config: &Json) -> Option<&'static str> {
+    let is_set = |key: &&str| Data::from(&config[*key]).is_true();
+    let in_own_folder = |key: &&str| *key == "location_root" && is_set(&"include_full_name_in_path");
+    let settings = ["location_root", "external_location", "storage_uri", "grant_access_to"];
+    let external = (config["materialized"] == "external").then_some("materialized: external");
+    settings.into_iter().find(|key| is_set(key) && !in_own_folder(key)).or(external)
 }
 
 /// A test's result from the rows that verdicts.sql printed.
@@ -194,14 +213,43 @@ fn criteria(project: &Project, nodes: &BTreeSet<NodeId>) -> Vec<Json> {
     let all_tests =
         runnable.then(|| ["test", "unit_test"].map(|kind| json!({"method": "resource_type", "value": kind})));
     let brought = |id: &NodeId| project[*id].is_test() && (runnable || project[*id].parents.iter().any(eager));
+    let unwanted = project.nodes().filter(|(id, _)| !nodes.contains(id));
+    let prefixes: BTreeSet<_> =
+        unwanted.flat_map(|(_, node)| (1..node.fqn.len()).map(|length| &node.fqn[..length])).collect();
     let criterion = |id: &NodeId| {
         let node = &project[*id];
         let (method, value) = match node.source() {
             Some(_) => ("source", format!("{}.{}", node.package, node.label())),
+            // A plain name also selects what lies under it: a model's unit tests, or a folder of the same name.
+            None if prefixes.contains(&node.fqn[..]) => ("fqn", exactly(node.fqn.join("."))),
             None => ("fqn", node.fqn.join(".")),
         };
         let indirect = if eager(id) { "eager" } else { "empty" };
         json!({"method": method, "value": value, "indirect_selection": indirect})
     };
     nodes.iter().filter(|id| !brought(id)).map(criterion).chain(all_tests.into_iter().flatten()).collect()
+}
+
+/// A name as a pattern, which must match to the end.
+fn exactly(mut name: String) -> String {
+    let last = name.pop().unwrap_or_default();
+    format!("{name}[{last}]")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn settings_that_no_schema_confines_are_found() {
+        for (config, setting) in [
+            (json!({"location_root": "s3://lake"}), Some("location_root")),
+            (json!({"location_root": "s3://lake", "include_full_name_in_path": true}), None),
+            (json!({"location_root": null, "grant_access_to": []}), None),
+            (json!({"grant_access_to": [{"project": "p", "dataset": "raw"}]}), Some("grant_access_to")),
+            (json!({"materialized": "external"}), Some("materialized: external")),
+        ] {
+            assert_eq!(past_the_schema(&config), setting, "{config}");
+        }
+    }
 }

@@ -59,7 +59,7 @@ impl Loader {
         };
         let own = settings.and_then(|_| self.load(files, invocation.clone()).ok()).map(|revision| revision.project);
 
-        let sections = ["nodes", "sources", "unit_tests", "exposures"].map(|name| section(manifest, name));
+        let sections = ["nodes", "sources", "unit_tests", "exposures", "functions"].map(|name| section(manifest, name));
         let entries: Vec<&Json> =
             sections.into_iter().flatten().map(|(_, entry)| entry).filter(|entry| node::is_known(entry)).collect();
         let ids: FxHashMap<&str, NodeId> =

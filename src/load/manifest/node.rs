@@ -14,7 +14,7 @@ use crate::project::{
 };
 
 pub fn is_known(entry: &Json) -> bool {
-    let kinds = ["model", "seed", "snapshot", "source", "test", "unit_test", "exposure", "analysis"];
+    let kinds = ["model", "seed", "snapshot", "source", "test", "unit_test", "exposure", "analysis", "function"];
     kinds.contains(&text(&entry["resource_type"]))
 }
 
@@ -52,6 +52,9 @@ impl Reader<'_> {
         let of_source =
             |key: &str| matches!(kind, Kind::Source(_)) && (key == "freshness" || key.starts_with("loaded_at"));
         config.retain(|key, value| *value != Data::Null && !of_source(key));
+        if entry["resource_type"] == "function" {
+            config.extend(["arguments", "returns", "overloads"].map(|key| (key.to_owned(), Data::from(&entry[key]))));
+        }
         let has_code = matches!(kind, Kind::Model(_) | Kind::Snapshot | Kind::SingularTest | Kind::Analysis);
         let mut node = Node {
             unique_id: unique_id.into(),
@@ -60,7 +63,7 @@ impl Reader<'_> {
             fqn: items(&entry["fqn"]).map(|part| text(part).to_owned()).collect(),
             location: own.map_or_else(|| Location::new(self.path(entry), 1), |own| own.location.clone()),
             properties: own.and_then(|own| own.properties.clone()),
-            code: if has_code { text(&entry["raw_code"]).into() } else { "".into() },
+            code: if has_code { code(entry, own) } else { "".into() },
             config: Config(Arc::new(config)),
             tags: tags(entry),
             meta: meta(entry),
@@ -76,7 +79,7 @@ impl Reader<'_> {
     fn kind(&self, entry: &Json) -> Kind {
         let data = |key: &str| Some(Data::from(&entry[key])).filter(|data| *data != Data::Null);
         match (text(&entry["resource_type"]), &entry["test_metadata"]) {
-            ("model", _) => Kind::Model(Box::new(Model {
+            ("model" | "function", _) => Kind::Model(Box::new(Model {
                 python: entry["language"] == "python",
                 version: data("version"),
                 latest_version: data("latest_version"),
@@ -135,15 +138,33 @@ impl Reader<'_> {
     }
 }
 
-fn relation(entry: &Json) -> Relation {
-    let mut parts = text(&entry["relation_name"]).rsplitn(3, '.');
-    let mut quoted = || parts.next().is_none_or(|part| part.starts_with(['"', '`']));
-    Relation {
-        quoting: Quoting { identifier: quoted(), schema: quoted(), database: quoted() },
-        database: optional(&entry["database"]),
-        schema: text(&entry["schema"]).to_owned(),
-        identifier: optional(&entry["identifier"]).unwrap_or_else(|| text(&entry["alias"]).to_owned()),
+/// Early releases of v2 leave the code out. A checksum at least changes when the code does.
+fn code(entry: &Json, own: Option<&Node>) -> Arc<str> {
+    match (entry["raw_code"].as_str(), own) {
+        (None | Some("--placeholder--"), Some(own)) => own.code.clone(),
+        (None | Some("--placeholder--"), None) => format!("-- {}", text(&entry["checksum"]["checksum"])).into(),
+        (Some(code), _) => code.into(),
     }
+}
+
+fn relation(entry: &Json) -> Relation {
+    let (database, schema) = (optional(&entry["database"]), text(&entry["schema"]).to_owned());
+    let identifier = optional(&entry["identifier"]).unwrap_or_else(|| text(&entry["alias"]).to_owned());
+    // A part may hold dots, or quotes of its own, which dbt leaves as they are.
+    let mut rest = text(&entry["relation_name"]);
+    let mut quoted = |part: &str| {
+        let bare = rest.strip_suffix(part).filter(|before| before.is_empty() || before.ends_with('.'));
+        let is_quoted = bare.is_none() && (rest.is_empty() || rest.ends_with(['"', '`']));
+        let length = part.len() + ".".len() + if is_quoted { 2 } else { 0 };
+        rest = rest.get(..rest.len().saturating_sub(length)).unwrap_or_default();
+        is_quoted
+    };
+    let quoting = Quoting {
+        identifier: quoted(&identifier),
+        schema: quoted(&schema),
+        database: quoted(database.as_deref().unwrap_or_default()),
+    };
+    Relation { database, schema, identifier, quoting }
 }
 
 fn freshness(entry: &Json) -> Option<Freshness> {
@@ -200,4 +221,32 @@ fn optional(json: &Json) -> Option<String> {
 
 fn map(json: &Json) -> Map {
     json.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), value.into())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_relation_is_quoted_as_its_adapter_quotes_it() {
+        for (database, identifier, name) in [
+            (Some("raw"), "orders", "raw.shop.orders"),
+            (Some("raw"), "Orders", r#"raw.shop."Orders""#),
+            (Some("raw"), r#""Order lines""#, r#"raw.shop."Order lines""#),
+            (Some("a.com:b"), "v1.orders", "`a.com:b`.`shop`.`v1.orders`"),
+            (None, "orders", "shop.orders"),
+        ] {
+            let entry =
+                json!({"database": database, "schema": "shop", "identifier": identifier, "relation_name": name});
+            assert_eq!(relation(&entry).to_string(), name.replace('`', "\""));
+        }
+    }
+
+    #[test]
+    fn code_that_is_left_out_is_known_by_its_checksum() {
+        let entry = |checksum| json!({"raw_code": "--placeholder--", "checksum": {"checksum": checksum}});
+        assert_ne!(code(&entry("a"), None), code(&entry("b"), None));
+    }
 }
