@@ -99,6 +99,12 @@ fn by_kind(files: &Files, settings: &Settings) -> Result<[Vec<File>; 7]> {
     ])
 }
 
+/// The files that define a package's functions.
+pub fn function_files(files: &Files, settings: &Settings) -> Result<Vec<Arc<str>>> {
+    let listed = list(files, settings, &dbtignore(files, &settings.package.folder)?, &["function-paths"], "functions")?;
+    Ok(distinct(&listed, &["sql", "py"]).into_iter().map(|file| file.path).collect())
+}
+
 /// Every file of a package that dbt reads to load it.
 pub fn all_files(files: &Files, settings: &Settings) -> Result<Vec<Arc<str>>> {
     let mut listed: Vec<File> = by_kind(files, settings)?.into_iter().flatten().collect();

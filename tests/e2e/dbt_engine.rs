@@ -185,7 +185,8 @@ functions: [{name: twice, arguments: [{name: n, data_type: integer}], returns: {
         ("tests/four.sql", "select * from {{ ref('a') }} where id <> 4"),
     ]);
     project.pull_request(&[("functions/twice.sql", "select n * 3")]);
-    let run = project.db().untouched_by(|| rowcall(&project, "check --base main --engine dbt").run());
+    project.run("check --base main --engine native").exits(2).says("functions/twice.sql changed");
+    let run = project.db().untouched_by(|| rowcall(&project, "check --base main").run());
     run.exits(1).has("four", "fail 1 new");
 }
 
