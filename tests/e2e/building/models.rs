@@ -10,7 +10,7 @@ fn each_materialization_makes_its_kind_of_relation() {
         ("models/m.sql", "{{ config(materialized='materialized_view') }} select * from {{ ref('t') }}; -- the end"),
     ]);
     project.run("check --all --keep-schema").exits(0);
-    for (name, kind) in [("v", "vp"), ("t", "ru"), ("m", "mp")] {
+    for (name, kind) in [("v", "vp"), ("t", "rp"), ("m", "mp")] {
         let query = format!(
             "select concat(relkind, relpersistence) from pg_class where oid = '{}'::regclass",
             project.kept(name)
@@ -18,6 +18,18 @@ fn each_materialization_makes_its_kind_of_relation() {
         assert_eq!(project.db().value(&query), kind);
         assert_eq!(project.kept_rows(name), ["(1)"]);
     }
+}
+
+#[test]
+fn a_table_that_reads_much_is_unlogged() {
+    let project = Project::new(&[
+        ("models/sources.yml", "sources: [{name: raw, tables: [{name: events}]}]"),
+        ("models/t.sql", "{{ config(materialized='table') }} select * from {{ source('raw', 'events') }}"),
+    ]);
+    project.sql("create schema raw; create table raw.events as select generate_series(1, 200000) as id; analyze");
+    project.run("check --all --keep-schema").exits(0);
+    let query = format!("select relpersistence from pg_class where oid = '{}'::regclass", project.kept("t"));
+    assert_eq!(project.db().value(&query), "u");
 }
 
 #[test]
