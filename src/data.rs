@@ -55,7 +55,9 @@ impl Data {
 
     /// The value under `key`, unless it is missing or null.
     pub fn get(&self, key: &str) -> Option<&Data> {
-        self.as_map()?.get(key).filter(|value| **value != Self::Null)
+        self.as_map()?
+            .get(key)
+            .filter(|value| **value != Self::Null)
     }
 
     /// A list's items; null as none; anything else as one item. Many dbt settings take either form.

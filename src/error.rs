@@ -17,7 +17,10 @@ pub struct Location {
 
 impl Location {
     pub fn new(file: impl Into<Arc<str>>, line: u32) -> Self {
-        Self { file: file.into(), line }
+        Self {
+            file: file.into(),
+            line,
+        }
     }
 }
 
@@ -42,7 +45,10 @@ pub struct Error {
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), ..Self::default() }
+        Self {
+            message: message.into(),
+            ..Self::default()
+        }
     }
 
     /// Adds the place where it happened or, if that is known, its caller.
@@ -69,7 +75,12 @@ impl Error {
 
     /// Suggests the candidate that `name` is most likely a misspelling of, or else says `otherwise`.
     #[must_use]
-    pub fn suggest<'a>(self, name: &str, candidates: impl IntoIterator<Item = &'a str>, otherwise: &str) -> Self {
+    pub fn suggest<'a>(
+        self,
+        name: &str,
+        candidates: impl IntoIterator<Item = &'a str>,
+        otherwise: &str,
+    ) -> Self {
         match closest(name, candidates) {
             Some(candidate) => self.help(format!("did you mean `{candidate}`?")),
             None => self.help(otherwise),
@@ -93,7 +104,9 @@ impl fmt::Display for Error {
         for location in &self.trace {
             write!(out, "\n  at {location}")?;
         }
-        self.help.iter().try_for_each(|help| write!(out, "\n  help: {help}"))
+        self.help
+            .iter()
+            .try_for_each(|help| write!(out, "\n  help: {help}"))
     }
 }
 

@@ -5,22 +5,32 @@ use std::time::Duration;
 use crate::error::{Context, Error, Result};
 
 /// Runs `work` with a client that honours the proxy variables and never waits long.
-#[expect(deprecated, reason = "ring is the provider that builds everywhere with only a C compiler")]
+#[expect(
+    deprecated,
+    reason = "ring is the provider that builds everywhere with only a C compiler"
+)]
 pub fn with_client<T>(work: impl AsyncFnOnce(reqwest::Client) -> Result<T>) -> Result<T> {
     // This fails only if a provider is installed already.
-    rustls::crypto::ring::default_provider().install_default().ok();
+    rustls::crypto::ring::default_provider()
+        .install_default()
+        .ok();
     let client = reqwest::Client::builder()
         .user_agent(concat!("rowcall/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(10))
         .timeout(Duration::from_secs(20))
         .build()
         .map_err(|error| root_cause(&error))?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .context("cannot start")?;
     runtime.block_on(work(client))
 }
 
 /// The innermost error says what happened, such as "connection refused". The outer ones quote the URL, which may
 /// be a secret.
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> Error {
-    error.source().map_or_else(|| Error::new(error.to_string()), root_cause)
+    error
+        .source()
+        .map_or_else(|| Error::new(error.to_string()), root_cause)
 }

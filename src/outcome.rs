@@ -27,7 +27,10 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn note_kept(&mut self, schemas: &[String]) {
-        self.notes.push(format!("Kept, for you to drop: `{}`.", schemas.join("`, `")));
+        self.notes.push(format!(
+            "Kept, for you to drop: `{}`.",
+            schemas.join("`, `")
+        ));
     }
 }
 
@@ -94,11 +97,17 @@ impl NodeResult {
     }
 
     pub fn error(node: NodeId, error: Error) -> Self {
-        Self { error: Some(error), ..Self::new(node, Status::Error) }
+        Self {
+            error: Some(error),
+            ..Self::new(node, Status::Error)
+        }
     }
 
     pub fn skipped(node: NodeId, reason: impl Into<String>) -> Self {
-        Self { error: Some(Error::new(reason)), ..Self::new(node, Status::Skipped) }
+        Self {
+            error: Some(Error::new(reason)),
+            ..Self::new(node, Status::Skipped)
+        }
     }
 }
 

@@ -15,12 +15,23 @@ pub struct Revision {
 
 impl Revision {
     pub fn new(project: Project, renderer: Renderer, files: &Files) -> Self {
-        Self { project: Arc::new(project), renderer: Arc::new(renderer), files: files.clone() }
+        Self {
+            project: Arc::new(project),
+            renderer: Arc::new(renderer),
+            files: files.clone(),
+        }
     }
 
     /// Renders without a database, and with every relation as the loaded target names it.
     pub fn offline<T>(&self, render: impl FnOnce(&Renderer, Compile) -> T) -> T {
         let relations = |id: NodeId| self.project[id].loaded_relation();
-        render(&self.renderer, Compile::offline(&self.project, &relations, &self.renderer.invocation().target))
+        render(
+            &self.renderer,
+            Compile::offline(
+                &self.project,
+                &relations,
+                &self.renderer.invocation().target,
+            ),
+        )
     }
 }

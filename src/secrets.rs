@@ -17,24 +17,46 @@ const CI_TOKENS: &[&str] = &[
 ];
 
 /// What CI systems start their own variables with, and the words that mark a credential among those.
-const CI_PREFIXES: &[&str] =
-    &["GITHUB_", "GH_", "ACTIONS_", "GITLAB_", "CIRCLE_", "CIRCLECI_", "BUILDKITE_", "JENKINS_", "AZURE_DEVOPS_"];
+const CI_PREFIXES: &[&str] = &[
+    "GITHUB_",
+    "GH_",
+    "ACTIONS_",
+    "GITLAB_",
+    "CIRCLE_",
+    "CIRCLECI_",
+    "BUILDKITE_",
+    "JENKINS_",
+    "AZURE_DEVOPS_",
+];
 const CREDENTIAL_WORDS: &[&str] = &["TOKEN", "PASSWORD", "SECRET", "JWT", "PAT", "COOKIE"];
 
 /// GitLab's own prefix is `CI_`, but teams use that too, as in `CI_DB_PASSWORD`, and their profiles must read it.
-const GITLAB_PREFIXES: &[&str] = &["CI_JOB_", "CI_BUILD_", "CI_REGISTRY_", "CI_DEPLOY_", "CI_DEPENDENCY_PROXY_"];
+const GITLAB_PREFIXES: &[&str] = &[
+    "CI_JOB_",
+    "CI_BUILD_",
+    "CI_REGISTRY_",
+    "CI_DEPLOY_",
+    "CI_DEPENDENCY_PROXY_",
+];
 
 /// Whether the variable is a token of the CI system, or of rowcall itself. No template and no child process may read one.
 pub fn is_ci_token(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    let of_a_ci_system = CI_PREFIXES.iter().chain(GITLAB_PREFIXES).any(|prefix| name.starts_with(prefix));
-    CI_TOKENS.contains(&name.as_str()) || of_a_ci_system && name.split('_').any(|word| CREDENTIAL_WORDS.contains(&word))
+    let of_a_ci_system = CI_PREFIXES
+        .iter()
+        .chain(GITLAB_PREFIXES)
+        .any(|prefix| name.starts_with(prefix));
+    CI_TOKENS.contains(&name.as_str())
+        || of_a_ci_system && name.split('_').any(|word| CREDENTIAL_WORDS.contains(&word))
 }
 
 /// The values that must appear in no output: CI tokens and every `DBT_ENV_SECRET_*`.
 pub fn from_environment() -> Vec<String> {
     env::vars_os()
-        .filter(|(name, _)| name.to_str().is_some_and(|name| name.starts_with("DBT_ENV_SECRET") || is_ci_token(name)))
+        .filter(|(name, _)| {
+            name.to_str()
+                .is_some_and(|name| name.starts_with("DBT_ENV_SECRET") || is_ci_token(name))
+        })
         .map(|(_, value)| value.to_string_lossy().trim().to_owned())
         .filter(|value| !value.is_empty())
         .collect()
@@ -56,8 +78,14 @@ mod tests {
 
     #[test]
     fn what_a_profile_or_a_model_needs_stays_readable() {
-        for name in ["GITHUB_SHA", "GITHUB_EVENT_PATH", "CI_JOB_ID", "CI_DB_PASSWORD", "DATABRICKS_TOKEN", "PGPASSWORD"]
-        {
+        for name in [
+            "GITHUB_SHA",
+            "GITHUB_EVENT_PATH",
+            "CI_JOB_ID",
+            "CI_DB_PASSWORD",
+            "DATABRICKS_TOKEN",
+            "PGPASSWORD",
+        ] {
             assert!(!is_ci_token(name), "{name}");
         }
     }

@@ -56,17 +56,27 @@ pub fn tokens(sql: &str) -> Option<Vec<Token<'_>>> {
             [b'"', ..] => (Some(Kind::QuotedName), quoted(rest, 0, false)?),
             [b'\'', ..] => (Some(Kind::Constant), quoted(rest, 0, false)?),
             [b'e' | b'E', b'\'', ..] => (Some(Kind::Constant), quoted(rest, 1, true)?),
-            [b'b' | b'B' | b'n' | b'N' | b'x' | b'X', b'\'', ..] => (Some(Kind::Constant), quoted(rest, 1, false)?),
-            [b'u' | b'U', b'&', b'\'', ..] => (Some(Kind::Constant), quoted(rest, 2, false)?),
-            [b'$', ..] if let Some(tag) = dollar_tag(&sql[start..]) => {
-                (Some(Kind::Constant), sql[start + tag.len()..].find(tag)? + 2 * tag.len())
+            [b'b' | b'B' | b'n' | b'N' | b'x' | b'X', b'\'', ..] => {
+                (Some(Kind::Constant), quoted(rest, 1, false)?)
             }
+            [b'u' | b'U', b'&', b'\'', ..] => (Some(Kind::Constant), quoted(rest, 2, false)?),
+            [b'$', ..] if let Some(tag) = dollar_tag(&sql[start..]) => (
+                Some(Kind::Constant),
+                sql[start + tag.len()..].find(tag)? + 2 * tag.len(),
+            ),
             [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Some(Kind::Constant), number(rest)),
-            [first, ..] if in_word(*first) => (Some(Kind::Word), run_of(rest, |byte| in_word(byte) || byte == b'$')),
+            [first, ..] if in_word(*first) => (
+                Some(Kind::Word),
+                run_of(rest, |byte| in_word(byte) || byte == b'$'),
+            ),
             [b':', b':', ..] => (Some(Kind::Symbol), 2),
             _ => (Some(Kind::Symbol), operator(rest)),
         };
-        tokens.extend(kind.map(|kind| Token { kind, start, text: &sql[start..start + length] }));
+        tokens.extend(kind.map(|kind| Token {
+            kind,
+            start,
+            text: &sql[start..start + length],
+        }));
         start += length;
     }
 }
@@ -76,7 +86,9 @@ fn in_word(byte: u8) -> bool {
 }
 
 fn run_of(text: &[u8], belongs: impl Fn(u8) -> bool) -> usize {
-    text.iter().position(|byte| !belongs(*byte)).unwrap_or(text.len())
+    text.iter()
+        .position(|byte| !belongs(*byte))
+        .unwrap_or(text.len())
 }
 
 /// Comments nest.
@@ -101,7 +113,8 @@ fn quoted(text: &[u8], opening: usize, backslash_escapes: bool) -> Option<usize>
             byte if byte != quote => at += 1,
             _ => {
                 // It goes on at a doubled quote and, under the same rules, at one that starts a later line.
-                let gap = &text[at + 1..][..run_of(&text[at + 1..], |byte| byte.is_ascii_whitespace())];
+                let gap =
+                    &text[at + 1..][..run_of(&text[at + 1..], |byte| byte.is_ascii_whitespace())];
                 let joins = gap.is_empty() || (backslash_escapes && gap.contains(&b'\n'));
                 if !joins || text.get(at + 1 + gap.len()) != Some(&quote) {
                     return Some(at + 1);
@@ -118,7 +131,9 @@ fn dollar_tag(text: &str) -> Option<&str> {
 }
 
 fn number(text: &[u8]) -> usize {
-    let digits = run_of(text, |byte| byte.is_ascii_digit() || matches!(byte, b'.' | b'_'));
+    let digits = run_of(text, |byte| {
+        byte.is_ascii_digit() || matches!(byte, b'.' | b'_')
+    });
     let exponent = match &text[digits..] {
         [b'e' | b'E', b'0'..=b'9', ..] => digits + 1,
         [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => digits + 2,
@@ -137,14 +152,22 @@ fn operator(text: &[u8]) -> usize {
     // No operator's name is longer than this, and without a bound a row of signs would take quadratic time.
     let mut length = (0..text.len().min(63)).take_while(goes_on).count();
     if !text[..length].iter().any(|byte| UNUSUAL.contains(byte)) {
-        length -= text[..length].iter().rev().take_while(|byte| matches!(byte, b'+' | b'-')).count();
+        length -= text[..length]
+            .iter()
+            .rev()
+            .take_while(|byte| matches!(byte, b'+' | b'-'))
+            .count();
     }
     length.max(1)
 }
 
 /// A query without its closing semicolons, so that it can stand in parentheses.
 pub fn without_terminator(sql: &str) -> &str {
-    let tokens = sql.contains(';').then(|| tokens(sql)).flatten().unwrap_or_default();
+    let tokens = sql
+        .contains(';')
+        .then(|| tokens(sql))
+        .flatten()
+        .unwrap_or_default();
     let terminator = tokens.iter().rev().take_while(|token| token.is(";")).last();
     terminator.map_or(sql, |semicolon| &sql[..semicolon.start])
 }
@@ -152,12 +175,18 @@ pub fn without_terminator(sql: &str) -> &str {
 /// The column that `text` names, after PostgreSQL's case folding, unless it is some other expression.
 pub fn column_name(text: &str) -> Option<String> {
     let text = text.trim();
-    if let Some(quoted) = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+    if let Some(quoted) = text
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'))
+    {
         return (!quoted.replace("\"\"", "").contains('"')).then(|| quoted.replace("\"\"", "\""));
     }
-    let starts_name = |letter: char| letter.is_ascii_alphabetic() || letter == '_' || !letter.is_ascii();
+    let starts_name =
+        |letter: char| letter.is_ascii_alphabetic() || letter == '_' || !letter.is_ascii();
     let bare = text.starts_with(starts_name)
-        && text.chars().all(|letter| starts_name(letter) || letter.is_ascii_digit() || letter == '$');
+        && text
+            .chars()
+            .all(|letter| starts_name(letter) || letter.is_ascii_digit() || letter == '$');
     bare.then(|| text.to_ascii_lowercase())
 }
 
@@ -168,15 +197,51 @@ mod tests {
     #[test]
     fn tokens_keep_their_text() {
         let sql = "select 'é;''', E'\\'' -- a; b\r\n, \"x\"\"y\" /* /* ; */ */ >= $q$;$q$";
-        let texts: Vec<_> = tokens(sql).unwrap().iter().map(|token| token.text).collect();
-        assert_eq!(texts, ["select", "'é;'''", ",", "E'\\''", ",", "\"x\"\"y\"", ">=", "$q$;$q$"]);
+        let texts: Vec<_> = tokens(sql)
+            .unwrap()
+            .iter()
+            .map(|token| token.text)
+            .collect();
+        assert_eq!(
+            texts,
+            [
+                "select",
+                "'é;'''",
+                ",",
+                "E'\\''",
+                ",",
+                "\"x\"\"y\"",
+                ">=",
+                "$q$;$q$"
+            ]
+        );
     }
 
     #[test]
     fn operators_and_numbers_end_as_in_postgresql() {
         let sql = "a||/* it's */b<-1.5e-3::int!=-- it's\n$1 E'a'\n '\\''";
-        let texts: Vec<_> = tokens(sql).unwrap().iter().map(|token| token.text).collect();
-        assert_eq!(texts, ["a", "||", "b", "<", "-", "1.5e-3", "::", "int", "!=", "$", "1", "E'a'\n '\\''"]);
+        let texts: Vec<_> = tokens(sql)
+            .unwrap()
+            .iter()
+            .map(|token| token.text)
+            .collect();
+        assert_eq!(
+            texts,
+            [
+                "a",
+                "||",
+                "b",
+                "<",
+                "-",
+                "1.5e-3",
+                "::",
+                "int",
+                "!=",
+                "$",
+                "1",
+                "E'a'\n '\\''"
+            ]
+        );
     }
 
     proptest::proptest! {
@@ -191,14 +256,23 @@ mod tests {
     #[test]
     fn only_closing_semicolons_are_dropped() {
         assert_eq!(without_terminator("select 1 ; ; -- done"), "select 1 ");
-        assert_eq!(without_terminator("select ';' -- one; two"), "select ';' -- one; two");
-        assert_eq!(without_terminator("select 1; select 2"), "select 1; select 2");
+        assert_eq!(
+            without_terminator("select ';' -- one; two"),
+            "select ';' -- one; two"
+        );
+        assert_eq!(
+            without_terminator("select 1; select 2"),
+            "select 1; select 2"
+        );
     }
 
     #[test]
     fn names_fold_as_in_postgresql() {
         assert_eq!(column_name("OrderÉ_1").as_deref(), Some("orderÉ_1"));
-        assert_eq!(column_name("\"Order \"\"Id\"").as_deref(), Some("Order \"Id"));
+        assert_eq!(
+            column_name("\"Order \"\"Id\"").as_deref(),
+            Some("Order \"Id")
+        );
         assert_eq!(column_name("\"a\" || \"b\""), None);
         assert_eq!(column_name("lower(a)"), None);
     }

@@ -40,12 +40,19 @@ pub fn age(seconds: f64) -> String {
 
 /// Marks a name within a sentence.
 pub fn name(text: &str) -> String {
-    format!("`{}`", shortened(&text.split_whitespace().collect::<Vec<_>>().join(" "), 200).replace('`', "'"))
+    format!(
+        "`{}`",
+        shortened(&text.split_whitespace().collect::<Vec<_>>().join(" "), 200).replace('`', "'")
+    )
 }
 
 /// "`a`, `b` and `c`", or past `most`, "`a`, `b` and 7 more".
 pub fn names(all: &[impl AsRef<str>], most: usize) -> String {
-    let mut parts: Vec<String> = all.iter().take(most).map(|text| name(text.as_ref())).collect();
+    let mut parts: Vec<String> = all
+        .iter()
+        .take(most)
+        .map(|text| name(text.as_ref()))
+        .collect();
     if all.len() > most {
         parts.push(format!("{} more", number((all.len() - most) as u64)));
     }
@@ -57,13 +64,21 @@ pub fn names(all: &[impl AsRef<str>], most: usize) -> String {
 
 /// "column `a`", "columns `a` and `b`".
 pub fn named(noun: &str, all: &[impl AsRef<str>], most: usize) -> String {
-    format!("{noun}{} {}", if all.len() == 1 { "" } else { "s" }, names(all, most))
+    format!(
+        "{noun}{} {}",
+        if all.len() == 1 { "" } else { "s" },
+        names(all, most)
+    )
 }
 
 /// "a, b, c", or past `most`, "a, b and 7 more". Unlike [`names`], it leaves each item exactly as it is.
 pub fn list(all: &[String], most: usize) -> String {
     let shown = all[..all.len().min(most)].join(", ");
-    if all.len() > most { format!("{shown} and {} more", all.len() - most) } else { shown }
+    if all.len() > most {
+        format!("{shown} and {} more", all.len() - most)
+    } else {
+        shown
+    }
 }
 
 /// "`a`, `b`, `c`", with none left out.
@@ -73,7 +88,11 @@ pub fn listed(names: impl IntoIterator<Item: Display>) -> String {
 
 /// A few names behind their kind: "var `a`", "vars `a`, `b`, `c` and 2 more".
 pub fn a_few(kind: &str, names: &[impl Display]) -> String {
-    format!("{kind}{} {}", if names.len() > 1 { "s" } else { "" }, list(&marked(names), 3))
+    format!(
+        "{kind}{} {}",
+        if names.len() > 1 { "s" } else { "" },
+        list(&marked(names), 3)
+    )
 }
 
 fn marked(names: impl IntoIterator<Item: Display>) -> Vec<String> {
@@ -94,16 +113,33 @@ mod tests {
 
     #[test]
     fn a_share_is_never_rounded_to_none_or_all() {
-        let shares = [(1260, 5040), (1, 10_000), (3, 1000), (9999, 10_000), (7, 7), (0, 0)].map(|(a, b)| share(a, b));
-        assert_eq!(shares, ["25%", "under 0.1%", "0.3%", "over 99%", "100%", "0%"]);
+        let shares = [
+            (1260, 5040),
+            (1, 10_000),
+            (3, 1000),
+            (9999, 10_000),
+            (7, 7),
+            (0, 0),
+        ]
+        .map(|(a, b)| share(a, b));
+        assert_eq!(
+            shares,
+            ["25%", "under 0.1%", "0.3%", "over 99%", "100%", "0%"]
+        );
     }
 
     #[test]
     fn numbers_ages_and_lists_read_as_english() {
         assert_eq!(number(10_002_030), "10,002,030");
-        assert_eq!([age(3600.0), age(86_400.0), age(300_000.0)], ["1 hour", "24 hours", "3 days"]);
+        assert_eq!(
+            [age(3600.0), age(86_400.0), age(300_000.0)],
+            ["1 hour", "24 hours", "3 days"]
+        );
         assert_eq!(names(&["a", "b", "c"], 3), "`a`, `b` and `c`");
-        assert_eq!(named("column", &["a", "b`", "c", "d"], 2), "columns `a`, `b'` and 2 more");
+        assert_eq!(
+            named("column", &["a", "b`", "c", "d"], 2),
+            "columns `a`, `b'` and 2 more"
+        );
         assert_eq!(
             [a_few("var", &["a"]), a_few("var", &["a", "b", "c", "d"])],
             ["var `a`", "vars `a`, `b`, `c` and 1 more"]

@@ -55,22 +55,31 @@ impl Scenario {
 }
 
 /// PostgreSQL's own defaults, where the tests' server departs from them.
-const SERVER: &str =
-    "fsync = on\nfull_page_writes = on\nautovacuum = on\nshared_buffers = 128MB\nmax_connections = 100";
+const SERVER: &str = "fsync = on\nfull_page_writes = on\nautovacuum = on\nshared_buffers = 128MB\nmax_connections = 100";
 
 fn main() {
     let arguments = Arguments::parse();
-    let scenarios = if arguments.scenarios.is_empty() { Scenario::value_variants() } else { &arguments.scenarios };
-    println!("| Scenario | Tests | dbt | rowcall | Against dbt | Against dbt's bare SQL |\n|---|--:|--:|--:|--:|--:|");
+    let scenarios = if arguments.scenarios.is_empty() {
+        Scenario::value_variants()
+    } else {
+        &arguments.scenarios
+    };
+    println!(
+        "| Scenario | Tests | dbt | rowcall | Against dbt | Against dbt's bare SQL |\n|---|--:|--:|--:|--:|--:|"
+    );
     for &scenario in scenarios {
         let project = prepare(scenario, arguments.scale);
-        let laps: Vec<Lap> = (0..arguments.runs.max(1)).map(|_| race(&project, scenario)).collect();
+        let laps: Vec<Lap> = (0..arguments.runs.max(1))
+            .map(|_| race(&project, scenario))
+            .collect();
         let median = |figure: fn(&Lap) -> f64| {
             let mut figures: Vec<f64> = laps.iter().map(figure).collect();
             figures.sort_by(f64::total_cmp);
             figures[figures.len() / 2]
         };
-        let bare = laps[0].bare_sql.map(|_| format!("{:.1}×", median(|lap| lap.bare_sql.unwrap() / lap.rowcall)));
+        let bare = laps[0]
+            .bare_sql
+            .map(|_| format!("{:.1}×", median(|lap| lap.bare_sql.unwrap() / lap.rowcall)));
         println!(
             "| `{}` | {} | {:.1} s | {:.3} s | {:.1}× | {} |",
             scenario.to_possible_value().unwrap().get_name(),
@@ -85,11 +94,18 @@ fn main() {
 
 /// A project on its pull request's branch, with production built by dbt and dbt's manifest of it kept.
 fn prepare(scenario: Scenario, scale: f64) -> Project {
-    let server = Server::private(&Settings { config: SERVER, ..Settings::default() });
+    let server = Server::private(&Settings {
+        config: SERVER,
+        ..Settings::default()
+    });
     let project = Project::on(server.database(), &[]);
     let (domains, rows) = scenario.size(scale);
     shop::generate(&project, domains, rows);
-    project.git(if scenario.is_pull_request() { "checkout main" } else { "checkout pr" });
+    project.git(if scenario.is_pull_request() {
+        "checkout main"
+    } else {
+        "checkout pr"
+    });
     dbt(&project, "run --target prod");
     fs::rename(project.root().join("target"), project.outside("state")).unwrap();
     project.git("checkout pr");
@@ -99,7 +115,12 @@ fn prepare(scenario: Scenario, scale: f64) -> Project {
 
 fn dbt(project: &Project, arguments: &str) {
     let mut command = project.command(support::dbt());
-    succeed(command.args(arguments.split(' ')).env("DO_NOT_TRACK", "1").env("DBT_STATE", project.outside("state")));
+    succeed(
+        command
+            .args(arguments.split(' '))
+            .env("DO_NOT_TRACK", "1")
+            .env("DBT_STATE", project.outside("state")),
+    );
 }
 
 /// Seconds for each contender.
@@ -113,7 +134,10 @@ struct Lap {
 /// Every run is cold, as in CI. dbt gets the base's manifest for free, and is not asked for failing rows.
 fn race(project: &Project, scenario: Scenario) -> Lap {
     let (ours, theirs) = match scenario.is_pull_request() {
-        true => ("check --base main", "build --select state:modified+ --defer"),
+        true => (
+            "check --base main",
+            "build --select state:modified+ --defer",
+        ),
         false => ("test --target prod", "test --target prod"),
     };
     let timed = |work: &dyn Fn()| {
@@ -129,23 +153,46 @@ fn race(project: &Project, scenario: Scenario) -> Lap {
     let expected = verdicts(&project.read("target/run_results.json"));
     let queries = (!scenario.is_pull_request()).then(|| test_queries(project));
     let bare_sql = queries.map(|queries| timed(&|| replay(project, &queries)));
-    let rowcall = timed(&|| drop(succeed(project.command(env!("CARGO_BIN_EXE_rowcall")).args(ours.split(' ')))));
-    assert_eq!(verdicts(&project.read("target/rowcall/results.json")), expected);
-    Lap { tests: expected.len(), dbt, bare_sql, rowcall }
+    let rowcall = timed(&|| {
+        drop(succeed(
+            project
+                .command(env!("CARGO_BIN_EXE_rowcall"))
+                .args(ours.split(' ')),
+        ))
+    });
+    assert_eq!(
+        verdicts(&project.read("target/rowcall/results.json")),
+        expected
+    );
+    Lap {
+        tests: expected.len(),
+        dbt,
+        bare_sql,
+        rowcall,
+    }
 }
 
 /// Each test's status and failure count. dbt and rowcall use the same names for these.
 fn verdicts(json: &str) -> BTreeMap<String, String> {
     let report: Value = serde_json::from_str(json).unwrap();
     let results = report["results"].as_array().unwrap().iter();
-    let verdicts = results
-        .map(|it| (it["unique_id"].as_str().unwrap().to_owned(), format!("{} {}", it["status"], it["failures"])));
+    let verdicts = results.map(|it| {
+        (
+            it["unique_id"].as_str().unwrap().to_owned(),
+            format!("{} {}", it["status"], it["failures"]),
+        )
+    });
     verdicts.filter(|(id, _)| id.starts_with("test.")).collect()
 }
 
 fn test_queries(project: &Project) -> Vec<String> {
-    let entries = walkdir::WalkDir::new(project.root().join("target/run")).into_iter().flatten();
-    entries.filter(|entry| entry.file_type().is_file()).map(|file| fs::read_to_string(file.path()).unwrap()).collect()
+    let entries = walkdir::WalkDir::new(project.root().join("target/run"))
+        .into_iter()
+        .flatten();
+    entries
+        .filter(|entry| entry.file_type().is_file())
+        .map(|file| fs::read_to_string(file.path()).unwrap())
+        .collect()
 }
 
 /// dbt's test queries on four connections: the best that any engine can do with one query a test.

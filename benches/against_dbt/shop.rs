@@ -78,10 +78,16 @@ pub fn generate(project: &Project, domains: usize, rows: usize) {
         for (path, text) in DOMAIN {
             project.write(&[(&path.replace('$', &domain), &text.replace('$', &domain))]);
         }
-        project.sql(&include_str!("domain.sql").replace('$', &domain).replace(":rows", &rows.to_string()));
+        project.sql(
+            &include_str!("domain.sql")
+                .replace('$', &domain)
+                .replace(":rows", &rows.to_string()),
+        );
     }
     let edited = format!("models/staging/d{}_stg_orders.sql", domains / 2);
-    let held =
-        project.read(&edited).replace("lower(status)", "case when id % 97 = 0 then 'held' else lower(status) end");
+    let held = project.read(&edited).replace(
+        "lower(status)",
+        "case when id % 97 = 0 then 'held' else lower(status) end",
+    );
     project.commit(&[]).pull_request(&[(&edited, &held)]);
 }

@@ -35,23 +35,39 @@ impl Push {
     /// A topic branch answers for all that it would merge, or a second push would hide what the first one broke.
     /// The default branch is its own merge base, so it answers for this push, or else for everything.
     pub fn base_hints(self) -> Vec<BaseHint> {
-        let Some(branch) = self.branch else { return Vec::new() };
+        let Some(branch) = self.branch else {
+            return Vec::new();
+        };
         let is_default = match &self.default_branch {
             Some(default) => *default == branch,
             None => matches!(branch.as_str(), "main" | "master"),
         };
-        let merge_base = (!is_default).then(|| self.default_branch.map_or(BaseHint::DefaultBranch, merging_into));
-        let before = self.before.filter(|id| id.bytes().any(|digit| digit != b'0'));
-        merge_base.into_iter().chain(before.map(|id| BaseHint::Commit { id, label: branch })).collect()
+        let merge_base = (!is_default).then(|| {
+            self.default_branch
+                .map_or(BaseHint::DefaultBranch, merging_into)
+        });
+        let before = self
+            .before
+            .filter(|id| id.bytes().any(|digit| digit != b'0'));
+        merge_base
+            .into_iter()
+            .chain(before.map(|id| BaseHint::Commit { id, label: branch }))
+            .collect()
     }
 }
 
 /// The merge base with the remote's `branch`. An agent's local branch of that name may be stale, or reset to HEAD.
 pub fn merging_into(branch: String) -> BaseHint {
-    BaseHint::MergeParent { head: String::new(), branch }
+    BaseHint::MergeParent {
+        head: String::new(),
+        branch,
+    }
 }
 
 /// The branch's own name, where a system may give `refs/heads/main` or `main`.
 pub fn branch_name(reference: &str) -> String {
-    reference.strip_prefix("refs/heads/").unwrap_or(reference).to_owned()
+    reference
+        .strip_prefix("refs/heads/")
+        .unwrap_or(reference)
+        .to_owned()
 }

@@ -61,13 +61,22 @@ impl Ci {
 
     /// As if no CI system ran us, so that nothing is published.
     pub fn none() -> Self {
-        Self { job: Job { audience: Audience::Private, ..Job::default() }, github: None, webhook: None }
+        Self {
+            job: Job {
+                audience: Audience::Private,
+                ..Job::default()
+            },
+            github: None,
+            webhook: None,
+        }
     }
 
     /// Where the base is, best first. Outside CI, the default branch. There is none where the job is about no
     /// change in particular, as on a tag or a schedule: then everything is to be checked.
     pub fn base_hints(&self) -> Result<Vec<BaseHint>> {
-        self.github.as_ref().map_or(Ok(()), GitHub::require_the_change)?;
+        self.github
+            .as_ref()
+            .map_or(Ok(()), GitHub::require_the_change)?;
         Ok(self.job.base_hints.clone())
     }
 
@@ -87,8 +96,14 @@ impl Ci {
     /// The comment, job summary, annotations, step outputs and webhook. Whatever fails is a printed warning.
     pub fn publish(&self, report: &Report, how: &Publishing, template: Option<&str>, out: &Path) {
         if let Some(github) = &self.github {
-            self.warn("The job summary or the outputs were not written", github.finish_step(report, template, out));
-            self.warn("The comment was not posted", github.comment(report, how, template));
+            self.warn(
+                "The job summary or the outputs were not written",
+                github.finish_step(report, template, out),
+            );
+            self.warn(
+                "The comment was not posted",
+                github.comment(report, how, template),
+            );
         }
         if let Some(url) = self.webhook.as_ref().filter(|_| report.exit_status() != 0) {
             self.warn("The webhook was not notified", webhook::post(url, report));
@@ -96,8 +111,13 @@ impl Ci {
     }
 
     fn warn(&self, what: &str, result: Result<()>) {
-        let Err(Error { message, help, .. }) = result else { return };
-        let text = format!("{what}: {message}{}", help.map(|help| format!("; {help}")).unwrap_or_default());
+        let Err(Error { message, help, .. }) = result else {
+            return;
+        };
+        let text = format!(
+            "{what}: {message}{}",
+            help.map(|help| format!("; {help}")).unwrap_or_default()
+        );
         match self.github {
             Some(_) => github::warning(&text),
             None => eprintln!("warning: {}", inert(&text)),

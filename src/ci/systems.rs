@@ -30,8 +30,16 @@ pub fn detect() -> Job {
     } else if set("JENKINS_URL") || set("JENKINS_NODE_COOKIE") {
         jenkins()
     } else {
-        let audience = if OTHERS.iter().copied().any(set) { Audience::Unknown } else { Audience::Private };
-        Job { base_hints: vec![BaseHint::DefaultBranch], audience, ..Job::default() }
+        let audience = if OTHERS.iter().copied().any(set) {
+            Audience::Unknown
+        } else {
+            Audience::Private
+        };
+        Job {
+            base_hints: vec![BaseHint::DefaultBranch],
+            audience,
+            ..Job::default()
+        }
     }
 }
 
@@ -43,9 +51,12 @@ fn gitlab() -> Job {
     let base_hints = match variable("CI_MERGE_REQUEST_TARGET_BRANCH_NAME") {
         Some(branch) => {
             // The first is set only where the pipeline runs on the merged result.
-            let commit =
-                variable("CI_MERGE_REQUEST_TARGET_BRANCH_SHA").or_else(|| variable("CI_MERGE_REQUEST_DIFF_BASE_SHA"));
-            let exact = commit.map(|id| BaseHint::Commit { id, label: branch.clone() });
+            let commit = variable("CI_MERGE_REQUEST_TARGET_BRANCH_SHA")
+                .or_else(|| variable("CI_MERGE_REQUEST_DIFF_BASE_SHA"));
+            let exact = commit.map(|id| BaseHint::Commit {
+                id,
+                label: branch.clone(),
+            });
             exact.into_iter().chain([merging_into(branch)]).collect()
         }
         None => Push {
@@ -55,7 +66,8 @@ fn gitlab() -> Job {
         }
         .base_hints(),
     };
-    let head_commit = variable("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA").or_else(|| variable("CI_COMMIT_SHA"));
+    let head_commit =
+        variable("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA").or_else(|| variable("CI_COMMIT_SHA"));
     Job {
         base_hints,
         audience: match variable("CI_PROJECT_VISIBILITY").as_deref() {
@@ -64,7 +76,9 @@ fn gitlab() -> Job {
             _ => Audience::Unknown,
         },
         pull_request: number("CI_MERGE_REQUEST_IID"),
-        file_url: variable("CI_PROJECT_URL").zip(head_commit.as_ref()).map(|(url, id)| format!("{url}/-/blob/{id}/")),
+        file_url: variable("CI_PROJECT_URL")
+            .zip(head_commit.as_ref())
+            .map(|(url, id)| format!("{url}/-/blob/{id}/")),
         run_url: variable("CI_JOB_URL"),
         head_commit,
     }
@@ -72,38 +86,70 @@ fn gitlab() -> Job {
 
 fn jenkins() -> Job {
     // Multibranch pipelines set the first; the GitHub and GitLab trigger plugins have their own.
-    let target = ["CHANGE_TARGET", "ghprbTargetBranch", "gitlabTargetBranch"].into_iter().find_map(variable);
+    let target = ["CHANGE_TARGET", "ghprbTargetBranch", "gitlabTargetBranch"]
+        .into_iter()
+        .find_map(variable);
     let base_hints = match target {
         Some(branch) => vec![merging_into(branch)],
         None => {
             let branch = variable("BRANCH_NAME")
-                .or_else(|| variable("GIT_BRANCH").map(|name| name.trim_start_matches("origin/").to_owned()))
+                .or_else(|| {
+                    variable("GIT_BRANCH").map(|name| name.trim_start_matches("origin/").to_owned())
+                })
                 .filter(|_| variable("TAG_NAME").is_none());
-            let default_branch = variable("BRANCH_IS_PRIMARY").filter(|says| says == "true").and(branch.clone());
-            Push { branch, default_branch, before: variable("GIT_PREVIOUS_SUCCESSFUL_COMMIT") }.base_hints()
+            let default_branch = variable("BRANCH_IS_PRIMARY")
+                .filter(|says| says == "true")
+                .and(branch.clone());
+            Push {
+                branch,
+                default_branch,
+                before: variable("GIT_PREVIOUS_SUCCESSFUL_COMMIT"),
+            }
+            .base_hints()
         }
     };
-    Job { base_hints, pull_request: number("CHANGE_ID"), run_url: variable("BUILD_URL"), ..Job::default() }
+    Job {
+        base_hints,
+        pull_request: number("CHANGE_ID"),
+        run_url: variable("BUILD_URL"),
+        ..Job::default()
+    }
 }
 
 fn azure() -> Job {
     let head_commit = variable("SYSTEM_PULLREQUEST_SOURCECOMMITID");
-    let target = variable("SYSTEM_PULLREQUEST_TARGETBRANCH").map(|reference| branch_name(&reference));
+    let target =
+        variable("SYSTEM_PULLREQUEST_TARGETBRANCH").map(|reference| branch_name(&reference));
     let base_hints = match target {
-        Some(branch) => vec![BaseHint::MergeParent { head: head_commit.clone().unwrap_or_default(), branch }],
+        Some(branch) => vec![BaseHint::MergeParent {
+            head: head_commit.clone().unwrap_or_default(),
+            branch,
+        }],
         None => {
-            let reference = variable("BUILD_SOURCEBRANCH").filter(|reference| !reference.starts_with("refs/tags/"));
-            Push { branch: reference.as_deref().map(branch_name), ..Push::default() }.base_hints()
+            let reference = variable("BUILD_SOURCEBRANCH")
+                .filter(|reference| !reference.starts_with("refs/tags/"));
+            Push {
+                branch: reference.as_deref().map(branch_name),
+                ..Push::default()
+            }
+            .base_hints()
         }
     };
     let run_url = || {
-        let (collection, project) = (variable("SYSTEM_COLLECTIONURI")?, variable("SYSTEM_TEAMPROJECTID")?);
-        Some(format!("{collection}{project}/_build/results?buildId={}", variable("BUILD_BUILDID")?))
+        let (collection, project) = (
+            variable("SYSTEM_COLLECTIONURI")?,
+            variable("SYSTEM_TEAMPROJECTID")?,
+        );
+        Some(format!(
+            "{collection}{project}/_build/results?buildId={}",
+            variable("BUILD_BUILDID")?
+        ))
     };
     Job {
         base_hints,
         head_commit,
-        pull_request: number("SYSTEM_PULLREQUEST_PULLREQUESTNUMBER").or(number("SYSTEM_PULLREQUEST_PULLREQUESTID")),
+        pull_request: number("SYSTEM_PULLREQUEST_PULLREQUESTNUMBER")
+            .or(number("SYSTEM_PULLREQUEST_PULLREQUESTID")),
         run_url: run_url(),
         ..Job::default()
     }
@@ -112,8 +158,13 @@ fn azure() -> Job {
 /// CircleCI builds a pull request's branch, and does not say what it would merge into.
 fn circleci() -> Job {
     Job {
-        base_hints: Push { branch: variable("CIRCLE_BRANCH"), ..Push::default() }.base_hints(),
-        pull_request: variable("CIRCLE_PULL_REQUEST").and_then(|url| url.rsplit('/').next()?.parse().ok()),
+        base_hints: Push {
+            branch: variable("CIRCLE_BRANCH"),
+            ..Push::default()
+        }
+        .base_hints(),
+        pull_request: variable("CIRCLE_PULL_REQUEST")
+            .and_then(|url| url.rsplit('/').next()?.parse().ok()),
         run_url: variable("CIRCLE_BUILD_URL"),
         ..Job::default()
     }

@@ -13,7 +13,10 @@ const LONGEST_LINE: usize = 300;
 pub fn post(url: &str, report: &Report) -> Result<()> {
     with_client(async |client| {
         let response = client.post(url.trim()).json(&payload(report)).send().await;
-        match response.map_err(|error| root_cause(&error.without_url()))?.status() {
+        match response
+            .map_err(|error| root_cause(&error.without_url()))?
+            .status()
+        {
             status if status.is_success() => Ok(()),
             status => Err(Error::new(format!("it answered {status}"))),
         }
@@ -23,13 +26,30 @@ pub fn post(url: &str, report: &Report) -> Result<()> {
 /// Slack shows `text` and ignores the rest, which is for tools that route on fields.
 fn payload(report: &Report) -> Value {
     let about = &report.about;
-    let subject = about.project.as_ref().map(|project| format!(" on {project}")).unwrap_or_default();
-    let title = line(&format!("rowcall {}{subject}: {}", about.command, report.headline()));
+    let subject = about
+        .project
+        .as_ref()
+        .map(|project| format!(" on {project}"))
+        .unwrap_or_default();
+    let title = line(&format!(
+        "rowcall {}{subject}: {}",
+        about.command,
+        report.headline()
+    ));
     let owners: Vec<_> = report.owners().into_iter().take(MOST_OWNERS).collect();
 
-    let findings = report.findings.iter().filter(|finding| finding.fails_run).map(|finding| finding.sentence.clone());
-    let causes = report.results.iter().filter(|entry| entry.fails_run && entry.caused_by().is_none());
-    let failures = findings.chain(causes.map(|entry| entry.sentence())).take(MOST_FAILURES);
+    let findings = report
+        .findings
+        .iter()
+        .filter(|finding| finding.fails_run)
+        .map(|finding| finding.sentence.clone());
+    let causes = report
+        .results
+        .iter()
+        .filter(|entry| entry.fails_run && entry.caused_by().is_none());
+    let failures = findings
+        .chain(causes.map(|entry| entry.sentence()))
+        .take(MOST_FAILURES);
 
     let mut lines = vec![title.clone()];
     lines.extend(failures.map(|sentence| line(&format!("• {sentence}"))));
@@ -52,5 +72,7 @@ fn line(text: &str) -> String {
 
 /// Slack reads `<!channel>` as a mention and `<url|words>` as a link.
 fn slack_text(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }

@@ -23,7 +23,16 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> Report {
-        let task = Task::Check { diff: self.diff, keep_schema: self.keep_schema };
-        Run { task, change: self.change, options: self.options, ci: Ci::detect() }.finish()
+        let task = Task::Check {
+            diff: self.diff,
+            keep_schema: self.keep_schema,
+        };
+        Run {
+            task,
+            change: self.change,
+            options: self.options,
+            ci: Ci::detect(),
+        }
+        .finish()
     }
 }

@@ -18,7 +18,8 @@ static MAIN: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/demo/main");
 static PULL_REQUEST: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/demo/pull-request");
 
 /// The embedded database needs no profile. This one keeps the user's own from being found.
-const PROFILE: &str = "shop: {target: ci, outputs: {ci: {type: postgres, dbname: shop, schema: public, threads: 4}}}";
+const PROFILE: &str =
+    "shop: {target: ci, outputs: {ci: {type: postgres, dbname: shop, schema: public, threads: 4}}}";
 
 const STORY: &str = "A pull request to a small shop's dbt project joins payments into `orders`, to add each order's\n\
                      payment method. It looks harmless. This is what `rowcall check` makes of it:\n";
@@ -39,14 +40,19 @@ struct Defaults {
 impl Demo {
     /// The pull request is meant to fail, so the exit status says only whether the demonstration worked.
     pub fn run(self) -> Result<u8> {
-        let folder =
-            tempfile::Builder::new().prefix("rowcall-demo-").tempdir().context("cannot create a temporary folder")?;
+        let folder = tempfile::Builder::new()
+            .prefix("rowcall-demo-")
+            .tempdir()
+            .context("cannot create a temporary folder")?;
         let project = folder.path().join("shop");
         create_repository(&project)?;
-        fs::write(folder.path().join("profiles.yml"), PROFILE).context("cannot write the demo's profile")?;
+        fs::write(folder.path().join("profiles.yml"), PROFILE)
+            .context("cannot write the demo's profile")?;
 
         // Nothing that the environment says of the user's own project applies to this one.
-        let mut options = Defaults::try_parse_from(["demo"]).context("cannot start the demo")?.options;
+        let mut options = Defaults::try_parse_from(["demo"])
+            .context("cannot start the demo")?
+            .options;
         options.database.given = Some("embedded".to_owned());
         options.project = ProjectOptions {
             project_dir: Some(project),
@@ -55,11 +61,23 @@ impl Demo {
         };
         (options.select, options.engine.fail_fast) = Default::default();
         options.report.out = Some(self.out.clone());
-        let change = ChangeOptions { base: Some("main".to_owned()), ..ChangeOptions::default() };
+        let change = ChangeOptions {
+            base: Some("main".to_owned()),
+            ..ChangeOptions::default()
+        };
 
         say(STORY);
-        let task = Task::Check { diff: false, keep_schema: false };
-        let report = Run { task, change, options, ci: Ci::none() }.finish();
+        let task = Task::Check {
+            diff: false,
+            keep_schema: false,
+        };
+        let report = Run {
+            task,
+            change,
+            options,
+            ci: Ci::none(),
+        }
+        .finish();
         if report.verdict == Verdict::Error || report.counts.errors > 0 {
             return Ok(2);
         }
@@ -75,10 +93,16 @@ impl Demo {
 /// The shop on `main`, with the pull request on a branch that is checked out.
 fn create_repository(project: &Path) -> Result<()> {
     let unpack = |files: &Dir| {
-        fs::create_dir_all(project).and_then(|()| files.extract(project)).context("cannot unpack the demo")
+        fs::create_dir_all(project)
+            .and_then(|()| files.extract(project))
+            .context("cannot unpack the demo")
     };
-    let settings =
-        ["user.name=rowcall", "user.email=demo@example.com", "commit.gpgSign=false", "core.hooksPath=/dev/null"];
+    let settings = [
+        "user.name=rowcall",
+        "user.email=demo@example.com",
+        "commit.gpgSign=false",
+        "core.hooksPath=/dev/null",
+    ];
     let git = |arguments: &[&str]| {
         let settings = settings.into_iter().flat_map(|setting| ["-c", setting]);
         Git::new(project).line(settings.chain(arguments.iter().copied()))
@@ -90,7 +114,12 @@ fn create_repository(project: &Path) -> Result<()> {
     git(&["commit", "--message=Open the shop"])?;
     git(&["checkout", "-b", "payment-method"])?;
     unpack(&PULL_REQUEST)?;
-    git(&["commit", "--all", "--message=Add the payment method to orders"]).map(drop)
+    git(&[
+        "commit",
+        "--all",
+        "--message=Add the payment method to orders",
+    ])
+    .map(drop)
 }
 
 fn say(text: &str) {

@@ -16,10 +16,10 @@ pub fn dbt_from_the_start(options: &EngineOptions, setup: &Setup) -> Result<Opti
         (Engine::Dbt, _) => Ok(Some("`--engine dbt` asks for it".to_owned())),
         (_, true) => Ok(None),
         (Engine::Auto, false) => Ok(Some(format!("the warehouse is {adapter}"))),
-        (Engine::Native, false) => {
-            Err(Error::new(format!("the native engine is for PostgreSQL, and the target is {adapter}"))
-                .help("leave out --engine, so that dbt runs the SQL"))
-        }
+        (Engine::Native, false) => Err(Error::new(format!(
+            "the native engine is for PostgreSQL, and the target is {adapter}"
+        ))
+        .help("leave out --engine, so that dbt runs the SQL")),
     }
 }
 
@@ -27,17 +27,23 @@ pub fn dbt_from_the_start(options: &EngineOptions, setup: &Setup) -> Result<Opti
 pub fn dbt_for_the_scope(workspace: &Workspace, builds: bool) -> Option<String> {
     let plan = workspace.plan();
     let builds = plan.builds.into_keys().filter(|_| builds);
-    let lack = builds.chain(plan.tests).find_map(|id| unsupported(&workspace.head, id, workspace.scope.changes(id)))?;
+    let lack = builds
+        .chain(plan.tests)
+        .find_map(|id| unsupported(&workspace.head, id, workspace.scope.changes(id)))?;
     Some(lack.message)
 }
 
 /// Refuses a change to a user-defined function, which the native engine would take for no change at all.
 pub fn require_same_functions(workspace: &Workspace) -> Result<()> {
-    let (head, Some(base)) = (&workspace.head, &workspace.base) else { return Ok(()) };
+    let (head, Some(base)) = (&workspace.head, &workspace.base) else {
+        return Ok(());
+    };
     for path in manifest::function_files(head)? {
         if !base.files.same(&path, &head.files, &path)? {
-            return Err(Error::new(format!("the function in {path} changed, which only dbt can check"))
-                .help("install dbt, and run with a profile and without `--engine native`"));
+            return Err(Error::new(format!(
+                "the function in {path} changed, which only dbt can check"
+            ))
+            .help("install dbt, and run with a profile and without `--engine native`"));
         }
     }
     Ok(())
@@ -45,8 +51,15 @@ pub fn require_same_functions(workspace: &Workspace) -> Result<()> {
 
 pub fn find_dbt(options: &DbtOptions, setup: &Setup, cancel: &Cancel) -> Result<Dbt> {
     let Access::Profile(profile) = &setup.warehouse.access else {
-        return Err(Error::new("dbt connects only through a profile")
-            .help("add a profiles.yml or name its folder with --profiles-dir, and leave out --database"));
+        return Err(Error::new("dbt connects only through a profile").help(
+            "add a profiles.yml or name its folder with --profiles-dir, and leave out --database",
+        ));
     };
-    Dbt::find(&options.command, setup.files.root(), &profile.folder, &setup.invocation, cancel)
+    Dbt::find(
+        &options.command,
+        setup.files.root(),
+        &profile.folder,
+        &setup.invocation,
+        cancel,
+    )
 }

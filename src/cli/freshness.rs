@@ -15,7 +15,16 @@ pub struct Freshness {
 
 impl Freshness {
     pub fn run(self) -> Report {
-        let change = ChangeOptions { all: true, ..ChangeOptions::default() };
-        Run { task: Task::Freshness, change, options: self.options, ci: Ci::detect() }.finish()
+        let change = ChangeOptions {
+            all: true,
+            ..ChangeOptions::default()
+        };
+        Run {
+            task: Task::Freshness,
+            change,
+            options: self.options,
+            ci: Ci::detect(),
+        }
+        .finish()
     }
 }

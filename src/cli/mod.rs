@@ -32,7 +32,8 @@ pub struct Cli {
     command: Command,
 }
 
-const EXIT_STATUS: &str = "Exit status: 0 nothing failed; 1 a test or a build failed; 2 rowcall could not do its job.";
+const EXIT_STATUS: &str =
+    "Exit status: 0 nothing failed; 1 a test or a build failed; 2 rowcall could not do its job.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -75,10 +76,15 @@ fn completions(shell: clap_complete::Shell) -> Result<()> {
     // Not straight to standard output, where a closed pipe would make clap panic.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "rowcall", &mut script);
-    std::io::stdout().write_all(&script).context("cannot print the script")
+    std::io::stdout()
+        .write_all(&script)
+        .context("cannot print the script")
 }
 
 fn print_error(error: &crate::error::Error) {
     let text = Secrets::new(&crate::secrets::from_environment()).scrub(&error.to_string());
-    eprintln!("error: {}", text.lines().map(inert).collect::<Vec<_>>().join("\n"));
+    eprintln!(
+        "error: {}",
+        text.lines().map(inert).collect::<Vec<_>>().join("\n")
+    );
 }

@@ -14,16 +14,32 @@ use crate::scope::Selection;
 #[command(next_help_heading = "Project")]
 pub struct ProjectOptions {
     /// The folder that holds dbt_project.yml [default: this one, or the nearest above]
-    #[arg(long, env = "DBT_PROJECT_DIR", value_name = "DIR", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "DBT_PROJECT_DIR",
+        value_name = "DIR",
+        hide_env_values = true
+    )]
     pub project_dir: Option<PathBuf>,
     /// The folder that holds profiles.yml [default: the project's, then ~/.dbt]
-    #[arg(long, env = "DBT_PROFILES_DIR", value_name = "DIR", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "DBT_PROFILES_DIR",
+        value_name = "DIR",
+        hide_env_values = true
+    )]
     pub profiles_dir: Option<PathBuf>,
     /// The profile to use, in place of the one that dbt_project.yml names
     #[arg(long, env = "DBT_PROFILE", value_name = "NAME", hide_env_values = true)]
     pub profile: Option<String>,
     /// The profile's target to use
-    #[arg(long, short, env = "DBT_TARGET", value_name = "NAME", hide_env_values = true)]
+    #[arg(
+        long,
+        short,
+        env = "DBT_TARGET",
+        value_name = "NAME",
+        hide_env_values = true
+    )]
     pub target: Option<String>,
     /// Project variables, as a YAML map such as '{days: 7}'
     #[arg(long, value_name = "YAML")]
@@ -34,7 +50,12 @@ pub struct ProjectOptions {
 #[command(next_help_heading = "Project")]
 pub struct DatabaseOptions {
     /// A postgres:// URL to connect to in place of the target, or `embedded` for a throwaway server
-    #[arg(long = "database", env = "ROWCALL_DATABASE", value_name = "URL|embedded", hide_env_values = true)]
+    #[arg(
+        long = "database",
+        env = "ROWCALL_DATABASE",
+        value_name = "URL|embedded",
+        hide_env_values = true
+    )]
     pub given: Option<String>,
 }
 
@@ -73,15 +94,30 @@ pub struct SelectOptions {
     #[arg(long, value_name = "NAME", conflicts_with_all = ["select", "exclude"])]
     pub selector: Option<String>,
     /// Which tests come with a selected node [default: eager]
-    #[arg(long, env = "DBT_INDIRECT_SELECTION", value_name = "MODE", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "DBT_INDIRECT_SELECTION",
+        value_name = "MODE",
+        hide_env_values = true
+    )]
     #[arg(value_parser = ["eager", "cautious", "buildable", "empty"])]
     pub indirect_selection: Option<String>,
 }
 
 impl From<&SelectOptions> for Selection {
     fn from(options: &SelectOptions) -> Self {
-        let SelectOptions { select, exclude, selector, indirect_selection: indirect } = options.clone();
-        Self { select, exclude, selector, indirect }
+        let SelectOptions {
+            select,
+            exclude,
+            selector,
+            indirect_selection: indirect,
+        } = options.clone();
+        Self {
+            select,
+            exclude,
+            selector,
+            indirect,
+        }
     }
 }
 
@@ -128,12 +164,21 @@ pub struct EngineOptions {
 #[derive(Args, Clone)]
 pub struct DbtOptions {
     /// The command that starts dbt, such as 'uv run dbt'
-    #[arg(long = "dbt", env = "ROWCALL_DBT", value_name = "COMMAND", default_value = "dbt", hide_env_values = true)]
+    #[arg(
+        long = "dbt",
+        env = "ROWCALL_DBT",
+        value_name = "COMMAND",
+        default_value = "dbt",
+        hide_env_values = true
+    )]
     pub command: String,
 }
 
 fn duration(text: &str) -> Result<Duration, String> {
-    let duration = text.parse::<jiff::SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
+    let duration = text
+        .parse::<jiff::SignedDuration>()
+        .ok()
+        .and_then(|duration| duration.try_into().ok());
     duration.ok_or_else(|| "give a number and a unit, such as 90s, 10m or 2h".to_owned())
 }
 

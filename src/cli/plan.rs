@@ -43,14 +43,20 @@ enum Format {
 impl Plan {
     pub fn run(self) -> Result<()> {
         let setup = Setup::read(&self.project, self.database.get(), &self.change, Task::Plan)?;
-        let workspace = Workspace::load(&setup, &self.change, &(&self.select).into(), &Ci::detect(), None)?;
+        let workspace = Workspace::load(
+            &setup,
+            &self.change,
+            &(&self.select).into(),
+            &Ci::detect(),
+            None,
+        )?;
         let listing = Listing::of(&workspace);
         let text = match self.format {
             Format::Text => inert(&listing.text()),
             // No name in it may be taken for a command by a CI log.
-            Format::Json => {
-                serde_json::to_string_pretty(&listing).context("cannot print the plan")?.replace("##", "#\\u0023")
-            }
+            Format::Json => serde_json::to_string_pretty(&listing)
+                .context("cannot print the plan")?
+                .replace("##", "#\\u0023"),
         };
         // A reader that has gone, such as `head`, is no error.
         let _ = writeln!(std::io::stdout(), "{text}");
@@ -97,63 +103,149 @@ enum Action {
 
 impl<'a> Listing<'a> {
     fn of(workspace: &'a Workspace) -> Self {
-        let Workspace { head, scope, base_commit, .. } = workspace;
+        let Workspace {
+            head,
+            scope,
+            base_commit,
+            ..
+        } = workspace;
         let project = &*head.project;
         let plan = workspace.plan();
         let secrets = Secrets::new(&crate::secrets::from_environment());
         let step = |action, id, reason| Step::new(project, action, id, reason);
 
-        let mut nodes: Vec<Step> =
-            plan.builds.iter().map(|(id, reason)| step(Action::Build, *id, Some(reason))).collect();
+        let mut nodes: Vec<Step> = plan
+            .builds
+            .iter()
+            .map(|(id, reason)| step(Action::Build, *id, Some(reason)))
+            .collect();
         nodes.extend(plan.reads.iter().map(|id| step(Action::Read, *id, None)));
-        nodes.extend(scope.nodes.iter().filter(|(id, _)| !project[**id].is_buildable()).map(|(id, reason)| {
-            step(if project[*id].is_test() { Action::Test } else { Action::Include }, *id, Some(reason))
-        }));
-        nodes.extend(scope.freshness.iter().map(|(id, reason)| step(Action::Freshness, *id, Some(reason))));
+        nodes.extend(
+            scope
+                .nodes
+                .iter()
+                .filter(|(id, _)| !project[**id].is_buildable())
+                .map(|(id, reason)| {
+                    step(
+                        if project[*id].is_test() {
+                            Action::Test
+                        } else {
+                            Action::Include
+                        },
+                        *id,
+                        Some(reason),
+                    )
+                }),
+        );
+        nodes.extend(
+            scope
+                .freshness
+                .iter()
+                .map(|(id, reason)| step(Action::Freshness, *id, Some(reason))),
+        );
         nodes.sort_by_key(|step| !step.changed);
         Self {
             version: 1,
             base: base_commit.as_ref().map(|base| &*base.label),
             base_commit: base_commit.as_ref().map(|base| &*base.commit),
             nodes,
-            findings: scope.findings.iter().map(|finding| Finding::new(finding, &secrets)).collect(),
-            notes: workspace.notes.iter().map(|note| secrets.scrub(note)).collect(),
+            findings: scope
+                .findings
+                .iter()
+                .map(|finding| Finding::new(finding, &secrets))
+                .collect(),
+            notes: workspace
+                .notes
+                .iter()
+                .map(|note| secrets.scrub(note))
+                .collect(),
         }
     }
 
     fn text(&self) -> String {
         let all = |action| self.nodes.iter().filter(move |step| step.action == action);
         // With no base, every reason is the same.
-        let reason = |step: &Step| if self.base.is_some() { step.reason.clone() } else { String::new() };
-        let with_reasons = |action| all(action).map(|step| (step.name.clone(), reason(step))).collect();
+        let reason = |step: &Step| {
+            if self.base.is_some() {
+                step.reason.clone()
+            } else {
+                String::new()
+            }
+        };
+        let with_reasons = |action| {
+            all(action)
+                .map(|step| (step.name.clone(), reason(step)))
+                .collect()
+        };
         let mut tests: BTreeMap<&str, Vec<&Step>> = BTreeMap::new();
-        all(Action::Test)
-            .for_each(|test| tests.entry(test.model.as_deref().unwrap_or(&test.name)).or_default().push(test));
+        all(Action::Test).for_each(|test| {
+            tests
+                .entry(test.model.as_deref().unwrap_or(&test.name))
+                .or_default()
+                .push(test)
+        });
         let tests = tests.into_iter().flat_map(|(model, tests)| {
-            let changed =
-                tests.iter().filter(|test| test.changed).map(|test| (format!("  {}", test.name), reason(test)));
-            std::iter::once((model.to_owned(), count(tests.len() as u64, "test"))).chain(changed).collect::<Vec<_>>()
+            let changed = tests
+                .iter()
+                .filter(|test| test.changed)
+                .map(|test| (format!("  {}", test.name), reason(test)));
+            std::iter::once((model.to_owned(), count(tests.len() as u64, "test")))
+                .chain(changed)
+                .collect::<Vec<_>>()
         });
         let findings = self.findings.iter().map(|finding| {
-            let place = finding.location.as_ref().map(|location| format!(" · {location}")).unwrap_or_default();
-            let weight = if finding.fails_run { " · fails `check`" } else { "" };
-            (format!("{}{place}{weight}", finding.sentence), String::new())
+            let place = finding
+                .location
+                .as_ref()
+                .map(|location| format!(" · {location}"))
+                .unwrap_or_default();
+            let weight = if finding.fails_run {
+                " · fails `check`"
+            } else {
+                ""
+            };
+            (
+                format!("{}{place}{weight}", finding.sentence),
+                String::new(),
+            )
         });
 
         let mut text = [
             section("Build", with_reasons(Action::Build)),
-            section("In scope, with nothing to build", with_reasons(Action::Include)),
-            section("Read from production", all(Action::Read).map(|step| (step.name.clone(), String::new())).collect()),
+            section(
+                "In scope, with nothing to build",
+                with_reasons(Action::Include),
+            ),
+            section(
+                "Read from production",
+                all(Action::Read)
+                    .map(|step| (step.name.clone(), String::new()))
+                    .collect(),
+            ),
             section("Test", tests.collect()),
             section("Check the freshness of", with_reasons(Action::Freshness)),
             section("Worth a look", findings.collect()),
         ]
         .concat();
         text.extend(self.notes.iter().map(|note| format!("{note}\n")));
-        let (builds, tests) = (all(Action::Build).count() as u64, all(Action::Test).count() as u64);
-        let against = self.base.map(|base| format!(", against `{base}`")).unwrap_or_default();
-        let hint = if self.nodes.is_empty() && self.base.is_some() { format!(" · {TRY_ALL}") } else { String::new() };
-        text + &format!("{} to build and {} to run{against}{hint}", count(builds, "model"), count(tests, "test"))
+        let (builds, tests) = (
+            all(Action::Build).count() as u64,
+            all(Action::Test).count() as u64,
+        );
+        let against = self
+            .base
+            .map(|base| format!(", against `{base}`"))
+            .unwrap_or_default();
+        let hint = if self.nodes.is_empty() && self.base.is_some() {
+            format!(" · {TRY_ALL}")
+        } else {
+            String::new()
+        };
+        text + &format!(
+            "{} to build and {} to run{against}{hint}",
+            count(builds, "model"),
+            count(tests, "test")
+        )
     }
 }
 
@@ -165,10 +257,15 @@ impl<'a> Step<'a> {
             name: node.label(),
             kind: node.resource_type(),
             action,
-            reason: reason.map_or_else(|| "unchanged".to_owned(), |reason| reason.describe(project)),
+            reason: reason
+                .map_or_else(|| "unchanged".to_owned(), |reason| reason.describe(project)),
             changed: reason.is_some_and(Reason::is_direct),
             model: node.subject().map(|id| project[id].label()),
-            parents: node.parents.iter().map(|id| &*project[*id].unique_id).collect(),
+            parents: node
+                .parents
+                .iter()
+                .map(|id| &*project[*id].unique_id)
+                .collect(),
             location: &node.location,
         }
     }
@@ -176,8 +273,16 @@ impl<'a> Step<'a> {
 
 /// A heading over two aligned columns, or nothing if there are no rows.
 fn section(heading: &str, rows: Vec<(String, String)>) -> String {
-    let Some(width) = rows.iter().map(|(name, _)| name.chars().count().min(48)).max() else { return String::new() };
-    let lines: String =
-        rows.iter().map(|(name, more)| format!("  {name:width$}  {more}").trim_end().to_owned() + "\n").collect();
+    let Some(width) = rows
+        .iter()
+        .map(|(name, _)| name.chars().count().min(48))
+        .max()
+    else {
+        return String::new();
+    };
+    let lines: String = rows
+        .iter()
+        .map(|(name, more)| format!("  {name:width$}  {more}").trim_end().to_owned() + "\n")
+        .collect();
     format!("{heading}\n{lines}\n")
 }

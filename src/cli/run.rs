@@ -29,11 +29,19 @@ impl Task {
     }
 
     fn mode(self) -> Mode {
-        if self.builds() { Mode::Check } else { Mode::InPlace }
+        if self.builds() {
+            Mode::Check
+        } else {
+            Mode::InPlace
+        }
     }
 
     fn name(self) -> &'static str {
-        if self.builds() { "check" } else { self.dbt_command() }
+        if self.builds() {
+            "check"
+        } else {
+            self.dbt_command()
+        }
     }
 
     pub fn dbt_command(self) -> &'static str {
@@ -74,26 +82,52 @@ impl Run {
             let (heading, out) = (heading.clone(), out.clone());
             move || drop(deliver(heading.fatal(&Cancel::error()), &heading, &out))
         });
-        let report = self.attempt(&mut heading, &out, &cancel).unwrap_or_else(|error| {
-            // The folder tells which comment is this project's.
-            let repository = self.folder().and_then(|folder| Repository::open(&folder).ok());
-            heading.about.folder = repository.map(|repository| repository.prefix).unwrap_or_default();
-            heading.fatal(&error)
-        });
+        let report = self
+            .attempt(&mut heading, &out, &cancel)
+            .unwrap_or_else(|error| {
+                // The folder tells which comment is this project's.
+                let repository = self
+                    .folder()
+                    .and_then(|folder| Repository::open(&folder).ok());
+                heading.about.folder = repository
+                    .map(|repository| repository.prefix)
+                    .unwrap_or_default();
+                heading.fatal(&error)
+            });
         let report = deliver(report, &heading, &out);
         if !cancel.is_set() {
-            self.ci.publish(&report, &self.options.report.publishing, heading.template.as_deref(), &out);
+            self.ci.publish(
+                &report,
+                &self.options.report.publishing,
+                heading.template.as_deref(),
+                &out,
+            );
         }
         report
     }
 
     fn heading(&self) -> Heading {
-        let mut about = About { command: self.task.name().to_owned(), ..About::default() };
+        let mut about = About {
+            command: self.task.name().to_owned(),
+            ..About::default()
+        };
         self.ci.describe(&mut about);
         let options = &self.options.report;
-        let audience = if options.show_values { Audience::Private } else { self.ci.audience() };
-        let policy = Policy { fail_on: options.fail_on, audience, secrets: crate::secrets::from_environment() };
-        Heading { about, policy, template: None }
+        let audience = if options.show_values {
+            Audience::Private
+        } else {
+            self.ci.audience()
+        };
+        let policy = Policy {
+            fail_on: options.fail_on,
+            audience,
+            secrets: crate::secrets::from_environment(),
+        };
+        Heading {
+            about,
+            policy,
+            template: None,
+        }
     }
 
     fn folder(&self) -> Option<PathBuf> {
@@ -102,30 +136,54 @@ impl Run {
 
     fn out(&self) -> PathBuf {
         let project = || self.folder().unwrap_or_default();
-        self.options.report.out.clone().unwrap_or_else(|| project().join("target/rowcall"))
+        self.options
+            .report
+            .out
+            .clone()
+            .unwrap_or_else(|| project().join("target/rowcall"))
     }
 
     fn attempt(&self, heading: &mut Heading, out: &Path, cancel: &Cancel) -> Result<Report> {
         let started = Instant::now();
         // Better to learn this now than after the work.
-        std::fs::create_dir_all(out).context(format_args!("cannot write the reports to {}", out.display()))?;
+        std::fs::create_dir_all(out).context(format_args!(
+            "cannot write the reports to {}",
+            out.display()
+        ))?;
         if let Some(path) = &self.options.report.template {
-            let template = std::fs::read_to_string(path).context(format_args!("cannot read {}", path.display()))?;
-            heading.fatal(&Error::default()).markdown(Some(&template), usize::MAX)?;
+            let template = std::fs::read_to_string(path)
+                .context(format_args!("cannot read {}", path.display()))?;
+            heading
+                .fatal(&Error::default())
+                .markdown(Some(&template), usize::MAX)?;
             heading.template = Some(template);
         }
-        let setup = Setup::read(&self.options.project, self.options.database.get(), &self.change, self.task)?;
+        let setup = Setup::read(
+            &self.options.project,
+            self.options.database.get(),
+            &self.change,
+            self.task,
+        )?;
         let options = self.engine_options(&setup);
         heading.policy.secrets.extend(setup.warehouse.secrets());
 
-        let (workspace, mut outcome) = match engine::dbt_from_the_start(&self.options.engine, &setup)? {
-            None => self.natively(&setup, &options, heading, cancel)?,
-            Some(reason) => self.through_dbt(&setup, &options, heading, cancel, &reason)?,
-        };
+        let (workspace, mut outcome) =
+            match engine::dbt_from_the_start(&self.options.engine, &setup)? {
+                None => self.natively(&setup, &options, heading, cancel)?,
+                Some(reason) => self.through_dbt(&setup, &options, heading, cancel, &reason)?,
+            };
         outcome.notes.splice(0..0, workspace.notes.iter().cloned());
-        let Workspace { head, base, scope, .. } = &workspace;
+        let Workspace {
+            head, base, scope, ..
+        } = &workspace;
         warn_error::apply(&head.project, &mut outcome)?;
-        let run = report::Run { head, base: base.as_ref(), scope, outcome, elapsed: started.elapsed() };
+        let run = report::Run {
+            head,
+            base: base.as_ref(),
+            scope,
+            outcome,
+            elapsed: started.elapsed(),
+        };
         let report = Report::new(heading.about.clone(), &heading.policy, run);
         // The process is about to end, and freeing a large project node by node would show in its time.
         std::mem::forget(workspace);
@@ -141,7 +199,10 @@ impl Run {
     ) -> Result<(Workspace, Outcome)> {
         // The connections open while the project loads.
         let endpoint = setup.warehouse.endpoint()?;
-        heading.policy.secrets.extend(endpoint.iter().flat_map(|endpoint| endpoint.secrets()));
+        heading
+            .policy
+            .secrets
+            .extend(endpoint.iter().flat_map(|endpoint| endpoint.secrets()));
         let pool = endpoint.map(|endpoint| Pool::open(&endpoint, options));
         let workspace = self.load(setup, None, &mut heading.about)?;
         let functions = engine::require_same_functions(&workspace);
@@ -159,11 +220,14 @@ impl Run {
         functions?;
         let outcome = self.work(&workspace, options, cancel, |job| {
             let Some(pool) = pool else {
-                let server = setup.warehouse.embedded(&job.head.project, self.task.builds())?;
+                let server = setup
+                    .warehouse
+                    .embedded(&job.head.project, self.task.builds())?;
                 let mut outcome = postgres::run(job, Pool::open(&server.endpoint(), options))?;
                 outcome.notes.insert(
                     0,
-                    "This ran on a private, throwaway PostgreSQL, filled from the project's seeds.".to_owned(),
+                    "This ran on a private, throwaway PostgreSQL, filled from the project's seeds."
+                        .to_owned(),
                 );
                 return Ok(outcome);
             };
@@ -187,13 +251,21 @@ impl Run {
         );
         let workspace = self.load(setup, Some(&session), &mut heading.about)?;
         let mut outcome = self.work(&workspace, options, cancel, |job| Ok(session.run(job)))?;
-        outcome.notes.insert(0, format!("dbt ran the SQL, since {reason}."));
+        outcome
+            .notes
+            .insert(0, format!("dbt ran the SQL, since {reason}."));
         Ok((workspace, outcome))
     }
 
     fn load(&self, setup: &Setup, dbt: Option<&Session>, about: &mut About) -> Result<Workspace> {
         about.engine = Some(if dbt.is_some() { "dbt" } else { "native" }.to_owned());
-        let mut workspace = Workspace::load(setup, &self.change, &(&self.options.select).into(), &self.ci, dbt)?;
+        let mut workspace = Workspace::load(
+            setup,
+            &self.change,
+            &(&self.options.select).into(),
+            &self.ci,
+            dbt,
+        )?;
         self.narrow(&mut workspace);
         self.describe(&workspace, about);
         Ok(workspace)
@@ -207,21 +279,45 @@ impl Run {
         cancel: &Cancel,
         engine: impl FnOnce(&Job) -> Result<Outcome>,
     ) -> Result<Outcome> {
-        let Workspace { head, base, scope, .. } = workspace;
+        let Workspace {
+            head, base, scope, ..
+        } = workspace;
         if scope.nodes.is_empty() && scope.freshness.is_empty() {
             return Ok(Outcome::default());
         }
-        let (mode, production, progress) = (self.task.mode(), workspace.production(), &*report::progress(head));
-        engine(&Job { mode, head, base: base.as_ref(), production, scope, options, progress, cancel })
+        let (mode, production, progress) = (
+            self.task.mode(),
+            workspace.production(),
+            &*report::progress(head),
+        );
+        engine(&Job {
+            mode,
+            head,
+            base: base.as_ref(),
+            production,
+            scope,
+            options,
+            progress,
+            cancel,
+        })
     }
 
     fn engine_options(&self, setup: &Setup) -> Options {
         let options = &self.options.engine;
         Options {
-            threads: options.threads.map_or(setup.warehouse.target.threads, usize::from).max(1),
+            threads: options
+                .threads
+                .map_or(setup.warehouse.target.threads, usize::from)
+                .max(1),
             samples: self.options.report.samples.rows.into(),
             diff: matches!(self.task, Task::Check { diff: true, .. }),
-            keep_schema: matches!(self.task, Task::Check { keep_schema: true, .. }),
+            keep_schema: matches!(
+                self.task,
+                Task::Check {
+                    keep_schema: true,
+                    ..
+                }
+            ),
             fail_fast: options.fail_fast,
             writable_schemas: options.allow_writes.clone(),
             run_hooks: options.run_hooks,
@@ -251,8 +347,14 @@ impl Run {
             about.folder.clone_from(&repository.prefix);
             about.head_commit = about.head_commit.take().or_else(|| repository.head.clone());
         }
-        about.base_label = workspace.base_commit.as_ref().map(|base| base.label.clone());
-        about.base_commit = workspace.base_commit.as_ref().map(|base| base.commit.clone());
+        about.base_label = workspace
+            .base_commit
+            .as_ref()
+            .map(|base| base.label.clone());
+        about.base_commit = workspace
+            .base_commit
+            .as_ref()
+            .map(|base| base.commit.clone());
         about.rerun = self.rerun(about);
     }
 
@@ -267,13 +369,31 @@ impl Run {
         let project = &self.options.project;
         let given = [
             ("--project-dir", about.folder.strip_suffix('/')),
-            ("--database", self.options.database.get().filter(|database| *database == "embedded")),
-            ("--target", project.target.as_deref().filter(|_| !self.task.builds())),
+            (
+                "--database",
+                self.options
+                    .database
+                    .get()
+                    .filter(|database| *database == "embedded"),
+            ),
+            (
+                "--target",
+                project.target.as_deref().filter(|_| !self.task.builds()),
+            ),
         ];
-        words.extend(given.into_iter().filter_map(|(option, value)| Some([option, value?])).flatten());
+        words.extend(
+            given
+                .into_iter()
+                .filter_map(|(option, value)| Some([option, value?]))
+                .flatten(),
+        );
         let command = shlex::try_join(words).unwrap_or_default();
         // Variables may hold anything, so they are not repeated.
-        if project.vars.is_some() { command + " --vars \"$VARS\"" } else { command }
+        if project.vars.is_some() {
+            command + " --vars \"$VARS\""
+        } else {
+            command
+        }
     }
 }
 

@@ -16,15 +16,32 @@ pub struct Test {
     #[command(flatten)]
     options: RunOptions,
     /// Store every test's failing rows in its audit table
-    #[arg(long, env = "DBT_STORE_FAILURES", hide_env_values = true, help_heading = "Running")]
+    #[arg(
+        long,
+        env = "DBT_STORE_FAILURES",
+        hide_env_values = true,
+        help_heading = "Running"
+    )]
     #[arg(value_parser = FalseyValueParser::new())]
     store_failures: bool,
 }
 
 impl Test {
     pub fn run(self) -> Report {
-        let change = ChangeOptions { all: self.base.is_none(), base: self.base, production_target: None };
-        let task = Task::Test { store_failures: self.store_failures };
-        Run { task, change, options: self.options, ci: Ci::detect() }.finish()
+        let change = ChangeOptions {
+            all: self.base.is_none(),
+            base: self.base,
+            production_target: None,
+        };
+        let task = Task::Test {
+            store_failures: self.store_failures,
+        };
+        Run {
+            task,
+            change,
+            options: self.options,
+            ci: Ci::detect(),
+        }
+        .finish()
     }
 }

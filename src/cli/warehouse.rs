@@ -27,15 +27,22 @@ const SET_UP: &str = "add a profiles.yml beside dbt_project.yml (or name its fol
 
 impl Warehouse {
     /// `--database` replaces the profile's connection, and keeps its targets' names and schemas.
-    pub fn choose(options: &ProjectOptions, database: Option<&str>, profile: Option<Profile>) -> Result<Self> {
-        let named = profile.as_ref().map(|profile| (profile.target.clone(), profile.production.clone()));
+    pub fn choose(
+        options: &ProjectOptions,
+        database: Option<&str>,
+        profile: Option<Profile>,
+    ) -> Result<Self> {
+        let named = profile
+            .as_ref()
+            .map(|profile| (profile.target.clone(), profile.production.clone()));
         let access = match (database, profile) {
             (Some("embedded"), _) => Access::Embedded,
             (Some(url), _) => Access::Url(Box::new(Endpoint::from_url(url)?)),
             (None, Some(profile)) => Access::Profile(Box::new(profile)),
             (None, None) => Access::Unspecified,
         };
-        let (mut target, mut production) = named.unwrap_or_else(|| (unnamed_target(options, &access), None));
+        let (mut target, mut production) =
+            named.unwrap_or_else(|| (unnamed_target(options, &access), None));
         match &access {
             Access::Profile(_) | Access::Unspecified => {}
             Access::Embedded => (target.adapter, production) = (POSTGRES.to_owned(), None),
@@ -46,7 +53,11 @@ impl Warehouse {
                 }
             }
         }
-        Ok(Self { target, production, access })
+        Ok(Self {
+            target,
+            production,
+            access,
+        })
     }
 
     pub fn is_postgres(&self) -> bool {
@@ -55,12 +66,27 @@ impl Warehouse {
 
     /// The passwords, tokens and keys in another warehouse's profile.
     pub fn secrets(&self) -> Vec<String> {
-        let Access::Profile(profile) = &self.access else { return Vec::new() };
-        let is_secret = |key: &str| ["pass", "token", "secret", "private_key"].iter().any(|word| key.contains(word));
-        let nested = profile.credentials.values().filter_map(Data::as_map).flatten();
-        let settings =
-            profile.credentials.iter().chain(nested).filter(|(key, _)| !self.is_postgres() && is_secret(key));
-        settings.filter_map(|(_, value)| value.as_str().map(str::to_owned)).collect()
+        let Access::Profile(profile) = &self.access else {
+            return Vec::new();
+        };
+        let is_secret = |key: &str| {
+            ["pass", "token", "secret", "private_key"]
+                .iter()
+                .any(|word| key.contains(word))
+        };
+        let nested = profile
+            .credentials
+            .values()
+            .filter_map(Data::as_map)
+            .flatten();
+        let settings = profile
+            .credentials
+            .iter()
+            .chain(nested)
+            .filter(|(key, _)| !self.is_postgres() && is_secret(key));
+        settings
+            .filter_map(|(_, value)| value.as_str().map(str::to_owned))
+            .collect()
     }
 
     /// The server that the user named, if they did.
@@ -78,14 +104,21 @@ impl Warehouse {
     pub fn embedded(&self, project: &Project, builds: bool) -> Result<Embedded> {
         let unspecified = matches!(self.access, Access::Unspecified);
         if !builds {
-            let lack =
-                if unspecified { "there is no profile and no --database" } else { "an embedded database is empty" };
+            let lack = if unspecified {
+                "there is no profile and no --database"
+            } else {
+                "an embedded database is empty"
+            };
             return Err(Error::new(format!("no relations to look at: {lack}")).help(SET_UP));
         }
-        let unseeded =
-            project.nodes().find(|(_, node)| matches!(node.kind, Kind::Source(_)) && node.parents.is_empty());
+        let unseeded = project
+            .nodes()
+            .find(|(_, node)| matches!(node.kind, Kind::Source(_)) && node.parents.is_empty());
         if let Some((_, source)) = unseeded.filter(|_| unspecified) {
-            let message = format!("no database to connect to, and no seed supplies the source `{}`", source.label());
+            let message = format!(
+                "no database to connect to, and no seed supplies the source `{}`",
+                source.label()
+            );
             return Err(Error::new(message).at(&source.location).help(SET_UP));
         }
         Embedded::start(&self.target.database)

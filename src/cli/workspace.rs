@@ -30,7 +30,12 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn read(options: &ProjectOptions, database: Option<&str>, change: &ChangeOptions, task: Task) -> Result<Self> {
+    pub fn read(
+        options: &ProjectOptions,
+        database: Option<&str>,
+        change: &ChangeOptions,
+        task: Task,
+    ) -> Result<Self> {
         let files = Files::work_tree(&folder::require(options.project_dir.as_deref())?)?;
         let vars = vars(options)?;
         let request = profile::Request {
@@ -42,7 +47,11 @@ impl Setup {
             connects: task != Task::Plan && database.is_none(),
         };
         let profile = profile::find(&files, &request)?;
-        let note = profile.as_ref().and_then(|profile| profile.warning.as_ref()).filter(|_| task.builds()).map(brief);
+        let note = profile
+            .as_ref()
+            .and_then(|profile| profile.warning.as_ref())
+            .filter(|_| task.builds())
+            .map(brief);
         let mut warehouse = Warehouse::choose(options, database, profile)?;
         if !task.builds() {
             warehouse.production = None;
@@ -51,19 +60,35 @@ impl Setup {
             target: warehouse.target.clone(),
             vars,
             started_at: jiff::Timestamp::now(),
-            id: uuid::Builder::from_random_bytes(fastrand::u128(..).to_be_bytes()).into_uuid().to_string(),
+            id: uuid::Builder::from_random_bytes(fastrand::u128(..).to_be_bytes())
+                .into_uuid()
+                .to_string(),
             which: task.dbt_command(),
-            store_failures: task == Task::Test { store_failures: true },
+            store_failures: task
+                == Task::Test {
+                    store_failures: true,
+                },
         };
-        Ok(Self { files, warehouse, invocation: Arc::new(invocation), note })
+        Ok(Self {
+            files,
+            warehouse,
+            invocation: Arc::new(invocation),
+            note,
+        })
     }
 }
 
 fn vars(options: &ProjectOptions) -> Result<Map> {
-    match options.vars.as_deref().map(|text| crate::yaml::parse_data(text, "--vars")).transpose()? {
+    match options
+        .vars
+        .as_deref()
+        .map(|text| crate::yaml::parse_data(text, "--vars"))
+        .transpose()?
+    {
         None | Some(Data::Null) => Ok(Map::default()),
         Some(Data::Map(vars)) => Ok(*vars),
-        Some(_) => Err(Error::new("--vars is not a YAML map").help("write it as '{name: value}', with the space")),
+        Some(_) => Err(Error::new("--vars is not a YAML map")
+            .help("write it as '{name: value}', with the space")),
     }
 }
 
@@ -99,43 +124,78 @@ impl Workspace {
         let (installed, early_head, history) = std::thread::scope(|threads| {
             let history = threads.spawn(|| History::read(&setup.files, change, ci));
             let installed = packages::install(&setup.files, vars);
-            let head = installed.as_ref().ok().filter(|_| dbt.is_none()).map(|installed| load(&installed.files));
-            (installed, head, history.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            let head = installed
+                .as_ref()
+                .ok()
+                .filter(|_| dbt.is_none())
+                .map(|installed| load(&installed.files));
+            (
+                installed,
+                head,
+                history
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            )
         });
         let History { repository, base } = history?;
         let (base_commit, base_files) = base.unzip();
         // Only the base shows whether the packages that were installed already are out of date.
-        let updated = base_files.as_ref().map(|base| packages::update(&setup.files, base, vars)).transpose()?.flatten();
+        let updated = base_files
+            .as_ref()
+            .map(|base| packages::update(&setup.files, base, vars))
+            .transpose()?
+            .flatten();
         let early_head = early_head.filter(|_| updated.is_none()).transpose()?;
         let Installation { files, note } = updated.map_or(installed, Ok)?;
         let (head, base) = rayon::join(
             || early_head.map_or_else(|| load(&files), Ok),
-            || base_files.as_ref().map(|base| packages::for_base(base, &files, vars).and_then(|base| load(&base))),
+            || {
+                base_files
+                    .as_ref()
+                    .map(|base| packages::for_base(base, &files, vars).and_then(|base| load(&base)))
+            },
         );
         let head = head?;
 
         let mut notes = Vec::from_iter(setup.note.clone().into_iter().chain(note));
         // A pull request that adds the project, or mends a broken one, has no base to be compared with.
-        let base = base_files
-            .as_ref()
-            .zip(base)
-            .and_then(|(files, base)| base.map_err(|error| notes.push(whole_project_note(files, &error))).ok());
+        let base = base_files.as_ref().zip(base).and_then(|(files, base)| {
+            base.map_err(|error| notes.push(whole_project_note(files, &error)))
+                .ok()
+        });
         let deployment = setup.warehouse.production.as_ref().and_then(|target| {
             let deployment = Deployment::load(&loader, target, base.as_ref(), &head);
-            deployment.map_err(|error| notes.push(no_production_note(target, &error))).ok()
+            deployment
+                .map_err(|error| notes.push(no_production_note(target, &error)))
+                .ok()
         });
 
-        let in_production =
-            deployment.as_ref().and_then(|it| Some(InProduction { base: &it.deployed, head: it.next.as_ref()? }));
+        let in_production = deployment.as_ref().and_then(|it| {
+            Some(InProduction {
+                base: &it.deployed,
+                head: it.next.as_ref()?,
+            })
+        });
         let scope = match &base {
             Some(base) => Scope::changed(base, &head, in_production, selection)?,
-            None if base_files.is_some_and(|files| files.has_project() == Ok(false)) => Scope::added(&head, selection)?,
+            None if base_files.is_some_and(|files| files.has_project() == Ok(false)) => {
+                Scope::added(&head, selection)?
+            }
             None => Scope::selected(&head, selection)?,
         };
-        let mut workspace = Self { repository, head, base, base_commit, scope, notes, deployment };
+        let mut workspace = Self {
+            repository,
+            head,
+            base,
+            base_commit,
+            scope,
+            notes,
+            deployment,
+        };
         if let Some(production) = workspace.production().filter(|_| workspace.base.is_some()) {
             let project = &workspace.head.project;
-            let unchecked = scope::read_as_sources(project, &workspace.scope, |node| production.relation(node));
+            let unchecked =
+                scope::read_as_sources(project, &workspace.scope, |node| production.relation(node));
             workspace.scope.findings.extend(unchecked);
         }
         Ok(workspace)
@@ -143,12 +203,18 @@ impl Workspace {
 
     /// The plan without a look at the database: whatever production should hold is taken to be there.
     pub fn plan(&self) -> Plan {
-        let deployed = |id| self.production().and_then(|production| production.relation(&self.head.project[id]));
+        let deployed = |id| {
+            self.production()
+                .and_then(|production| production.relation(&self.head.project[id]))
+        };
         Plan::new(&self.head, &self.scope, |id| deployed(id).is_some())
     }
 
     pub fn production(&self) -> Option<Production<'_>> {
-        self.deployment.as_ref().map(|it| Production { target: &it.target, revision: &it.deployed })
+        self.deployment.as_ref().map(|it| Production {
+            target: &it.target,
+            revision: &it.deployed,
+        })
     }
 }
 
@@ -162,20 +228,39 @@ struct Deployment {
 }
 
 impl Deployment {
-    fn load(loader: &Loader, target: &Target, base: Option<&Revision>, head: &Revision) -> Result<Self> {
+    fn load(
+        loader: &Loader,
+        target: &Target,
+        base: Option<&Revision>,
+        head: &Revision,
+    ) -> Result<Self> {
         let (deployed, loaded) = (base.unwrap_or(head), head.renderer.invocation());
         if !loader.depends_on_target() || *target == loaded.target {
-            return Ok(Self { target: target.clone(), deployed: deployed.clone(), next: None });
+            return Ok(Self {
+                target: target.clone(),
+                deployed: deployed.clone(),
+                next: None,
+            });
         }
-        let invocation = Arc::new(Invocation { target: target.clone(), ..loaded.clone() });
+        let invocation = Arc::new(Invocation {
+            target: target.clone(),
+            ..loaded.clone()
+        });
         let again = |revision: &Revision| loader.load(&revision.files, invocation.clone());
-        Ok(Self { target: target.clone(), deployed: again(deployed)?, next: base.map(|_| again(head)).transpose()? })
+        Ok(Self {
+            target: target.clone(),
+            deployed: again(deployed)?,
+            next: base.map(|_| again(head)).transpose()?,
+        })
     }
 }
 
 fn whole_project_note(base: &Files, error: &Error) -> String {
     if base.has_project().unwrap_or(true) {
-        format!("The base does not load, so the whole project was checked: {}", brief(error))
+        format!(
+            "The base does not load, so the whole project was checked: {}",
+            brief(error)
+        )
     } else {
         "The base has no such project, so all of it was checked.".to_owned()
     }
@@ -183,11 +268,16 @@ fn whole_project_note(base: &Files, error: &Error) -> String {
 
 fn no_production_note(target: &Target, error: &Error) -> String {
     let (name, cause) = (&target.name, brief(error));
-    format!("The project does not load under the target `{name}`, so nothing was read from production: {cause}")
+    format!(
+        "The project does not load under the target `{name}`, so nothing was read from production: {cause}"
+    )
 }
 
 fn brief(error: &Error) -> String {
-    error.trace.first().map_or_else(|| error.message.clone(), |place| format!("{} ({place})", error.message))
+    error.trace.first().map_or_else(
+        || error.message.clone(),
+        |place| format!("{} ({place})", error.message),
+    )
 }
 
 /// What git knows.
@@ -200,16 +290,28 @@ impl History {
     fn read(work_tree: &Files, change: &ChangeOptions, ci: &Ci) -> Result<Self> {
         let repository = Repository::open(work_tree.root());
         if change.all {
-            return Ok(Self { repository: repository.ok(), base: None });
+            return Ok(Self {
+                repository: repository.ok(),
+                base: None,
+            });
         }
         let repository = repository?;
-        let hints = change.base.clone().map_or_else(|| ci.base_hints(), |name| Ok(vec![BaseHint::MergeBase(name)]))?;
+        let hints = change.base.clone().map_or_else(
+            || ci.base_hints(),
+            |name| Ok(vec![BaseHint::MergeBase(name)]),
+        )?;
         // A scheduled job or a tag has no change to compare.
         if hints.is_empty() {
-            return Ok(Self { repository: Some(repository), base: None });
+            return Ok(Self {
+                repository: Some(repository),
+                base: None,
+            });
         }
         let base = repository.base(&hints)?;
         let files = work_tree.at_commit(&base.commit)?;
-        Ok(Self { repository: Some(repository), base: Some((base, files)) })
+        Ok(Self {
+            repository: Some(repository),
+            base: Some((base, files)),
+        })
     }
 }

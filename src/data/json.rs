@@ -9,14 +9,18 @@ impl From<&Json> for Data {
         match json {
             Json::Null => Self::Null,
             Json::Bool(flag) => Self::Bool(*flag),
-            Json::Number(number) => {
-                number.as_i64().map(Self::Int).or_else(|| number.as_f64().map(Self::Float)).unwrap_or_default()
-            }
+            Json::Number(number) => number
+                .as_i64()
+                .map(Self::Int)
+                .or_else(|| number.as_f64().map(Self::Float))
+                .unwrap_or_default(),
             Json::String(text) => Self::Str(text.clone()),
             Json::Array(items) => Self::List(items.iter().map(Self::from).collect()),
-            Json::Object(map) => {
-                Self::Map(Box::new(map.iter().map(|(key, item)| (key.clone(), item.into())).collect()))
-            }
+            Json::Object(map) => Self::Map(Box::new(
+                map.iter()
+                    .map(|(key, item)| (key.clone(), item.into()))
+                    .collect(),
+            )),
         }
     }
 }
@@ -33,7 +37,10 @@ impl From<&Data> for Json {
             Data::Date(date) => date.to_string().into(),
             Data::DateTime(moment, offset) => print::datetime(*moment, *offset, "T").into(),
             Data::List(items) => items.iter().map(Self::from).collect(),
-            Data::Map(map) => map.iter().map(|(key, item)| (key.clone(), Self::from(item))).collect(),
+            Data::Map(map) => map
+                .iter()
+                .map(|(key, item)| (key.clone(), Self::from(item)))
+                .collect(),
         }
     }
 }

@@ -18,9 +18,15 @@ impl Data {
             Self::Str(text) => quoted(text),
             Self::Date(date) => format!("datetime.date({})", date_fields(*date)),
             Self::DateTime(moment, offset) => datetime_repr(*moment, offset.map(timezone_repr)),
-            Self::List(items) => format!("[{}]", items.iter().map(Self::repr).collect::<Vec<_>>().join(", ")),
+            Self::List(items) => format!(
+                "[{}]",
+                items.iter().map(Self::repr).collect::<Vec<_>>().join(", ")
+            ),
             Self::Map(map) => {
-                let pairs: Vec<_> = map.iter().map(|(key, item)| format!("{}: {}", quoted(key), item.repr())).collect();
+                let pairs: Vec<_> = map
+                    .iter()
+                    .map(|(key, item)| format!("{}: {}", quoted(key), item.repr()))
+                    .collect();
                 format!("{{{}}}", pairs.join(", "))
             }
         }
@@ -50,7 +56,10 @@ pub fn float(number: f64) -> String {
 
 /// Gives the exponent of `1e5` a sign and two digits.
 pub fn python_exponent(number: &str) -> String {
-    match number.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
+    match number
+        .split_once('e')
+        .and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)))
+    {
         Some((digits, power)) => format!("{digits}e{power:+03}"),
         None => number.to_owned(),
     }
@@ -58,7 +67,11 @@ pub fn python_exponent(number: &str) -> String {
 
 /// A string's `repr()`.
 pub fn quoted(text: &str) -> String {
-    let quote = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
+    let quote = if text.contains('\'') && !text.contains('"') {
+        '"'
+    } else {
+        '\''
+    };
     let mut out = String::with_capacity(text.len() + 2);
     out.push(quote);
     for letter in text.chars() {
@@ -91,24 +104,43 @@ pub fn is_printable(letter: char) -> bool {
 }
 
 pub fn datetime(moment: DateTime, zone: Option<Offset>, separator: &str) -> String {
-    format!("{}{separator}{}{}", moment.date(), time(moment.time()), zone.map(offset).unwrap_or_default())
+    format!(
+        "{}{separator}{}{}",
+        moment.date(),
+        time(moment.time()),
+        zone.map(offset).unwrap_or_default()
+    )
 }
 
 pub fn time(time: Time) -> String {
-    if time.subsec_nanosecond() < 1000 { format!("{time:.0}") } else { format!("{time:.6}") }
+    if time.subsec_nanosecond() < 1000 {
+        format!("{time:.0}")
+    } else {
+        format!("{time:.6}")
+    }
 }
 
 /// Such as `+05:30`.
 pub fn offset(offset: Offset) -> String {
     let sign = if offset.is_negative() { '-' } else { '+' };
     let seconds = offset.seconds().abs();
-    let rest = if seconds % 60 == 0 { String::new() } else { format!(":{:02}", seconds % 60) };
+    let rest = if seconds % 60 == 0 {
+        String::new()
+    } else {
+        format!(":{:02}", seconds % 60)
+    };
     format!("{sign}{:02}:{:02}{rest}", seconds / 3600, seconds / 60 % 60)
 }
 
 pub fn datetime_repr(moment: DateTime, zone: Option<String>) -> String {
-    let zone = zone.map(|zone| format!(", tzinfo={zone}")).unwrap_or_default();
-    format!("datetime.datetime({}, {}{zone})", date_fields(moment.date()), time_fields(moment.time()))
+    let zone = zone
+        .map(|zone| format!(", tzinfo={zone}"))
+        .unwrap_or_default();
+    format!(
+        "datetime.datetime({}, {}{zone})",
+        date_fields(moment.date()),
+        time_fields(moment.time())
+    )
 }
 
 fn date_fields(date: Date) -> String {
@@ -128,7 +160,10 @@ pub fn timezone_repr(offset: Offset) -> String {
     match offset.seconds() {
         0 => "datetime.timezone.utc".into(),
         seconds @ 1.. => format!("datetime.timezone(datetime.timedelta(seconds={seconds}))"),
-        seconds => format!("datetime.timezone(datetime.timedelta(days=-1, seconds={}))", 86_400 + seconds),
+        seconds => format!(
+            "datetime.timezone(datetime.timedelta(days=-1, seconds={}))",
+            86_400 + seconds
+        ),
     }
 }
 
@@ -141,12 +176,24 @@ mod tests {
         let noon = jiff::civil::date(2024, 3, 9).at(12, 0, 0, 0);
         let cases = [
             (Data::Float(1e16), "1e+16", "1e+16"),
-            (Data::Float(1e15), "1000000000000000.0", "1000000000000000.0"),
+            (
+                Data::Float(1e15),
+                "1000000000000000.0",
+                "1000000000000000.0",
+            ),
             (Data::Float(-1.5e-5), "-1.5e-05", "-1.5e-05"),
             (Data::Float(f64::NAN), "nan", "nan"),
             (Data::from("it's"), "it's", "\"it's\""),
-            (Data::from("'\"\n\u{a0}e\u{301}"), "'\"\n\u{a0}e\u{301}", "'\\'\"\\n\\xa0e\u{301}'"),
-            (Data::Date(noon.date()), "2024-03-09", "datetime.date(2024, 3, 9)"),
+            (
+                Data::from("'\"\n\u{a0}e\u{301}"),
+                "'\"\n\u{a0}e\u{301}",
+                "'\\'\"\\n\\xa0e\u{301}'",
+            ),
+            (
+                Data::Date(noon.date()),
+                "2024-03-09",
+                "datetime.date(2024, 3, 9)",
+            ),
             (
                 Data::DateTime(noon, Some(Offset::UTC)),
                 "2024-03-09 12:00:00+00:00",
@@ -154,7 +201,10 @@ mod tests {
             ),
         ];
         for (data, text, repr) in cases {
-            assert_eq!((data.to_string().as_str(), data.repr().as_str()), (text, repr));
+            assert_eq!(
+                (data.to_string().as_str(), data.repr().as_str()),
+                (text, repr)
+            );
         }
     }
 }

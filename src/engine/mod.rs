@@ -41,14 +41,19 @@ impl<'a> Job<'a> {
     /// Tells the outcome and the progress what the head's plan holds.
     fn announce(&self, plan: &Plan, outcome: &mut Outcome) {
         outcome.also_built = plan.beyond(self.scope);
-        self.progress.expect(plan.builds.len() + plan.tests.len() + self.scope.freshness.len());
+        self.progress
+            .expect(plan.builds.len() + plan.tests.len() + self.scope.freshness.len());
     }
 
     /// Whether a node of either revision is a changed incremental model, whose incremental branch runs on top of its
     /// full build. That holds wherever it is built, or what the branch does would vanish from a second look.
     fn runs_twice(&self, node: &Node) -> bool {
         node.materialized() == "incremental"
-            && self.head.project.find(&node.unique_id).is_some_and(|id| self.scope.changes(id))
+            && self
+                .head
+                .project
+                .find(&node.unique_id)
+                .is_some_and(|id| self.scope.changes(id))
     }
 }
 
@@ -71,9 +76,14 @@ pub struct Production<'a> {
 impl Production<'_> {
     /// The name in production of a model, seed or snapshot of any revision, if production should have it.
     pub fn relation(&self, node: &Node) -> Option<Relation> {
-        let Revision { project, renderer, .. } = self.revision;
+        let Revision {
+            project, renderer, ..
+        } = self.revision;
         let deployed = &project[project.find(&node.unique_id)?];
-        renderer.relation_of(deployed, self.target).ok().filter(|_| deployed.is_buildable())
+        renderer
+            .relation_of(deployed, self.target)
+            .ok()
+            .filter(|_| deployed.is_buildable())
     }
 }
 

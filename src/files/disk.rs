@@ -28,10 +28,20 @@ impl Disk {
     pub fn open(project_dir: &Path) -> Result<Self> {
         let root = project_dir
             .canonicalize()
-            .context(format_args!("cannot open the project folder {}", project_dir.display()))
-            .map_err(|error| error.help("name the folder that holds dbt_project.yml with --project-dir"))?;
+            .context(format_args!(
+                "cannot open the project folder {}",
+                project_dir.display()
+            ))
+            .map_err(|error| {
+                error.help("name the folder that holds dbt_project.yml with --project-dir")
+            })?;
         let repository = git::top_of(&root).map(Path::to_owned);
-        Ok(Self { root, repository, texts: RwLock::default(), listings: RwLock::default() })
+        Ok(Self {
+            root,
+            repository,
+            texts: RwLock::default(),
+            listings: RwLock::default(),
+        })
     }
 
     /// git's own folder does not count: its config can hold the CI system's token.
@@ -43,21 +53,30 @@ impl Disk {
     /// The path from the project's folder.
     pub fn relative(&self, path: &Path) -> String {
         let mut upwards = self.root.ancestors().enumerate();
-        let (steps, rest) =
-            upwards.find_map(|(steps, folder)| Some((steps, path.strip_prefix(folder).ok()?))).unwrap_or((0, path));
+        let (steps, rest) = upwards
+            .find_map(|(steps, folder)| Some((steps, path.strip_prefix(folder).ok()?)))
+            .unwrap_or((0, path));
         "../".repeat(steps) + &rest.to_string_lossy()
     }
 
     pub fn entry(&self, path: &Path) -> Result<Option<Entry>> {
-        if let (Some(folder), Some(name)) = (path.parent(), path.file_name().and_then(|name| name.to_str()))
-            && let Some(listing) = self.listings.read().get(folder)
+        if let (Some(folder), Some(name)) = (
+            path.parent(),
+            path.file_name().and_then(|name| name.to_str()),
+        ) && let Some(listing) = self.listings.read().get(folder)
             && let Ok(index) = listing.binary_search_by(|(listed, _)| listed.as_str().cmp(name))
         {
             return Ok(Some(listing[index].1.clone()));
         }
         match path.symlink_metadata() {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
-            found => found.and_then(|found| classify(path, found.file_type())).context(self.cannot_read(path)),
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                Ok(None)
+            }
+            found => found
+                .and_then(|found| classify(path, found.file_type()))
+                .context(self.cannot_read(path)),
         }
     }
 
@@ -71,13 +90,22 @@ impl Disk {
             let child = child.context(self.cannot_read(folder))?;
             let path = child.path();
             let name = child.file_name().into_string().map_err(|_| {
-                Error::new(format!("the name of {} is not UTF-8", self.relative(&path))).help("rename the file")
+                Error::new(format!("the name of {} is not UTF-8", self.relative(&path)))
+                    .help("rename the file")
             })?;
-            let entry = child.file_type().and_then(|kind| classify(&path, kind)).context(self.cannot_read(&path))?;
+            let entry = child
+                .file_type()
+                .and_then(|kind| classify(&path, kind))
+                .context(self.cannot_read(&path))?;
             listing.extend(entry.filter(|_| name != ".git").map(|entry| (name, entry)));
         }
         listing.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
-        Ok(self.listings.write().entry(folder.to_owned()).or_insert(listing.into()).clone())
+        Ok(self
+            .listings
+            .write()
+            .entry(folder.to_owned())
+            .or_insert(listing.into())
+            .clone())
     }
 
     /// `shown` names the file in errors.
@@ -85,8 +113,16 @@ impl Disk {
         if let Some(text) = self.texts.read().get(path) {
             return Ok(text.clone());
         }
-        let text = text::read(File::open(path).context(format_args!("cannot read {shown}"))?, shown)?;
-        Ok(self.texts.write().entry(path.to_owned()).or_insert(text).clone())
+        let text = text::read(
+            File::open(path).context(format_args!("cannot read {shown}"))?,
+            shown,
+        )?;
+        Ok(self
+            .texts
+            .write()
+            .entry(path.to_owned())
+            .or_insert(text)
+            .clone())
     }
 
     /// Drops what was read, after the disk has changed.

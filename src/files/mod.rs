@@ -29,14 +29,20 @@ pub struct Files(Arc<View>);
 impl Files {
     /// The project folder as it is on disk, uncommitted edits included.
     pub fn work_tree(project_dir: &Path) -> Result<Self> {
-        Ok(Self(Arc::new(View::new(Arc::new(Disk::open(project_dir)?), None))))
+        Ok(Self(Arc::new(View::new(
+            Arc::new(Disk::open(project_dir)?),
+            None,
+        ))))
     }
 
     /// The same folder at `commit`. Files that the two share are read once, and give the same `Arc`.
     /// Files that git ignores, such as installed packages, are shared too.
     pub fn at_commit(&self, commit: &str) -> Result<Self> {
         let overlay = Overlay::new(&self.0.disk, commit)?;
-        Ok(Self(Arc::new(View::new(self.0.disk.clone(), Some(Arc::new(overlay))))))
+        Ok(Self(Arc::new(View::new(
+            self.0.disk.clone(),
+            Some(Arc::new(overlay)),
+        ))))
     }
 
     /// Whether this revision has a project at all. Where a base has none, everything in the head is new.
@@ -77,7 +83,9 @@ impl Files {
     /// The folders directly in `folder`, linked ones too, that are dbt projects: the installed packages. Sorted, and
     /// each ending in `/`.
     pub fn projects_in(&self, folder: &str) -> Result<Vec<String>> {
-        let Some(real) = self.folder(folder)? else { return Ok(Vec::new()) };
+        let Some(real) = self.folder(folder)? else {
+            return Ok(Vec::new());
+        };
         let mut projects = Vec::new();
         for name in self.0.children(&real)?.into_keys() {
             let project = format!("{}{name}/", prefix(folder));
@@ -100,31 +108,46 @@ impl Files {
 
     /// A file's text without its byte order mark and with `\n` line ends, or `None` if there is no such file.
     pub fn text(&self, path: &str) -> Result<Option<Arc<str>>> {
-        let Some(file) = self.file(path)? else { return Ok(None) };
+        let Some(file) = self.file(path)? else {
+            return Ok(None);
+        };
         let disk = &self.0.disk;
         if matches!(file.entry, Entry::File) {
             return disk.text(&file.real, path).map(Some);
         }
         let text = text::read(file.open(path)?, path)?;
-        let on_disk = Self(Arc::new(View::new(disk.clone(), None))).text(path).ok().flatten();
-        Ok(Some(on_disk.filter(|on_disk| *on_disk == text).unwrap_or(text)))
+        let on_disk = Self(Arc::new(View::new(disk.clone(), None)))
+            .text(path)
+            .ok()
+            .flatten();
+        Ok(Some(
+            on_disk.filter(|on_disk| *on_disk == text).unwrap_or(text),
+        ))
     }
 
     /// A file's bytes as a stream. Seeds are too large to keep.
     pub fn open(&self, path: &str) -> Result<Box<dyn Read + Send>> {
-        self.file(path)?.ok_or_else(|| Error::new(format!("cannot read {path}: there is no such file")))?.open(path)
+        self.file(path)?
+            .ok_or_else(|| Error::new(format!("cannot read {path}: there is no such file")))?
+            .open(path)
     }
 
     /// Whether a file here and one in another revision hold the same, apart from line ends and a byte order mark.
     pub fn same(&self, path: &str, other: &Self, other_path: &str) -> Result<bool> {
         match (self.file(path)?, other.file(other_path)?) {
-            (Some(Found { real: ours, entry: Entry::File }), Some(Found { real: theirs, entry: Entry::File }))
-                if ours == theirs =>
-            {
-                Ok(true)
-            }
+            (
+                Some(Found {
+                    real: ours,
+                    entry: Entry::File,
+                }),
+                Some(Found {
+                    real: theirs,
+                    entry: Entry::File,
+                }),
+            ) if ours == theirs => Ok(true),
             (Some(ours), Some(theirs)) => {
-                text::same_lines(ours.open(path)?, theirs.open(other_path)?).context(format_args!("cannot read {path}"))
+                text::same_lines(ours.open(path)?, theirs.open(other_path)?)
+                    .context(format_args!("cannot read {path}"))
             }
             (ours, theirs) => Ok(ours.is_none() && theirs.is_none()),
         }
@@ -133,7 +156,10 @@ impl Files {
     /// This revision after packages were written to the disk.
     pub fn reread(&self) -> Self {
         self.0.disk.forget();
-        Self(Arc::new(View::new(self.0.disk.clone(), self.0.overlay.clone())))
+        Self(Arc::new(View::new(
+            self.0.disk.clone(),
+            self.0.overlay.clone(),
+        )))
     }
 
     /// This revision with the work tree's untracked files below `folder`, as if git ignored them.
@@ -141,17 +167,25 @@ impl Files {
         if let Some(overlay) = &self.0.overlay {
             overlay.share(&self.root().join(folder));
         }
-        Self(Arc::new(View::new(self.0.disk.clone(), self.0.overlay.clone())))
+        Self(Arc::new(View::new(
+            self.0.disk.clone(),
+            self.0.overlay.clone(),
+        )))
     }
 
     /// This revision with `contents` in place of `folder`. It is deleted with the last copy of the result.
     pub fn replacing(&self, folder: &str, contents: TempDir) -> Result<Self> {
         let view = View::new(self.0.disk.clone(), self.0.overlay.clone());
-        Ok(Self(Arc::new(view.replacing(self.root().join(folder), contents)?)))
+        Ok(Self(Arc::new(
+            view.replacing(self.root().join(folder), contents)?,
+        )))
     }
 
     fn file(&self, path: &str) -> Result<Option<Found>> {
-        Ok(self.0.find(path)?.filter(|found| !matches!(found.entry, Entry::Folder)))
+        Ok(self
+            .0
+            .find(path)?
+            .filter(|found| !matches!(found.entry, Entry::Folder)))
     }
 }
 
@@ -160,5 +194,8 @@ pub fn prefix(folder: &str) -> String {
     folder
         .split('/')
         .filter(|part| !matches!(*part, "" | "."))
-        .fold(String::from(if folder.starts_with('/') { "/" } else { "" }), |prefix, part| prefix + part + "/")
+        .fold(
+            String::from(if folder.starts_with('/') { "/" } else { "" }),
+            |prefix, part| prefix + part + "/",
+        )
 }

@@ -35,21 +35,41 @@ struct Differences {
 
 impl Overlay {
     pub fn new(disk: &Arc<Disk>, commit: &str) -> Result<Self> {
-        let git = Git::new(disk.repository.as_ref().ok_or_else(|| git::outside_repository(&disk.root))?);
+        let git = Git::new(
+            disk.repository
+                .as_ref()
+                .ok_or_else(|| git::outside_repository(&disk.root))?,
+        );
         let blobs = Arc::new(Blobs::start(&git)?);
-        let overlay = Self { disk: disk.clone(), commit: commit.to_owned(), git, blobs, known: RwLock::default() };
+        let overlay = Self {
+            disk: disk.clone(),
+            commit: commit.to_owned(),
+            git,
+            blobs,
+            known: RwLock::default(),
+        };
         overlay.ask(&disk.root)?;
         Ok(overlay)
     }
 
     pub fn entry(&self, path: &Path) -> Result<Option<Entry>> {
-        let Some((folder, name)) = split(path) else { return self.disk.entry(path) };
+        let Some((folder, name)) = split(path) else {
+            return self.disk.entry(path);
+        };
         if !self.disk.root.starts_with(path) && self.is_unasked(path) {
             // A package that encloses the project is read in many places, and one question covers them all.
-            self.ask(if folder.join(PROJECT_FILE).exists() { folder } else { path })?;
+            self.ask(if folder.join(PROJECT_FILE).exists() {
+                folder
+            } else {
+                path
+            })?;
         }
         let known = self.known.read();
-        match known.entries.get(folder).and_then(|entries| entries.get(name)) {
+        match known
+            .entries
+            .get(folder)
+            .and_then(|entries| entries.get(name))
+        {
             Some(entry) => Ok(entry.clone()),
             None if known.own_folders.contains(folder) => Ok(None),
             None => self.disk.entry(path),
@@ -77,27 +97,49 @@ impl Overlay {
     /// Lets the disk's untracked files below `folder` show through.
     pub fn share(&self, folder: &Path) {
         let known = &mut *self.known.write();
-        for path in known.untracked.extract_if(.., |path| path.starts_with(folder)) {
+        for path in known
+            .untracked
+            .extract_if(.., |path| path.starts_with(folder))
+        {
             if let Some((parent, name)) = split(&path) {
-                known.entries.entry(parent.to_owned()).or_default().remove(name);
+                known
+                    .entries
+                    .entry(parent.to_owned())
+                    .or_default()
+                    .remove(name);
             }
         }
     }
 
     fn is_unasked(&self, path: &Path) -> bool {
-        !self.known.read().asked.iter().any(|asked| path.starts_with(asked)) && self.disk.encloses(path)
+        !self
+            .known
+            .read()
+            .asked
+            .iter()
+            .any(|asked| path.starts_with(asked))
+            && self.disk.encloses(path)
     }
 
     fn ask(&self, within: &Path) -> Result<()> {
         let known = &mut *self.known.write();
         if !known.asked.iter().any(|asked| within.starts_with(asked)) {
-            self.record(known, git::changes(&self.git, &self.commit, within)?, &self.blobs)?;
+            self.record(
+                known,
+                git::changes(&self.git, &self.commit, within)?,
+                &self.blobs,
+            )?;
             known.asked.push(within.to_owned());
         }
         Ok(())
     }
 
-    fn record(&self, known: &mut Differences, changes: BTreeMap<PathBuf, Before>, blobs: &Arc<Blobs>) -> Result<()> {
+    fn record(
+        &self,
+        known: &mut Differences,
+        changes: BTreeMap<PathBuf, Before>,
+        blobs: &Arc<Blobs>,
+    ) -> Result<()> {
         for (path, before) in changes {
             if known.asked.iter().any(|asked| path.starts_with(asked)) {
                 continue;
@@ -111,7 +153,11 @@ impl Overlay {
                 Before::File(id) => Some(Entry::Blob(blobs.clone(), id)),
                 Before::Link(id) => {
                     let target = blobs.read(&id).and_then(read_to_string);
-                    Some(Entry::Link(target.context(format_args!("cannot read {}", self.disk.relative(&path)))?.into()))
+                    Some(Entry::Link(
+                        target
+                            .context(format_args!("cannot read {}", self.disk.relative(&path)))?
+                            .into(),
+                    ))
                 }
                 Before::Submodule(commit) => {
                     self.record_submodule(known, &path, &commit)?;
@@ -134,14 +180,19 @@ impl Overlay {
         let git = Git::new(path);
         let changes = git::changes(&git, commit, path).map_err(|cause| {
             let folder = self.disk.relative(path);
-            Error::new(format!("cannot read the base's version of the submodule {folder}; {cause}"))
-                .help(format!("run `git -C {folder} fetch origin {commit}`"))
+            Error::new(format!(
+                "cannot read the base's version of the submodule {folder}; {cause}"
+            ))
+            .help(format!("run `git -C {folder} fetch origin {commit}`"))
         })?;
         self.record(known, changes, &Arc::new(Blobs::start(&git)?))
     }
 
     fn restore_folders_above(&self, known: &mut Differences, path: &Path) -> Result<()> {
-        let above = path.ancestors().skip(1).take_while(|folder| !self.disk.root.starts_with(folder));
+        let above = path
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| !self.disk.root.starts_with(folder));
         let mut lacking = false;
         for folder in above.collect::<Vec<_>>().into_iter().rev() {
             lacking = lacking || !matches!(self.disk.entry(folder)?, Some(Entry::Folder));
@@ -157,7 +208,10 @@ impl Overlay {
 impl Differences {
     fn set(&mut self, path: &Path, entry: Option<Entry>) {
         if let Some((folder, name)) = split(path) {
-            self.entries.entry(folder.to_owned()).or_default().insert(name.to_owned(), entry);
+            self.entries
+                .entry(folder.to_owned())
+                .or_default()
+                .insert(name.to_owned(), entry);
         }
     }
 }

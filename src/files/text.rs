@@ -13,18 +13,31 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 pub fn read(source: impl Read, path: &str) -> Result<Arc<str>> {
     let limit = LARGEST_MEGABYTES << 20;
     let mut bytes = Vec::with_capacity(8192);
-    source.take(limit + 1).read_to_end(&mut bytes).context(format_args!("cannot read {path}"))?;
+    source
+        .take(limit + 1)
+        .read_to_end(&mut bytes)
+        .context(format_args!("cannot read {path}"))?;
     if bytes.len() as u64 > limit {
-        return Err(Error::new(format!("{path} is larger than {LARGEST_MEGABYTES} MB"))
-            .at(&Location::new(path, 1))
-            .help("split the file, or name it in .dbtignore"));
+        return Err(
+            Error::new(format!("{path} is larger than {LARGEST_MEGABYTES} MB"))
+                .at(&Location::new(path, 1))
+                .help("split the file, or name it in .dbtignore"),
+        );
     }
     let text = str::from_utf8(&bytes).map_err(|fault| {
-        let line = bytes[..fault.valid_up_to()].split(|byte| *byte == b'\n').count();
-        Error::new(format!("{path} is not UTF-8 text")).at(&Location::new(path, line as u32)).help("save it as UTF-8")
+        let line = bytes[..fault.valid_up_to()]
+            .split(|byte| *byte == b'\n')
+            .count();
+        Error::new(format!("{path} is not UTF-8 text"))
+            .at(&Location::new(path, line as u32))
+            .help("save it as UTF-8")
     })?;
     let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").into() } else { text.into() })
+    Ok(if text.contains('\r') {
+        text.replace("\r\n", "\n").into()
+    } else {
+        text.into()
+    })
 }
 
 /// Whether two streams hold the same lines, whatever ends them.

@@ -40,7 +40,11 @@ impl Found {
     /// `shown` names the file in errors.
     pub fn open(&self, shown: &str) -> Result<Box<dyn Read + Send>> {
         Ok(match &self.entry {
-            Entry::Blob(blobs, id) => Box::new(blobs.read(id).context(format_args!("cannot read the base's {shown}"))?),
+            Entry::Blob(blobs, id) => Box::new(
+                blobs
+                    .read(id)
+                    .context(format_args!("cannot read the base's {shown}"))?,
+            ),
             _ => Box::new(File::open(&self.real).context(format_args!("cannot read {shown}"))?),
         })
     }
@@ -58,23 +62,43 @@ pub struct View {
 
 impl View {
     pub fn new(disk: Arc<Disk>, overlay: Option<Arc<Overlay>>) -> Self {
-        Self { disk, overlay, replaced: None, packages: RwLock::default(), folders: RwLock::default() }
+        Self {
+            disk,
+            overlay,
+            replaced: None,
+            packages: RwLock::default(),
+            folders: RwLock::default(),
+        }
     }
 
     pub fn replacing(mut self, folder: PathBuf, contents: TempDir) -> Result<Self> {
-        self.packages.get_mut().push(contents.path().canonicalize().context("cannot open a temporary folder")?);
-        Ok(Self { replaced: Some((folder, contents)), ..self })
+        self.packages.get_mut().push(
+            contents
+                .path()
+                .canonicalize()
+                .context("cannot open a temporary folder")?,
+        );
+        Ok(Self {
+            replaced: Some((folder, contents)),
+            ..self
+        })
     }
 
     pub fn find(&self, path: &str) -> Result<Option<Found>> {
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-        let Some(folder) = self.reach_folder(folder)? else { return Ok(None) };
+        let Some(folder) = self.reach_folder(folder)? else {
+            return Ok(None);
+        };
         let found = self.walk(folder, Path::new(name), &mut 0)?;
-        found.map(|found| self.confine(&found.real, path).map(|()| found)).transpose()
+        found
+            .map(|found| self.confine(&found.real, path).map(|()| found))
+            .transpose()
     }
 
     pub fn folder(&self, path: &str) -> Result<Option<PathBuf>> {
-        self.reach_folder(path)?.map(|real| self.confine(&real, path).map(|()| real)).transpose()
+        self.reach_folder(path)?
+            .map(|real| self.confine(&real, path).map(|()| real))
+            .transpose()
     }
 
     pub fn children(&self, folder: &Path) -> Result<BTreeMap<String, Entry>> {
@@ -88,7 +112,10 @@ impl View {
         if let Some(real) = self.folders.read().get(path) {
             return Ok(Some(real.clone()));
         }
-        let Some(Found { real, entry: Entry::Folder }) = self.walk(self.disk.root.clone(), Path::new(path), &mut 0)?
+        let Some(Found {
+            real,
+            entry: Entry::Folder,
+        }) = self.walk(self.disk.root.clone(), Path::new(path), &mut 0)?
         else {
             return Ok(None);
         };
@@ -97,7 +124,10 @@ impl View {
     }
 
     fn walk(&self, start: PathBuf, path: &Path, links: &mut u32) -> Result<Option<Found>> {
-        let mut at = Found { real: start, entry: Entry::Folder };
+        let mut at = Found {
+            real: start,
+            entry: Entry::Folder,
+        };
         for part in path.components() {
             match part {
                 _ if !matches!(at.entry, Entry::Folder) => return Ok(None),
@@ -106,7 +136,9 @@ impl View {
                 Component::RootDir | Component::Prefix(_) => at.real.push(part),
                 Component::Normal(name) => {
                     at.real.push(name);
-                    let Some(next) = self.step(at.real, links)? else { return Ok(None) };
+                    let Some(next) = self.step(at.real, links)? else {
+                        return Ok(None);
+                    };
                     at = next;
                 }
             }
@@ -123,10 +155,15 @@ impl View {
             (_, Some(overlay)) => overlay.entry(&real)?,
             (_, None) => self.disk.entry(&real)?,
         };
-        let Some(Entry::Link(target)) = entry else { return Ok(entry.map(|entry| Found { real, entry })) };
+        let Some(Entry::Link(target)) = entry else {
+            return Ok(entry.map(|entry| Found { real, entry }));
+        };
         *links += 1;
         if *links > MOST_LINKS {
-            return Err(Error::new(format!("the link {} leads back to itself", self.disk.relative(&real))));
+            return Err(Error::new(format!(
+                "the link {} leads back to itself",
+                self.disk.relative(&real)
+            )));
         }
         let found = self.walk(real.parent().unwrap_or(&real).to_owned(), &target, links)?;
         if let Some(Found { real: folder, .. }) = &found
@@ -140,14 +177,23 @@ impl View {
     }
 
     fn allows(&self, real: &Path) -> bool {
-        self.disk.encloses(real) || self.packages.read().iter().any(|package| real.starts_with(package))
+        self.disk.encloses(real)
+            || self
+                .packages
+                .read()
+                .iter()
+                .any(|package| real.starts_with(package))
     }
 
     fn confine(&self, real: &Path, path: &str) -> Result<()> {
         if self.allows(real) {
             return Ok(());
         }
-        let limit = if self.disk.repository.is_some() { "the repository's files" } else { "the project's folder" };
+        let limit = if self.disk.repository.is_some() {
+            "the repository's files"
+        } else {
+            "the project's folder"
+        };
         Err(Error::new(format!("{path} leads outside {limit}"))
             .help("rowcall reads nothing from elsewhere on the machine: move it inside, or install it as a package"))
     }

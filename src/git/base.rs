@@ -27,8 +27,10 @@ impl Repository {
     /// The first hint that can be followed, fetching what a shallow clone lacks.
     pub fn base(&self, hints: &[BaseHint]) -> Result<Base> {
         if self.head.is_none() {
-            return Err(Error::new("the repository has no commit yet, so there is no base to compare with")
-                .help("pass --all to check the whole project"));
+            return Err(Error::new(
+                "the repository has no commit yet, so there is no base to compare with",
+            )
+            .help("pass --all to check the whole project"));
         }
         let mut first_problem = None;
         for hint in hints {
@@ -52,7 +54,10 @@ impl Repository {
             },
             BaseHint::DefaultBranch => {
                 let name = self.default_branch()?;
-                (self.merge_base(&name)?, name.strip_prefix("origin/").unwrap_or(&name).to_owned())
+                (
+                    self.merge_base(&name)?,
+                    name.strip_prefix("origin/").unwrap_or(&name).to_owned(),
+                )
             }
         };
         Ok(Base { commit, label })
@@ -62,26 +67,46 @@ impl Repository {
     fn parents(&self) -> Result<Vec<String>> {
         let commit = self.git.line(["cat-file", "commit", "HEAD"])?;
         let header = commit.lines().take_while(|line| !line.is_empty());
-        Ok(header.filter_map(|line| line.strip_prefix("parent ")).map(str::to_owned).collect())
+        Ok(header
+            .filter_map(|line| line.strip_prefix("parent "))
+            .map(str::to_owned)
+            .collect())
     }
 
     /// A local branch is the last resort: it may hold unpushed work, and some CI systems leave it at HEAD.
     fn default_branch(&self) -> Result<String> {
         let advertised = || {
-            let reply = self.git.line(["ls-remote", "--symref", "origin", "HEAD"]).ok()?;
-            Some(format!("origin/{}", reply.strip_prefix("ref: refs/heads/")?.split('\t').next()?))
+            let reply = self
+                .git
+                .line(["ls-remote", "--symref", "origin", "HEAD"])
+                .ok()?;
+            Some(format!(
+                "origin/{}",
+                reply.strip_prefix("ref: refs/heads/")?.split('\t').next()?
+            ))
         };
-        self.first_of(&["refs/remotes/origin/HEAD", "refs/remotes/origin/main", "refs/remotes/origin/master"])
-            .or_else(advertised)
-            .or_else(|| self.first_of(&["refs/heads/main", "refs/heads/master"]))
-            .ok_or_else(|| Error::new("cannot find the default branch"))
+        self.first_of(&[
+            "refs/remotes/origin/HEAD",
+            "refs/remotes/origin/main",
+            "refs/remotes/origin/master",
+        ])
+        .or_else(advertised)
+        .or_else(|| self.first_of(&["refs/heads/main", "refs/heads/master"]))
+        .ok_or_else(|| Error::new("cannot find the default branch"))
     }
 
     /// The short name of the first ref that exists, or of the one that it points to.
     fn first_of(&self, refs: &[&str]) -> Option<String> {
         let format = "--format=%(refname) %(if)%(symref)%(then)%(symref:lstrip=2)%(else)%(refname:lstrip=2)%(end)";
-        let known = self.git.line(["for-each-ref", format].iter().chain(refs)).ok()?;
-        let name_of = |wanted: &&str| known.lines().find_map(|line| line.strip_prefix(wanted)?.strip_prefix(' '));
+        let known = self
+            .git
+            .line(["for-each-ref", format].iter().chain(refs))
+            .ok()?;
+        let name_of = |wanted: &&str| {
+            known
+                .lines()
+                .find_map(|line| line.strip_prefix(wanted)?.strip_prefix(' '))
+        };
         refs.iter().find_map(name_of).map(str::to_owned)
     }
 
@@ -98,7 +123,12 @@ impl Repository {
     /// The merge base with the remote's branch. The local one stands in only if it cannot hide the whole change.
     fn remote_base(&self, branch: &str) -> Result<String> {
         self.merge_base(&format!("origin/{branch}"))
-            .or_else(|problem| self.merge_base(branch).ok().filter(|commit| !self.is_head(commit)).ok_or(problem))
+            .or_else(|problem| {
+                self.merge_base(branch)
+                    .ok()
+                    .filter(|commit| !self.is_head(commit))
+                    .ok_or(problem)
+            })
     }
 
     fn is_head(&self, commit: &str) -> bool {
@@ -107,57 +137,96 @@ impl Repository {
 
     fn commit(&self, id: &str) -> Result<String> {
         self.lookup(id).or_else(|_| {
-            self.fetch(self.shallow.then_some("--depth=1"), Some(id)).map_err(|cause| missing(id, &cause))?;
+            self.fetch(self.shallow.then_some("--depth=1"), Some(id))
+                .map_err(|cause| missing(id, &cause))?;
             self.lookup(id)
         })
     }
 
     fn lookup(&self, name: &str) -> Result<String> {
-        self.git.line(["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")])
+        self.git.line([
+            "rev-parse",
+            "--verify",
+            "--end-of-options",
+            &format!("{name}^{{commit}}"),
+        ])
     }
 
     fn merge_base(&self, name: &str) -> Result<String> {
-        let common = |other: &str| self.git.line(["merge-base", "--end-of-options", "HEAD", other]);
+        let common = |other: &str| {
+            self.git
+                .line(["merge-base", "--end-of-options", "HEAD", other])
+        };
         if let Ok(commit) = common(name) {
             return Ok(commit);
         }
         let other = self.obtain(name)?;
-        let steps: &[&str] = if self.shallow { &["--deepen=50", "--deepen=1000", "--unshallow"] } else { &[] };
+        let steps: &[&str] = if self.shallow {
+            &["--deepen=50", "--deepen=1000", "--unshallow"]
+        } else {
+            &[]
+        };
         let mut steps = steps.iter();
         loop {
             if let Ok(commit) = common(&other) {
                 return Ok(commit);
             }
-            let step =
-                steps.next().ok_or_else(|| Error::new(format!("HEAD shares no history with the base `{name}`")))?;
+            let step = steps.next().ok_or_else(|| {
+                Error::new(format!("HEAD shares no history with the base `{name}`"))
+            })?;
             self.fetch(Some(step), Some(&other)).map_err(|cause| {
-                Error::new(format!("this shallow clone does not reach back to where HEAD left `{name}`; {cause}"))
+                Error::new(format!(
+                    "this shallow clone does not reach back to where HEAD left `{name}`; {cause}"
+                ))
             })?;
         }
     }
 
     /// The commit that `name` means here or, failing that, on the remote.
     fn obtain(&self, name: &str) -> Result<String> {
-        let branch = name.strip_prefix("origin/").or(name.strip_prefix("refs/heads/")).unwrap_or(name);
+        let branch = name
+            .strip_prefix("origin/")
+            .or(name.strip_prefix("refs/heads/"))
+            .unwrap_or(name);
         let tracking = format!("refs/remotes/origin/{branch}");
         if let Ok(commit) = self.lookup(name).or_else(|_| self.lookup(&tracking)) {
             return Ok(commit);
         }
         let fetched = if name.contains(['~', '^']) {
-            self.fetch(self.shallow.then_some("--deepen=50"), None).and_then(|()| self.lookup(name))
+            self.fetch(self.shallow.then_some("--deepen=50"), None)
+                .and_then(|()| self.lookup(name))
         } else {
-            self.fetch(self.shallow.then_some("--depth=50"), Some(&format!("+{branch}:{tracking}")))
-                .and_then(|()| self.lookup(&tracking))
+            self.fetch(
+                self.shallow.then_some("--depth=50"),
+                Some(&format!("+{branch}:{tracking}")),
+            )
+            .and_then(|()| self.lookup(&tracking))
         };
         fetched.map_err(|cause| missing(name, &cause))
     }
 
     fn fetch(&self, depth: Option<&str>, wanted: Option<&str>) -> Result<()> {
-        let options = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"];
-        self.git.line(options.into_iter().chain(depth).chain(["--end-of-options", "origin"]).chain(wanted)).map(drop)
+        let options = [
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-recurse-submodules",
+            "--no-write-fetch-head",
+        ];
+        self.git
+            .line(
+                options
+                    .into_iter()
+                    .chain(depth)
+                    .chain(["--end-of-options", "origin"])
+                    .chain(wanted),
+            )
+            .map(drop)
     }
 }
 
 fn missing(name: &str, cause: &Error) -> Error {
-    Error::new(format!("the base `{name}` is not in this clone and cannot be fetched; {cause}"))
+    Error::new(format!(
+        "the base `{name}` is not in this clone and cannot be fetched; {cause}"
+    ))
 }

@@ -16,7 +16,12 @@ pub struct Blobs(Mutex<Child>);
 
 impl Blobs {
     pub fn start(git: &Git) -> Result<Self> {
-        let child = spawn(git.command().args(["cat-file", "--batch"]).stdin(Stdio::piped()).stderr(Stdio::null()))?;
+        let child = spawn(
+            git.command()
+                .args(["cat-file", "--batch"])
+                .stdin(Stdio::piped())
+                .stderr(Stdio::null()),
+        )?;
         Ok(Self(Mutex::new(child)))
     }
 
@@ -30,8 +35,12 @@ impl Blobs {
         let mut replies = BufReader::new(replies);
         let mut header = String::new();
         replies.read_line(&mut header)?;
-        let size = header.split_whitespace().nth(2).and_then(|size| size.parse().ok());
-        let size = size.ok_or_else(|| io::Error::other(format!("git does not have the object {id}")))?;
+        let size = header
+            .split_whitespace()
+            .nth(2)
+            .and_then(|size| size.parse().ok());
+        let size =
+            size.ok_or_else(|| io::Error::other(format!("git does not have the object {id}")))?;
         let mut contents = SpooledTempFile::new(KEPT_IN_MEMORY);
         io::copy(&mut replies.by_ref().take(size), &mut contents)?;
         replies.read_exact(&mut [0])?;

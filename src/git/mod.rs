@@ -26,10 +26,15 @@ pub struct Repository {
 
 impl Repository {
     pub fn open(project_dir: &Path) -> Result<Self> {
-        let project_dir = project_dir.canonicalize().context(format_args!("cannot open {}", project_dir.display()))?;
+        let project_dir = project_dir
+            .canonicalize()
+            .context(format_args!("cannot open {}", project_dir.display()))?;
         let top = top_of(&project_dir).ok_or_else(|| outside_repository(&project_dir))?;
         let within = project_dir.strip_prefix(top).unwrap_or(Path::new(""));
-        let prefix = within.iter().map(|part| part.to_string_lossy() + "/").collect();
+        let prefix = within
+            .iter()
+            .map(|part| part.to_string_lossy() + "/")
+            .collect();
         let git = Git::new(top);
         // A repository with no commit yet has no HEAD.
         let facts = git
@@ -37,7 +42,12 @@ impl Repository {
             .or_else(|_| git.line(["rev-parse", "--is-shallow-repository"]))?;
         let mut facts = facts.lines();
         let shallow = facts.next() == Some("true");
-        Ok(Self { prefix, head: facts.next().map(str::to_owned), git, shallow })
+        Ok(Self {
+            prefix,
+            head: facts.next().map(str::to_owned),
+            git,
+            shallow,
+        })
     }
 }
 
@@ -47,8 +57,11 @@ pub fn top_of(path: &Path) -> Option<&Path> {
 }
 
 pub fn outside_repository(project_dir: &Path) -> Error {
-    Error::new(format!("{} is not in a git repository, so there is no base to compare with", project_dir.display()))
-        .help("pass --all to check the whole project")
+    Error::new(format!(
+        "{} is not in a git repository, so there is no base to compare with",
+        project_dir.display()
+    ))
+    .help("pass --all to check the whole project")
 }
 
 /// Runs git at the top of one work tree.
@@ -62,16 +75,26 @@ struct Running(Child);
 
 impl Git {
     pub fn new(folder: &Path) -> Self {
-        Self { folder: folder.to_owned() }
+        Self {
+            folder: folder.to_owned(),
+        }
     }
 
     /// What the command prints, without the closing line end.
     pub fn line(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.start(arguments)?.finish()?).trim_end().to_owned())
+        Ok(String::from_utf8_lossy(&self.start(arguments)?.finish()?)
+            .trim_end()
+            .to_owned())
     }
 
     fn start(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Running> {
-        spawn(self.command().args(arguments).stdin(Stdio::null()).stderr(Stdio::piped())).map(Running)
+        spawn(
+            self.command()
+                .args(arguments)
+                .stdin(Stdio::null())
+                .stderr(Stdio::piped()),
+        )
+        .map(Running)
     }
 
     fn command(&self) -> Command {
@@ -79,11 +102,25 @@ impl Git {
         let mut trusted = std::ffi::OsString::from("safe.directory=");
         trusted.push(&self.folder);
         let mut command = Command::new("git");
-        command.current_dir(&self.folder).arg("-c").arg(trusted).stdout(Stdio::piped());
-        for setting in ["core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false", "http.lowSpeedLimit=1"] {
+        command
+            .current_dir(&self.folder)
+            .arg("-c")
+            .arg(trusted)
+            .stdout(Stdio::piped());
+        for setting in [
+            "core.fsmonitor=false",
+            "gc.auto=0",
+            "maintenance.auto=false",
+            "http.lowSpeedLimit=1",
+        ] {
             command.args(["-c", setting]);
         }
-        command.args(["-c", "http.lowSpeedTime=60", "--no-optional-locks", "--literal-pathspecs"]);
+        command.args([
+            "-c",
+            "http.lowSpeedTime=60",
+            "--no-optional-locks",
+            "--literal-pathspecs",
+        ]);
         // A git hook sets these for its own repository and folder.
         for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
             command.env_remove(inherited);
@@ -94,7 +131,10 @@ impl Git {
 }
 
 fn spawn(command: &mut Command) -> Result<Child> {
-    command.spawn().context("cannot run git").map_err(|error| error.help("install git and put it on PATH"))
+    command
+        .spawn()
+        .context("cannot run git")
+        .map_err(|error| error.help("install git and put it on PATH"))
 }
 
 impl Running {
@@ -104,7 +144,10 @@ impl Running {
             return Ok(output.stdout);
         }
         let complaint = String::from_utf8_lossy(&output.stderr);
-        let cause = complaint.lines().find_map(|line| line.strip_prefix("fatal: ")).unwrap_or(complaint.trim());
+        let cause = complaint
+            .lines()
+            .find_map(|line| line.strip_prefix("fatal: "))
+            .unwrap_or(complaint.trim());
         Err(Error::new(format!("git says: {cause}")))
     }
 }

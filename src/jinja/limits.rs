@@ -59,7 +59,10 @@ pub fn descend<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
         meter.bytes.set(0);
         match (meter.passed.take(), result) {
             // Any other failure came only from work that gave up at the limit.
-            (Some(limit), result) => Err(Error { trace: result.err().unwrap_or_default().trace, ..limit.error() }),
+            (Some(limit), result) => Err(Error {
+                trace: result.err().unwrap_or_default().trace,
+                ..limit.error()
+            }),
             (None, result) => result,
         }
     })
@@ -90,7 +93,10 @@ pub fn items_fit(items: usize) -> Result<()> {
 
 /// Counts memory that has just been taken. If it was too much, the next step fails.
 pub fn allocated(bytes: usize) {
-    let _ = require(add(|meter| &meter.bytes, bytes) <= TOTAL_BYTES, Limit::Memory);
+    let _ = require(
+        add(|meter| &meter.bytes, bytes) <= TOTAL_BYTES,
+        Limit::Memory,
+    );
 }
 
 fn add(counter: impl Fn(&Meter) -> &Cell<usize>, amount: usize) -> usize {
@@ -123,6 +129,7 @@ impl Limit {
             Self::Text => format!("makes a text of more than {} MiB", TEXT_BYTES >> 20),
             Self::Items => format!("makes a collection of more than {ITEMS} items"),
         };
-        Error::new(format!("the template {excess}")).help("look for a loop or a recursion that runs away")
+        Error::new(format!("the template {excess}"))
+            .help("look for a loop or a recursion that runs away")
     }
 }

@@ -20,12 +20,20 @@ pub fn hook_key(key: &str) -> Option<&'static str> {
 
 /// A hook as `{sql, transaction}`. It may be SQL, a mapping, or the JSON that `before_begin()` and its kin return.
 pub fn hook(written: &Data) -> Data {
-    let json = written.as_str().and_then(|text| serde_json::from_str::<serde_json::Value>(text).ok());
-    let json = json.filter(serde_json::Value::is_object).map(|json| Data::from(&json));
+    let json = written
+        .as_str()
+        .and_then(|text| serde_json::from_str::<serde_json::Value>(text).ok());
+    let json = json
+        .filter(serde_json::Value::is_object)
+        .map(|json| Data::from(&json));
     let written = json.as_ref().unwrap_or(written);
     let sql = written.get("sql").unwrap_or(written).to_string();
     let transaction = written.get("transaction").is_none_or(Data::is_true);
-    Map::from_iter([("sql".to_owned(), sql.into()), ("transaction".to_owned(), Data::Bool(transaction))]).into()
+    Map::from_iter([
+        ("sql".to_owned(), sql.into()),
+        ("transaction".to_owned(), Data::Bool(transaction)),
+    ])
+    .into()
 }
 
 /// Lays `layer` over `config`. Most settings replace the earlier value; some add to it.
@@ -33,18 +41,35 @@ pub fn merge(config: &mut Config, layer: &Map) {
     for (key, value) in layer {
         let hook_key = hook_key(key);
         let key = hook_key.unwrap_or(key.trim());
-        let slot = Arc::make_mut(&mut config.0).entry(key.to_owned()).or_default();
+        let slot = Arc::make_mut(&mut config.0)
+            .entry(key.to_owned())
+            .or_default();
         let earlier = std::mem::take(slot);
         *slot = match (key, earlier, value) {
-            (_, earlier, _) if hook_key.is_some() => {
-                Data::List(earlier.items().iter().cloned().chain(value.items().iter().map(hook)).collect())
-            }
+            (_, earlier, _) if hook_key.is_some() => Data::List(
+                earlier
+                    .items()
+                    .iter()
+                    .cloned()
+                    .chain(value.items().iter().map(hook))
+                    .collect(),
+            ),
             ("tags" | "packages", earlier, _) => {
                 let mut items = earlier.items().to_vec();
-                items.extend(value.items().iter().filter(|item| !earlier.items().contains(item)).cloned());
+                items.extend(
+                    value
+                        .items()
+                        .iter()
+                        .filter(|item| !earlier.items().contains(item))
+                        .cloned(),
+                );
                 Data::List(items)
             }
-            ("meta" | "quoting" | "column_types" | "docs" | "contract", Data::Map(mut earlier), Data::Map(later)) => {
+            (
+                "meta" | "quoting" | "column_types" | "docs" | "contract",
+                Data::Map(mut earlier),
+                Data::Map(later),
+            ) => {
                 earlier.extend(Map::clone(later));
                 Data::Map(earlier)
             }
@@ -59,8 +84,14 @@ pub fn merge(config: &mut Config, layer: &Map) {
 /// `select` replaces the earlier grantees, and `+select` adds to them.
 fn grants(mut grants: Map, later: &Map) -> Map {
     for (privilege, grantees) in later {
-        let slot = grants.entry(privilege.trim_start_matches('+').to_owned()).or_default();
-        let kept = if privilege.starts_with('+') { slot.items() } else { &[] };
+        let slot = grants
+            .entry(privilege.trim_start_matches('+').to_owned())
+            .or_default();
+        let kept = if privilege.starts_with('+') {
+            slot.items()
+        } else {
+            &[]
+        };
         *slot = Data::List([kept, grantees.items()].concat());
     }
     grants
@@ -70,29 +101,47 @@ fn grants(mut grants: Map, later: &Map) -> Map {
 pub fn finish(node: &mut Node) -> Result<()> {
     let (is_test, at, config) = (node.is_data_test(), &node.location, &mut node.config);
     for (key, value) in config.0.iter().filter(|(_, value)| **value != Data::Null) {
-        let is_one_of = |allowed: &[&str]| value.as_str().is_some_and(|text| allowed.contains(&&*text.to_lowercase()));
+        let is_one_of = |allowed: &[&str]| {
+            value
+                .as_str()
+                .is_some_and(|text| allowed.contains(&&*text.to_lowercase()))
+        };
         let expected = match key.as_str() {
-            "access" if !is_one_of(&["private", "protected", "public"]) => "`private`, `protected` or `public`",
+            "access" if !is_one_of(&["private", "protected", "public"]) => {
+                "`private`, `protected` or `public`"
+            }
             "enabled" if value.as_bool().is_none() => "true or false",
             "materialized" if value.as_str().is_none() => "text",
             "meta" | "column_types" | "contract" if value.as_map().is_none() => "a mapping",
-            "tags" if value.items().iter().any(|tag| tag.as_str().is_none()) => "text, or a list of texts",
+            "tags" if value.items().iter().any(|tag| tag.as_str().is_none()) => {
+                "text, or a list of texts"
+            }
             _ if !is_test => continue,
             "severity" if !is_one_of(&["warn", "error"]) => "`warn` or `error`",
             "store_failures" if value.as_bool().is_none() => "true or false",
-            "store_failures_as" if !is_one_of(&["table", "view", "ephemeral"]) => "`table`, `view` or `ephemeral`",
+            "store_failures_as" if !is_one_of(&["table", "view", "ephemeral"]) => {
+                "`table`, `view` or `ephemeral`"
+            }
             "where" | "fail_calc" | "warn_if" | "error_if" if value.as_str().is_none() => "text",
             _ => continue,
         };
         let help = match value {
-            Data::Str(_) if expected == "true or false" => "write it without quotes, or end its Jinja with `| as_bool`",
+            Data::Str(_) if expected == "true or false" => {
+                "write it without quotes, or end its Jinja with `| as_bool`"
+            }
             _ => "correct it here, in this node's properties or in dbt_project.yml",
         };
-        return Err(Error::new(format!("the config `{key}` must be {expected}, not {}", value.repr()))
-            .at(at)
-            .help(help));
+        return Err(Error::new(format!(
+            "the config `{key}` must be {expected}, not {}",
+            value.repr()
+        ))
+        .at(at)
+        .help(help));
     }
-    if let Some(stores) = config.text("store_failures_as").map(|kind| kind != "ephemeral") {
+    if let Some(stores) = config
+        .text("store_failures_as")
+        .map(|kind| kind != "ephemeral")
+    {
         Arc::make_mut(&mut config.0).insert("store_failures".to_owned(), Data::Bool(stores));
     }
     Ok(())
@@ -113,15 +162,27 @@ impl ConfigTree {
     }
 
     fn under(level: &Yaml, mut merged: Config) -> Self {
-        let (folders, settings): (Vec<_>, Vec<_>) =
-            level.fields().partition(|(key, field)| !key.starts_with('+') && field.value.as_map().is_some());
+        let (folders, settings): (Vec<_>, Vec<_>) = level
+            .fields()
+            .partition(|(key, field)| !key.starts_with('+') && field.value.as_map().is_some());
         let own: Map = settings
             .into_iter()
-            .map(|(key, field)| (key.strip_prefix('+').unwrap_or(key).to_owned(), field.value.to_data()))
+            .map(|(key, field)| {
+                (
+                    key.strip_prefix('+').unwrap_or(key).to_owned(),
+                    field.value.to_data(),
+                )
+            })
             .collect();
         merge(&mut merged, &own);
-        let below = folders.into_iter().map(|(key, field)| (key.to_owned(), Self::under(&field.value, merged.clone())));
-        Self { own, below: below.collect(), merged }
+        let below = folders
+            .into_iter()
+            .map(|(key, field)| (key.to_owned(), Self::under(&field.value, merged.clone())));
+        Self {
+            own,
+            below: below.collect(),
+            merged,
+        }
     }
 
     fn levels(&self, fqn: &[String]) -> impl Iterator<Item = &Self> {
@@ -152,7 +213,9 @@ mod tests {
         let mut config = Config::default();
         merge(
             &mut config,
-            &map("{tags: a, meta: {x: 1, y: 1}, pre_hook: one, grants: {select: a, insert: a}, indexes: [1]}"),
+            &map(
+                "{tags: a, meta: {x: 1, y: 1}, pre_hook: one, grants: {select: a, insert: a}, indexes: [1]}",
+            ),
         );
         let later = r#"{tags: [a, b], meta: {y: 2}, pre-hook: '{"sql": "two", "transaction": false}',
             grants: {+select: b, insert: b}, indexes: [2]}"#;
@@ -166,7 +229,8 @@ mod tests {
     fn a_mapping_is_a_folder_unless_its_key_has_a_plus() {
         let section = "{+meta: {a: 1}, shop: {schema: s, meta: {+schema: m}, marts: {+schema: t}}}";
         let tree = ConfigTree::new(&parse(section, "a.yml").unwrap());
-        let config = |fqn: &str| tree.config(&fqn.split('.').map(str::to_owned).collect::<Vec<_>>());
+        let config =
+            |fqn: &str| tree.config(&fqn.split('.').map(str::to_owned).collect::<Vec<_>>());
         assert_eq!(*config("shop.meta.x").0, map("{meta: {a: 1}, schema: m}"));
         assert_eq!(config("shop.other.marts").text("schema"), Some("s"));
         assert_eq!(config("package.marts").text("schema"), None);

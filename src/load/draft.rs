@@ -26,7 +26,11 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(node: Node, references: References) -> Self {
-        Self { node: Arc::new(node), references: references.into(), problem: None }
+        Self {
+            node: Arc::new(node),
+            references: references.into(),
+            problem: None,
+        }
     }
 }
 
@@ -54,25 +58,51 @@ impl Reader<'_> {
         location: Location,
     ) -> Node {
         let package = self.own.package.name.clone();
-        let fqn: Vec<String> =
-            std::iter::once(package.to_string()).chain(path.into_iter().map(str::to_owned)).collect();
+        let fqn: Vec<String> = std::iter::once(package.to_string())
+            .chain(path.into_iter().map(str::to_owned))
+            .collect();
         let config = self.own.configs(&kind).config(&fqn);
-        let mut node = Node { name: name.to_owned(), package, fqn, location, config, kind, ..Node::default() };
-        node.unique_id = [&[node.resource_type(), &*node.package], id].concat().join(".").into();
+        let mut node = Node {
+            name: name.to_owned(),
+            package,
+            fqn,
+            location,
+            config,
+            kind,
+            ..Node::default()
+        };
+        node.unique_id = [&[node.resource_type(), &*node.package], id]
+            .concat()
+            .join(".")
+            .into();
         node
     }
 
     /// Lays `layers` over the node's config in order and then, for a package's node, what the root project says of it.
-    pub fn configure<'m>(&self, node: &mut Node, layers: impl IntoIterator<Item = &'m Map>) -> Result<()> {
-        layers.into_iter().for_each(|layer| config::merge(&mut node.config, layer));
+    pub fn configure<'m>(
+        &self,
+        node: &mut Node,
+        layers: impl IntoIterator<Item = &'m Map>,
+    ) -> Result<()> {
+        layers
+            .into_iter()
+            .for_each(|layer| config::merge(&mut node.config, layer));
         if !self.is_root() {
-            self.root.configs(&node.kind).lay_over(&mut node.config, &node.fqn);
+            self.root
+                .configs(&node.kind)
+                .lay_over(&mut node.config, &node.fqn);
         }
         config::finish(node)?;
-        node.tags.extend(node.config.texts("tags").map(str::to_owned));
+        node.tags
+            .extend(node.config.texts("tags").map(str::to_owned));
         node.tags.sort_unstable();
         node.tags.dedup();
-        node.meta = node.config.get("meta").and_then(Data::as_map).cloned().unwrap_or_default();
+        node.meta = node
+            .config
+            .get("meta")
+            .and_then(Data::as_map)
+            .cloned()
+            .unwrap_or_default();
         Ok(())
     }
 
@@ -81,15 +111,23 @@ impl Reader<'_> {
     }
 
     pub fn render(&self, text: &str, at: &Location) -> Result<Data> {
-        self.renderer.render_property(&self.own.package.name, text, at)
+        self.renderer
+            .render_property(&self.own.package.name, text, at)
     }
 
     /// What a call written without braces, such as `ref('orders')`, refers to.
-    pub fn reference(&self, node: &Node, call: &str, at: &Location) -> Result<(Reference, Location)> {
+    pub fn reference(
+        &self,
+        node: &Node,
+        call: &str,
+        at: &Location,
+    ) -> Result<(Reference, Location)> {
         let found = self.renderer.inspect_call(node, call, at)?.references.pop();
         let (reference, _) = found.ok_or_else(|| {
             let error = Error::new(format!("`{call}` names no model or source"));
-            error.at(at).help("write `ref('model')` or `source('source', 'table')`, without braces")
+            error
+                .at(at)
+                .help("write `ref('model')` or `source('source', 'table')`, without braces")
         })?;
         Ok((reference, at.clone()))
     }
@@ -114,12 +152,25 @@ pub fn columns(entries: &[Entry]) -> Result<Vec<Column>> {
 }
 
 pub fn constraints(entry: Entry) -> Result<Vec<Data>> {
-    const TYPES: [&str; 6] = ["check", "not_null", "unique", "primary_key", "foreign_key", "custom"];
+    const TYPES: [&str; 6] = [
+        "check",
+        "not_null",
+        "unique",
+        "primary_key",
+        "foreign_key",
+        "custom",
+    ];
     let constraint = |entry: Entry| match entry.required("type")? {
         known if TYPES.contains(&known) => Ok(entry.yaml.to_data()),
-        unknown => Err(Error::new(format!("`{unknown}` is not a type of constraint"))
-            .at(&entry.location_of("type"))
-            .suggest(unknown, TYPES, &format!("use one of {}", TYPES.join(", ")))),
+        unknown => Err(
+            Error::new(format!("`{unknown}` is not a type of constraint"))
+                .at(&entry.location_of("type"))
+                .suggest(unknown, TYPES, &format!("use one of {}", TYPES.join(", "))),
+        ),
     };
-    entry.entries("constraints")?.into_iter().map(constraint).collect()
+    entry
+        .entries("constraints")?
+        .into_iter()
+        .map(constraint)
+        .collect()
 }

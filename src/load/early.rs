@@ -23,9 +23,15 @@ impl Settings<'_> {
                 render_setting(text, &self.at(value), self.vars, None)
             }
             Value::Scalar(data) => Ok(data.clone()),
-            Value::List(items) => items.iter().map(|item| self.render(item)).collect::<Result<_>>().map(Data::List),
+            Value::List(items) => items
+                .iter()
+                .map(|item| self.render(item))
+                .collect::<Result<_>>()
+                .map(Data::List),
             Value::Map(_) => {
-                let fields = value.fields().map(|(key, field)| Ok((key.to_owned(), self.field(key, &field.value)?)));
+                let fields = value
+                    .fields()
+                    .map(|(key, field)| Ok((key.to_owned(), self.field(key, &field.value)?)));
                 fields.collect::<Result<Map>>().map(Data::from)
             }
         }
@@ -33,12 +39,22 @@ impl Settings<'_> {
 
     /// The rendered value under `key`, as text.
     pub fn text(&self, mapping: &Yaml, key: &str) -> Result<Option<String>> {
-        mapping.get(key).map(|value| Ok(self.render(value)?.to_string())).transpose()
+        mapping
+            .get(key)
+            .map(|value| Ok(self.render(value)?.to_string()))
+            .transpose()
     }
 
     /// A password may hold Jinja's marks by chance. Like dbt, take it as written if it does not render.
     fn field(&self, key: &str, value: &Yaml) -> Result<Data> {
-        let is_literal = || key == "password" && value.as_str().is_some_and(|text| !text.contains("var("));
-        self.render(value).or_else(|problem| if is_literal() { Ok(value.to_data()) } else { Err(problem) })
+        let is_literal =
+            || key == "password" && value.as_str().is_some_and(|text| !text.contains("var("));
+        self.render(value).or_else(|problem| {
+            if is_literal() {
+                Ok(value.to_data())
+            } else {
+                Err(problem)
+            }
+        })
     }
 }

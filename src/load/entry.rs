@@ -39,7 +39,12 @@ impl<'a> Entry<'a> {
 
     /// The line of the key, or else of the entry.
     pub fn location_of(self, key: &str) -> Location {
-        Location::new(self.file.clone(), self.yaml.field(key).map_or(self.yaml.line, |field| field.line))
+        Location::new(
+            self.file.clone(),
+            self.yaml
+                .field(key)
+                .map_or(self.yaml.line, |field| field.line),
+        )
     }
 
     pub fn with(self, yaml: &'a Yaml) -> Self {
@@ -52,12 +57,17 @@ impl<'a> Entry<'a> {
     }
 
     pub fn mistyped(self, key: &str, expected: &str, help: &str) -> Error {
-        Error::new(format!("`{key}` must be {expected}")).at(&self.location_of(key)).help(help)
+        Error::new(format!("`{key}` must be {expected}"))
+            .at(&self.location_of(key))
+            .help(help)
     }
 
     pub fn text(self, key: &str) -> Result<Option<&'a str>> {
         let mistyped = || self.mistyped(key, "text", "put its value in quotes");
-        self.yaml.get(key).map(|value| value.as_str().ok_or_else(mistyped)).transpose()
+        self.yaml
+            .get(key)
+            .map(|value| value.as_str().ok_or_else(mistyped))
+            .transpose()
     }
 
     pub fn required(self, key: &str) -> Result<&'a str> {
@@ -73,19 +83,39 @@ impl<'a> Entry<'a> {
     }
 
     pub fn description(self) -> String {
-        self.yaml.get("description").and_then(Yaml::as_str).unwrap_or_default().to_owned()
+        self.yaml
+            .get("description")
+            .and_then(Yaml::as_str)
+            .unwrap_or_default()
+            .to_owned()
     }
 
     pub fn flag(self, key: &str) -> Result<Option<bool>> {
-        let mistyped =
-            || self.mistyped(key, "true or false", "write it without quotes, or add `| as_bool` to its Jinja");
-        self.yaml.get(key).map(|value| value.as_scalar().and_then(Data::as_bool).ok_or_else(mistyped)).transpose()
+        let mistyped = || {
+            self.mistyped(
+                key,
+                "true or false",
+                "write it without quotes, or add `| as_bool` to its Jinja",
+            )
+        };
+        self.yaml
+            .get(key)
+            .map(|value| {
+                value
+                    .as_scalar()
+                    .and_then(Data::as_bool)
+                    .ok_or_else(mistyped)
+            })
+            .transpose()
     }
 
     /// One text or a list of them.
     pub fn texts(self, key: &str) -> Result<Vec<&'a str>> {
         let mistyped = || self.mistyped(key, "a list of texts", "put each value in quotes");
-        self.items(key).iter().map(|item| item.as_str().ok_or_else(mistyped)).collect()
+        self.items(key)
+            .iter()
+            .map(|item| item.as_str().ok_or_else(mistyped))
+            .collect()
     }
 
     pub fn items(self, key: &str) -> &'a [Yaml] {
@@ -96,7 +126,9 @@ impl<'a> Entry<'a> {
     pub fn list(self, key: &str) -> Result<&'a [Yaml]> {
         match self.yaml.field(key).map(|field| &field.value.value) {
             None => Ok(&[]),
-            Some(Value::Scalar(Data::Null)) => Err(self.mistyped(key, "a list", "remove the key, or give it entries")),
+            Some(Value::Scalar(Data::Null)) => {
+                Err(self.mistyped(key, "a list", "remove the key, or give it entries"))
+            }
             Some(Value::List(items)) => Ok(items),
             Some(_) => Err(self.mistyped(key, "a list", "start each of its entries with `- `")),
         }
@@ -106,20 +138,29 @@ impl<'a> Entry<'a> {
     pub fn entries(self, key: &str) -> Result<Vec<Self>> {
         let entry = |item: &'a Yaml| match item.as_map() {
             Some(_) => Ok(self.with(item)),
-            None => Err(Error::new(format!("each entry of `{key}` must be a mapping"))
-                .at(&self.with(item).location())
-                .help("write it as `- name: …`, with a space after the colon")),
+            None => Err(
+                Error::new(format!("each entry of `{key}` must be a mapping"))
+                    .at(&self.with(item).location())
+                    .help("write it as `- name: …`, with a space after the colon"),
+            ),
         };
         self.list(key)?.iter().map(entry).collect()
     }
 
     /// A nested mapping.
     pub fn child(self, key: &str) -> Result<Self> {
-        static NOTHING: Yaml = Yaml { line: 1, value: Value::Scalar(Data::Null) };
+        static NOTHING: Yaml = Yaml {
+            line: 1,
+            value: Value::Scalar(Data::Null),
+        };
         match self.yaml.get(key) {
             None => Ok(self.with(&NOTHING)),
             Some(value) if value.as_map().is_some() => Ok(self.with(value)),
-            Some(_) => Err(self.mistyped(key, "a mapping", "indent `key: value` lines under it, with no `-`")),
+            Some(_) => Err(self.mistyped(
+                key,
+                "a mapping",
+                "indent `key: value` lines under it, with no `-`",
+            )),
         }
     }
 
@@ -129,7 +170,14 @@ impl<'a> Entry<'a> {
 
     /// These fields as they are written, and null where they are not.
     pub fn details(self, keys: &[&str]) -> Map {
-        keys.iter().map(|key| ((*key).to_owned(), self.yaml.get(key).map(Yaml::to_data).unwrap_or_default())).collect()
+        keys.iter()
+            .map(|key| {
+                (
+                    (*key).to_owned(),
+                    self.yaml.get(key).map(Yaml::to_data).unwrap_or_default(),
+                )
+            })
+            .collect()
     }
 
     /// The entry's `meta`, then its config's.
@@ -141,7 +189,10 @@ impl<'a> Entry<'a> {
 
     /// The entry's `tags`, then its config's.
     pub fn tags(self) -> Result<Vec<String>> {
-        let tags = self.texts("tags")?.into_iter().chain(self.child("config")?.texts("tags")?);
+        let tags = self
+            .texts("tags")?
+            .into_iter()
+            .chain(self.child("config")?.texts("tags")?);
         Ok(tags.map(str::to_owned).collect())
     }
 
@@ -178,7 +229,9 @@ pub struct Rendering<'a> {
 
 impl Rendering<'_> {
     pub fn apply(&self, document: Yaml) -> Result<Yaml> {
-        Ok(self.rendered(&document, &mut Vec::new())?.unwrap_or(document))
+        Ok(self
+            .rendered(&document, &mut Vec::new())?
+            .unwrap_or(document))
     }
 
     /// `None` if it holds nothing to render, as most values do.
@@ -190,13 +243,17 @@ impl Rendering<'_> {
                 copy = Some(Yaml::from_data(data, yaml.line));
             }
             Value::Scalar(date @ (Data::Date(_) | Data::DateTime(..))) => {
-                copy = Some(Yaml::from_data(date.to_string().replace(' ', "T").into(), yaml.line));
+                copy = Some(Yaml::from_data(
+                    date.to_string().replace(' ', "T").into(),
+                    yaml.line,
+                ));
             }
             Value::Scalar(_) => {}
             Value::List(items) => {
                 for (index, item) in items.iter().enumerate() {
                     if let Some(item) = self.rendered(item, keys)?
-                        && let Value::List(items) = &mut copy.get_or_insert_with(|| yaml.clone()).value
+                        && let Value::List(items) =
+                            &mut copy.get_or_insert_with(|| yaml.clone()).value
                     {
                         Arc::make_mut(items)[index] = item;
                     }
@@ -209,7 +266,8 @@ impl Rendering<'_> {
                     }
                     keys.push(key);
                     if let Some(value) = self.rendered(&field.value, keys)?
-                        && let Value::Map(mapping) = &mut copy.get_or_insert_with(|| yaml.clone()).value
+                        && let Value::Map(mapping) =
+                            &mut copy.get_or_insert_with(|| yaml.clone()).value
                     {
                         Arc::make_mut(mapping).fields[index].value = value;
                     }

@@ -11,10 +11,19 @@ pub fn draft(reader: &Reader, file: &File, entry: Entry) -> Result<Draft> {
     let (name, owner) = (entry.name()?, entry.child("owner")?);
     let kind = Kind::Exposure(Box::new(Exposure {
         kind: entry.required("type")?.to_owned(),
-        owner: owner.text("name")?.or(owner.texts("email")?.first().copied()).map(str::to_owned),
+        owner: owner
+            .text("name")?
+            .or(owner.texts("email")?.first().copied())
+            .map(str::to_owned),
         url: entry.text("url")?.map(str::to_owned),
     }));
-    let mut node = reader.node(kind, name, &[name], file.folders().chain([name]), entry.location());
+    let mut node = reader.node(
+        kind,
+        name,
+        &[name],
+        file.folders().chain([name]),
+        entry.location(),
+    );
     node.description = entry.description();
     let mut contact = Map::from_iter(["name", "email"].map(|key| (key.to_owned(), Data::Null)));
     contact.extend(entry.map("owner")?);
@@ -24,7 +33,10 @@ pub fn draft(reader: &Reader, file: &File, entry: Entry) -> Result<Draft> {
     let mut config = entry.map("config")?;
     config.insert("meta".to_owned(), entry.meta()?.into());
     reader.configure(&mut node, [&config])?;
-    let calls = entry.texts("depends_on")?.into_iter().zip(entry.items("depends_on"));
+    let calls = entry
+        .texts("depends_on")?
+        .into_iter()
+        .zip(entry.items("depends_on"));
     let references = calls
         .filter(|(call, _)| !call.trim_start().starts_with("metric"))
         .map(|(call, written)| reader.reference(&node, call, &entry.with(written).location()))

@@ -43,9 +43,16 @@ impl Tested<'_> {
     pub fn drafts(&self, reader: &Reader, entry: Entry, columns: &[Entry]) -> Result<Vec<Draft>> {
         let mut drafts = Vec::new();
         for column in columns {
-            let (name, quoted) = (column.name()?, column.flag("quote")?.unwrap_or(self.quote_columns));
+            let (name, quoted) = (
+                column.name()?,
+                column.flag("quote")?.unwrap_or(self.quote_columns),
+            );
             for test in column.tests()? {
-                let name = if quoted { format!("\"{name}\"") } else { name.to_owned() };
+                let name = if quoted {
+                    format!("\"{name}\"")
+                } else {
+                    name.to_owned()
+                };
                 drafts.push(self.draft(reader, column.with(test), Some(name), column.tags()?)?);
             }
         }
@@ -55,13 +62,22 @@ impl Tested<'_> {
         Ok(drafts)
     }
 
-    fn draft(&self, reader: &Reader, item: Entry, column: Option<String>, tags: Vec<String>) -> Result<Draft> {
+    fn draft(
+        &self,
+        reader: &Reader,
+        item: Entry,
+        column: Option<String>,
+        tags: Vec<String>,
+    ) -> Result<Draft> {
         let at = item.location();
         let mut test = read_call(item, column, reader.root.nests_arguments)?;
         let mut config = take_config(&mut test.arguments, reader, &at)?;
         let description = test.arguments.shift_remove("description");
         let own_name = test.arguments.shift_remove("name");
-        test.arguments.insert("model".to_owned(), format!("{{{{ get_where_subquery({}) }}}}", self.reference).into());
+        test.arguments.insert(
+            "model".to_owned(),
+            format!("{{{{ get_where_subquery({}) }}}}", self.reference).into(),
+        );
         test.arguments.shrink_to_fit();
         let (name, alias) = match own_name {
             Some(name) => (name.to_string(), None),
@@ -73,19 +89,39 @@ impl Tested<'_> {
 
         let hash = test_name::hash(&name, &test);
         let path = test_folders(reader, &at.file).chain([name.as_str()]);
-        let mut node = reader.node(Kind::GenericTest(Box::new(test)), &name, &[&name, &hash], path, at.clone());
-        node.description = description.as_ref().and_then(Data::as_str).unwrap_or_default().to_owned();
+        let mut node = reader.node(
+            Kind::GenericTest(Box::new(test)),
+            &name,
+            &[&name, &hash],
+            path,
+            at.clone(),
+        );
+        node.description = description
+            .as_ref()
+            .and_then(Data::as_str)
+            .unwrap_or_default()
+            .to_owned();
         node.tags = tags;
-        node.tags.extend(self.tags.iter().map(|tag| (*tag).to_owned()));
+        node.tags
+            .extend(self.tags.iter().map(|tag| (*tag).to_owned()));
         // A disabled test may call a macro that is not there, as may one whose model is disabled.
         let (inspection, problem) = match inspect(reader, &node) {
             Ok(inspection) => (inspection, None),
             Err(error) => (Inspection::default(), Some(Arc::new(error.at(&at)))),
         };
         reader.configure(&mut node, inspection.configs.iter().chain([&config]))?;
-        let others = inspection.references.into_iter().filter(|(reference, _)| *reference != self.reference);
-        let references = [(self.reference.clone(), self.location.clone())].into_iter().chain(others).collect();
-        Ok(Draft { problem, ..Draft::new(node, references) })
+        let others = inspection
+            .references
+            .into_iter()
+            .filter(|(reference, _)| *reference != self.reference);
+        let references = [(self.reference.clone(), self.location.clone())]
+            .into_iter()
+            .chain(others)
+            .collect();
+        Ok(Draft {
+            problem,
+            ..Draft::new(node, references)
+        })
     }
 }
 
@@ -102,12 +138,17 @@ fn inspect(reader: &Reader, node: &Node) -> Result<Inspection> {
             && test.column_name().is_some_and(|column| !has_jinja(column))
             && reader.renderer.test_origin(test, &node.package) == TestOrigin::Dbt
     };
-    if node.generic_test().is_some_and(is_plain) { Ok(Inspection::default()) } else { reader.renderer.inspect(node) }
+    if node.generic_test().is_some_and(is_plain) {
+        Ok(Inspection::default())
+    } else {
+        reader.renderer.inspect(node)
+    }
 }
 
 /// The test that an item calls, with everything that is written under it as arguments.
 fn read_call(item: Entry, column: Option<String>, nests_arguments: bool) -> Result<GenericTest> {
-    let refuse = |message: String, help: &str| Err(Error::new(message).at(&item.location()).help(help));
+    let refuse =
+        |message: String, help: &str| Err(Error::new(message).at(&item.location()).help(help));
     let mut fields = item.yaml.fields();
     let (called, mut arguments) = match (item.yaml.as_str(), fields.next(), fields.next()) {
         (Some(called), ..) => (called, Map::default()),
@@ -116,19 +157,36 @@ fn read_call(item: Entry, column: Option<String>, nests_arguments: bool) -> Resu
             arguments.shift_remove("test_name");
             (item.required("test_name")?, arguments)
         }
-        (_, Some((called, field)), None) if field.value.as_map().is_some() => (called, field.value.to_map()),
+        (_, Some((called, field)), None) if field.value.as_map().is_some() => {
+            (called, field.value.to_map())
+        }
         (_, Some((called, _)), None) => {
-            let help = "remove the colon, or indent `arguments:` and `config:` under the test's name";
-            return refuse(format!("the test `{called}` must be followed by a mapping"), help);
+            let help =
+                "remove the colon, or indent `arguments:` and `config:` under the test's name";
+            return refuse(
+                format!("the test `{called}` must be followed by a mapping"),
+                help,
+            );
         }
         (_, Some((called, _)), Some((beside, _))) => {
             let help = "indent the test's settings further than its name";
-            return refuse(format!("`{beside}` stands beside the test `{called}`, not under it"), help);
+            return refuse(
+                format!("`{beside}` stands beside the test `{called}`, not under it"),
+                help,
+            );
         }
-        _ => return refuse("this item names no test".to_owned(), "write a test's name, such as `- not_null`"),
+        _ => {
+            return refuse(
+                "this item names no test".to_owned(),
+                "write a test's name, such as `- not_null`",
+            );
+        }
     };
     arguments.extend(column.map(|column| ("column_name".to_owned(), column.into())));
-    match nests_arguments.then(|| arguments.shift_remove("arguments")).flatten() {
+    match nests_arguments
+        .then(|| arguments.shift_remove("arguments"))
+        .flatten()
+    {
         Some(Data::Map(nested)) => arguments.extend(*nested),
         other if !other.as_ref().is_some_and(Data::is_true) => {}
         _ => {
@@ -145,17 +203,31 @@ fn read_call(item: Entry, column: Option<String>, nests_arguments: bool) -> Resu
         );
     }
     let (name, _) = split_name(called);
-    let (namespace, test) = name.split_once('.').map_or((None, name), |(namespace, test)| (Some(namespace), test));
+    let (namespace, test) = name
+        .split_once('.')
+        .map_or((None, name), |(namespace, test)| (Some(namespace), test));
     if test.is_empty() {
-        return refuse(format!("`{called}` is not the name of a test"), "write a test's name, such as `- not_null`");
+        return refuse(
+            format!("`{called}` is not the name of a test"),
+            "write a test's name, such as `- not_null`",
+        );
     }
-    Ok(GenericTest { test: test.to_owned(), namespace: namespace.map(str::to_owned), arguments, attached: None })
+    Ok(GenericTest {
+        test: test.to_owned(),
+        namespace: namespace.map(str::to_owned),
+        arguments,
+        attached: None,
+    })
 }
 
 /// The name with which the text starts, and the rest, which dbt passes over.
 pub fn split_name(called: &str) -> (&str, &str) {
     let is_in_name = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '.');
-    called.split_at(called.find(|letter| !is_in_name(letter)).unwrap_or(called.len()))
+    called.split_at(
+        called
+            .find(|letter| !is_in_name(letter))
+            .unwrap_or(called.len()),
+    )
 }
 
 /// Moves the test's config, rendered, out of its arguments.
@@ -165,13 +237,17 @@ fn take_config(arguments: &mut Map, reader: &Reader, at: &Location) -> Result<Ma
         Some(Data::Map(config)) => *config,
         None | Some(Data::Null) => Map::default(),
         Some(_) => {
-            return Err(Error::new("`config` must be a mapping").at(at).help("indent `key: value` lines under it"));
+            return Err(Error::new("`config` must be a mapping")
+                .at(at)
+                .help("indent `key: value` lines under it"));
         }
     };
     for (key, value) in arguments.extract_if(.., |key, _| CONFIGS.contains(&key.as_str())) {
         // Beside a `config`, dbt passes over a false value, so `enabled: false` there leaves the test running.
         if (value.is_true() || !has_config) && config.insert(key.clone(), value).is_some() {
-            let error = Error::new(format!("`{key}` is set both inside this test's `config` and beside it"));
+            let error = Error::new(format!(
+                "`{key}` is set both inside this test's `config` and beside it"
+            ));
             return Err(error.at(at).help("keep the one inside `config`"));
         }
     }

@@ -34,7 +34,9 @@ impl File {
     }
 
     pub fn stem(&self) -> &str {
-        self.name().rsplit_once('.').map_or(self.name(), |(stem, _)| stem)
+        self.name()
+            .rsplit_once('.')
+            .map_or(self.name(), |(stem, _)| stem)
     }
 
     fn name(&self) -> &str {
@@ -42,8 +44,13 @@ impl File {
     }
 
     pub fn is(&self, extensions: &[&str]) -> bool {
-        let extension = self.name().rsplit_once('.').map_or("", |(_, extension)| extension);
-        extensions.iter().any(|wanted| wanted.eq_ignore_ascii_case(extension))
+        let extension = self
+            .name()
+            .rsplit_once('.')
+            .map_or("", |(_, extension)| extension);
+        extensions
+            .iter()
+            .any(|wanted| wanted.eq_ignore_ascii_case(extension))
     }
 }
 
@@ -53,12 +60,24 @@ pub fn folders_of(path: &str) -> impl Iterator<Item = &str> {
 
 impl Layout {
     pub fn new(files: &Files, settings: &Settings) -> Result<Self> {
-        let [models, seeds, snapshots, analyses, macros, tests, functions] = by_kind(files, settings)?;
+        let [models, seeds, snapshots, analyses, macros, tests, functions] =
+            by_kind(files, settings)?;
 
         let is_in = |file: &File, folder: &str| file.folders().next() == Some(folder);
-        let all = [&models, &seeds, &snapshots, &analyses, &macros, &tests, &functions].into_iter().flatten();
-        let macro_files = distinct(macros.iter().chain(tests.iter().filter(|file| is_in(file, "generic"))), &["sql"]);
-        let singular = tests.iter().filter(|file| !is_in(file, "generic") && !is_in(file, "fixtures"));
+        let all = [
+            &models, &seeds, &snapshots, &analyses, &macros, &tests, &functions,
+        ]
+        .into_iter()
+        .flatten();
+        let macro_files = distinct(
+            macros
+                .iter()
+                .chain(tests.iter().filter(|file| is_in(file, "generic"))),
+            &["sql"],
+        );
+        let singular = tests
+            .iter()
+            .filter(|file| !is_in(file, "generic") && !is_in(file, "fixtures"));
         let resource_files: Vec<(Section, File)> = [
             (Section::Models, distinct(&models, &["sql", "py"])),
             (Section::Seeds, distinct(&seeds, &["csv"])),
@@ -70,16 +89,25 @@ impl Layout {
         .flat_map(|(section, files)| files.into_iter().map(move |file| (section, file)))
         .collect();
 
-        let resources = each(&resource_files, |(section, file)| Resource::all_in(files, settings, *section, file))?;
+        let resources = each(&resource_files, |(section, file)| {
+            Resource::all_in(files, settings, *section, file)
+        })?;
         let macros = each(&macro_files, |file| {
             let text = files.text(&file.path)?.unwrap_or_default();
-            Ok(MacroFile { package: settings.package.name.clone(), path: file.path.clone(), text })
+            Ok(MacroFile {
+                package: settings.package.name.clone(),
+                path: file.path.clone(),
+                text,
+            })
         })?;
         Ok(Self {
             macros,
             resources: resources.into_iter().flatten().collect(),
             properties: distinct(all, &["yml", "yaml"]),
-            fixtures: distinct(tests.iter().filter(|file| is_in(file, "fixtures")), &["csv", "sql"]),
+            fixtures: distinct(
+                tests.iter().filter(|file| is_in(file, "fixtures")),
+                &["csv", "sql"],
+            ),
         })
     }
 }
@@ -101,19 +129,34 @@ fn by_kind(files: &Files, settings: &Settings) -> Result<[Vec<File>; 7]> {
 
 /// The files that define a package's functions.
 pub fn function_files(files: &Files, settings: &Settings) -> Result<Vec<Arc<str>>> {
-    let listed = list(files, settings, &dbtignore(files, &settings.package.folder)?, &["function-paths"], "functions")?;
-    Ok(distinct(&listed, &["sql", "py"]).into_iter().map(|file| file.path).collect())
+    let listed = list(
+        files,
+        settings,
+        &dbtignore(files, &settings.package.folder)?,
+        &["function-paths"],
+        "functions",
+    )?;
+    Ok(distinct(&listed, &["sql", "py"])
+        .into_iter()
+        .map(|file| file.path)
+        .collect())
 }
 
 /// Every file of a package that dbt reads to load it.
 pub fn all_files(files: &Files, settings: &Settings) -> Result<Vec<Arc<str>>> {
     let mut listed: Vec<File> = by_kind(files, settings)?.into_iter().flatten().collect();
-    for (folder, _) in settings.folders(&["docs-paths"], "")?.into_iter().filter(|(folder, _)| !folder.is_empty()) {
+    for (folder, _) in settings
+        .folders(&["docs-paths"], "")?
+        .into_iter()
+        .filter(|(folder, _)| !folder.is_empty())
+    {
         let paths = files.list(&format!("{}{folder}", settings.package.folder))?;
         listed.extend(paths.into_iter().map(|path| File { path, searched: 0 }));
     }
-    let mut paths: Vec<_> =
-        distinct(&listed, &["sql", "py", "csv", "yml", "yaml", "md"]).into_iter().map(|file| file.path).collect();
+    let mut paths: Vec<_> = distinct(&listed, &["sql", "py", "csv", "yml", "yaml", "md"])
+        .into_iter()
+        .map(|file| file.path)
+        .collect();
     let catalogs = format!("{}catalogs.yml", settings.package.folder);
     paths.extend(files.exists(&catalogs)?.then(|| catalogs.into()));
     paths.push(settings.file.clone());
@@ -122,39 +165,69 @@ pub fn all_files(files: &Files, settings: &Settings) -> Result<Vec<Arc<str>>> {
 
 /// The files with one of these extensions, once each even where the configured folders overlap.
 fn distinct<'a>(files: impl IntoIterator<Item = &'a File>, extensions: &[&str]) -> Vec<File> {
-    let mut files: Vec<File> = files.into_iter().filter(|file| file.is(extensions)).cloned().collect();
+    let mut files: Vec<File> = files
+        .into_iter()
+        .filter(|file| file.is(extensions))
+        .cloned()
+        .collect();
     files.sort_by(|one, other| one.path.cmp(&other.path));
     files.dedup_by(|one, other| one.path == other.path);
     files
 }
 
-fn list(files: &Files, settings: &Settings, ignored: &Gitignore, keys: &[&str], default: &str) -> Result<Vec<File>> {
+fn list(
+    files: &Files,
+    settings: &Settings,
+    ignored: &Gitignore,
+    keys: &[&str],
+    default: &str,
+) -> Result<Vec<File>> {
     let package = &settings.package.folder;
     let mut found = Vec::new();
     for (folder, at) in settings.folders(keys, default)? {
         if folder.starts_with('/') {
             let error = Error::new(format!("the folder `{folder}` is an absolute path"));
-            return Err(error
-                .at(&at)
-                .help("name it from the project's folder, so that it is the same in every checkout"));
+            return Err(error.at(&at).help(
+                "name it from the project's folder, so that it is the same in every checkout",
+            ));
         }
         let searched = package.clone() + &crate::files::prefix(&folder);
         let listed = files.list(&searched).map_err(|error| error.at(&at))?;
-        found.extend(listed.into_iter().map(|path| File { path, searched: searched.len() }).filter(|file| {
-            let is_editor_file = file.name().starts_with(['.', '#', '~']);
-            !is_editor_file && !ignored.matched_path_or_any_parents(&file.path[package.len()..], false).is_ignore()
-        }));
+        found.extend(
+            listed
+                .into_iter()
+                .map(|path| File {
+                    path,
+                    searched: searched.len(),
+                })
+                .filter(|file| {
+                    let is_editor_file = file.name().starts_with(['.', '#', '~']);
+                    !is_editor_file
+                        && !ignored
+                            .matched_path_or_any_parents(&file.path[package.len()..], false)
+                            .is_ignore()
+                }),
+        );
     }
     Ok(found)
 }
 
 fn dbtignore(files: &Files, folder: &str) -> Result<Gitignore> {
     let path = format!("{folder}.dbtignore");
-    let Some(text) = files.text(&path)? else { return Ok(Gitignore::empty()) };
+    let Some(text) = files.text(&path)? else {
+        return Ok(Gitignore::empty());
+    };
     let mut patterns = GitignoreBuilder::new(".");
     for (line, number) in text.lines().zip(1..) {
-        let locate = |error: Error| error.at(&Location::new(path.as_str(), number)).help("write it as in .gitignore");
-        patterns.add_line(None, line).context("invalid pattern").map_err(locate)?;
+        let locate = |error: Error| {
+            error
+                .at(&Location::new(path.as_str(), number))
+                .help("write it as in .gitignore")
+        };
+        patterns
+            .add_line(None, line)
+            .context("invalid pattern")
+            .map_err(locate)?;
     }
     patterns.build().context(format_args!("cannot use {path}"))
 }

@@ -11,10 +11,18 @@ use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::project::{Kind, LostTests, Node, NodeId, Package, Project, Reference};
 
-pub fn link(packages: Vec<Package>, settings: &[Settings], drafts: Vec<&mut Draft>) -> Result<Project> {
-    let (enabled, disabled): (Vec<_>, Vec<_>) = drafts.into_iter().partition(|draft| is_enabled(&draft.node));
+pub fn link(
+    packages: Vec<Package>,
+    settings: &[Settings],
+    drafts: Vec<&mut Draft>,
+) -> Result<Project> {
+    let (enabled, disabled): (Vec<_>, Vec<_>) = drafts
+        .into_iter()
+        .partition(|draft| is_enabled(&draft.node));
     // What can be referred to comes first, so that its ids stand whichever tests drop out.
-    let (mut drafts, others): (Vec<_>, Vec<_>) = enabled.into_iter().partition(|draft| draft.node.is_referable());
+    let (mut drafts, others): (Vec<_>, Vec<_>) = enabled
+        .into_iter()
+        .partition(|draft| draft.node.is_referable());
     let targets = Targets::new(settings, &drafts, &disabled);
     let mut links = drafts
         .iter()
@@ -31,14 +39,22 @@ pub fn link(packages: Vec<Package>, settings: &[Settings], drafts: Vec<&mut Draf
                 links.push(found);
                 linked.push(draft);
             }
-            Err(unresolved) if lost.excuses(draft, &unresolved, &targets) => disabled.push(unlinked(&draft.node)),
+            Err(unresolved) if lost.excuses(draft, &unresolved, &targets) => {
+                disabled.push(unlinked(&draft.node))
+            }
             Err(unresolved) => return Err(targets.explain(draft, unresolved)),
         }
     }
     drafts.extend(linked);
-    drafts.iter_mut().zip(links).for_each(|(draft, found)| attach(&mut draft.node, found));
+    drafts
+        .iter_mut()
+        .zip(links)
+        .for_each(|(draft, found)| attach(&mut draft.node, found));
 
-    let mut project = Project::new(packages, drafts.iter().map(|draft| draft.node.clone()).collect())?;
+    let mut project = Project::new(
+        packages,
+        drafts.iter().map(|draft| draft.node.clone()).collect(),
+    )?;
     refuse_shared_relation(&project)?;
     project.disabled = disabled;
     project.lost_tests = lost.all;
@@ -55,20 +71,39 @@ struct Losses {
 impl Losses {
     /// Whether the draft is a test that is simply left out. If that looks like an accident, it is recorded.
     fn excuses(&mut self, draft: &Draft, unresolved: &Unresolved, targets: &Targets) -> bool {
-        let Unresolved::Missing { index, is_disabled, error } = unresolved else { return false };
+        let Unresolved::Missing {
+            index,
+            is_disabled,
+            error,
+        } = unresolved
+        else {
+            return false;
+        };
         let node = &draft.node;
         if *is_disabled || !node.is_data_test() {
             return node.is_data_test() || (node.is_test() && *is_disabled && *index == 0);
         }
         let (reference, at) = &draft.references[*index];
         let (subject, message) = match reference {
-            Reference::Ref { name, .. } if *index == 0 && node.generic_test().is_some() => {
-                (name.clone(), format!("`{name}` has tests, but the project has no `{reference}`, so they never run"))
-            }
-            _ => (node.name.clone(), format!("the test `{}` never runs, since {}", node.name, error.message)),
+            Reference::Ref { name, .. } if *index == 0 && node.generic_test().is_some() => (
+                name.clone(),
+                format!(
+                    "`{name}` has tests, but the project has no `{reference}`, so they never run"
+                ),
+            ),
+            _ => (
+                node.name.clone(),
+                format!(
+                    "the test `{}` never runs, since {}",
+                    node.name, error.message
+                ),
+            ),
         };
         if targets.is_root(node) && self.subjects.insert(subject.clone()) {
-            self.all.push(LostTests { subject, problem: targets.suggest(Error::new(message).at(at), reference) });
+            self.all.push(LostTests {
+                subject,
+                problem: targets.suggest(Error::new(message).at(at), reference),
+            });
         }
         true
     }
@@ -82,7 +117,10 @@ fn attach(node: &mut Arc<Node>, found: Vec<NodeId>) {
         node.parents = Vec::from_iter(first);
         if let Kind::UnitTest(test) = &mut node.kind {
             test.model = first;
-            test.given.iter_mut().zip(&found[1..]).for_each(|(given, input)| given.input = *input);
+            test.given
+                .iter_mut()
+                .zip(&found[1..])
+                .for_each(|(given, input)| given.input = *input);
         }
         return;
     }
@@ -102,7 +140,10 @@ fn attach(node: &mut Arc<Node>, found: Vec<NodeId>) {
 
 /// A disabled copy, without the ids that it may have from another revision.
 fn unlinked(node: &Node) -> Node {
-    let mut node = Node { parents: Vec::new(), ..node.clone() };
+    let mut node = Node {
+        parents: Vec::new(),
+        ..node.clone()
+    };
     if is_enabled(&node) {
         Arc::make_mut(&mut node.config.0).insert("enabled".to_owned(), Data::Bool(false));
     }

@@ -86,48 +86,115 @@ impl Loader {
     pub fn load(&self, files: &Files, invocation: Arc<Invocation>) -> Result<Revision> {
         let settings = Settings::all(files, &invocation)?;
         let layouts = each(&settings, |settings| Layout::new(files, settings))?;
-        let macros = layouts.iter().flat_map(|layout| layout.macros.clone()).collect();
-        let surroundings = Surroundings { invocation: invocation.clone(), settings, macros };
-        let packages: Vec<Package> = surroundings.settings.iter().map(|settings| settings.package.clone()).collect();
+        let macros = layouts
+            .iter()
+            .flat_map(|layout| layout.macros.clone())
+            .collect();
+        let surroundings = Surroundings {
+            invocation: invocation.clone(),
+            settings,
+            macros,
+        };
+        let packages: Vec<Package> = surroundings
+            .settings
+            .iter()
+            .map(|settings| settings.package.clone())
+            .collect();
         let renderer = Renderer::new(invocation, &packages, &surroundings.macros, &self.templates)?;
-        let earlier = self.finished.lock().iter().find(|load| load.surroundings.same(&surroundings)).cloned();
+        let earlier = self
+            .finished
+            .lock()
+            .iter()
+            .find(|load| load.surroundings.same(&surroundings))
+            .cloned();
         let root = &surroundings.settings[0];
-        let readers: Vec<Reader> =
-            surroundings.settings.iter().map(|own| Reader { files, renderer: &renderer, root, own }).collect();
+        let readers: Vec<Reader> = surroundings
+            .settings
+            .iter()
+            .map(|own| Reader {
+                files,
+                renderer: &renderer,
+                root,
+                own,
+            })
+            .collect();
 
         let mut properties = read_properties(&readers, &layouts, earlier.as_deref())?;
-        let mut resources: Vec<Resource> = layouts.iter().flat_map(|layout| layout.resources.clone()).collect();
+        let mut resources: Vec<Resource> = layouts
+            .iter()
+            .flat_map(|layout| layout.resources.clone())
+            .collect();
         resources.extend(properties.iter().flat_map(|file| file.snapshots.clone()));
-        let patches = Patches::new(properties.iter().flat_map(|file| &file.patches), &resources, readers.len());
+        let patches = Patches::new(
+            properties.iter().flat_map(|file| &file.patches),
+            &resources,
+            readers.len(),
+        );
         let mut drafted = draft_resources(&readers, &resources, &patches, earlier.as_deref())?;
         let unmatched = patches.warnings;
 
-        let mut unit_tests =
-            unit_test::drafts(&readers, &layouts, &properties, drafted.iter().map(|it| &*it.draft.node))?;
+        let mut unit_tests = unit_test::drafts(
+            &readers,
+            &layouts,
+            &properties,
+            drafted.iter().map(|it| &*it.draft.node),
+        )?;
         let drafts = (drafted.iter_mut().map(|drafted| &mut drafted.draft))
             .chain(properties.iter_mut().flat_map(|file| &mut file.drafts))
             .chain(&mut unit_tests);
         let mut project = link::link(packages, &surroundings.settings, drafts.collect())?;
-        project.lost_tests.extend(properties.iter().flat_map(|file| file.lost_tests.clone()));
-        project.warnings.extend(project.lost_tests.iter().map(|lost| lost.problem.clone()).chain(unmatched));
-        project.declarations = properties.iter().flat_map(|file| file.declarations.clone()).collect();
+        project
+            .lost_tests
+            .extend(properties.iter().flat_map(|file| file.lost_tests.clone()));
+        project.warnings.extend(
+            project
+                .lost_tests
+                .iter()
+                .map(|lost| lost.problem.clone())
+                .chain(unmatched),
+        );
+        project.declarations = properties
+            .iter()
+            .flat_map(|file| file.declarations.clone())
+            .collect();
         let selectors = files.text(properties::SELECTORS_FILE)?;
-        project.selectors = properties::selectors(&readers[0], selectors.as_deref().unwrap_or_default())?;
+        project.selectors =
+            properties::selectors(&readers[0], selectors.as_deref().unwrap_or_default())?;
 
-        let properties = properties.into_iter().map(|file| (file.path.clone(), file)).collect();
-        let resources = drafted.into_iter().map(|drafted| (drafted.resource.location.clone(), drafted)).collect();
-        self.finished.lock().push(Arc::new(Load { surroundings, properties, resources, selectors }));
+        let properties = properties
+            .into_iter()
+            .map(|file| (file.path.clone(), file))
+            .collect();
+        let resources = drafted
+            .into_iter()
+            .map(|drafted| (drafted.resource.location.clone(), drafted))
+            .collect();
+        self.finished.lock().push(Arc::new(Load {
+            surroundings,
+            properties,
+            resources,
+            selectors,
+        }));
         Ok(Revision::new(project, renderer, files))
     }
 
     /// Whether anything loaded so far, the naming macros apart, names `target`. If not, another target changes only relations' names.
     pub fn depends_on_target(&self) -> bool {
         self.finished.lock().iter().any(|load| {
-            let mut texts = (load.surroundings.settings.iter().map(|settings| &settings.text))
-                .chain(load.properties.values().map(|file| &file.text))
-                .chain(load.resources.values().map(|drafted| &drafted.resource.code))
-                .chain(&load.selectors);
-            texts.any(|text| target_use::in_text(text)) || load.surroundings.macros.iter().any(target_use::in_macros)
+            let mut texts = (load
+                .surroundings
+                .settings
+                .iter()
+                .map(|settings| &settings.text))
+            .chain(load.properties.values().map(|file| &file.text))
+            .chain(
+                load.resources
+                    .values()
+                    .map(|drafted| &drafted.resource.code),
+            )
+            .chain(&load.selectors);
+            texts.any(|text| target_use::in_text(text))
+                || load.surroundings.macros.iter().any(target_use::in_macros)
         })
     }
 }
@@ -135,22 +202,35 @@ impl Loader {
 impl Surroundings {
     fn same(&self, other: &Self) -> bool {
         fn texts(of: &Surroundings) -> impl Iterator<Item = (&Arc<str>, &Arc<str>)> {
-            let settings = of.settings.iter().map(|settings| (&settings.file, &settings.text));
+            let settings = of
+                .settings
+                .iter()
+                .map(|settings| (&settings.file, &settings.text));
             settings.chain(of.macros.iter().map(|file| (&file.path, &file.text)))
         }
         Arc::ptr_eq(&self.invocation, &other.invocation) && texts(self).eq(texts(other))
     }
 }
 
-fn read_properties(readers: &[Reader], layouts: &[Layout], earlier: Option<&Load>) -> Result<Vec<Properties>> {
+fn read_properties(
+    readers: &[Reader],
+    layouts: &[Layout],
+    earlier: Option<&Load>,
+) -> Result<Vec<Properties>> {
     let mut all: Vec<Properties> = Vec::new();
     // Package by package, since the root project may override a package's sources.
     for (reader, layout) in readers.iter().zip(layouts) {
-        let overrides: Vec<_> = all.iter().flat_map(|file| &file.overrides).filter(|it| it.is_for(reader)).collect();
+        let overrides: Vec<_> = all
+            .iter()
+            .flat_map(|file| &file.overrides)
+            .filter(|it| it.is_for(reader))
+            .collect();
         let read = each(&layout.properties, |file| {
             let text = reader.files.text(&file.path)?.unwrap_or_default();
             match earlier.and_then(|load| load.properties.get(&file.path)) {
-                Some(same) if same.text == text && !same.overridden && overrides.is_empty() => Ok(same.clone()),
+                Some(same) if same.text == text && !same.overridden && overrides.is_empty() => {
+                    Ok(same.clone())
+                }
                 _ => Properties::read(reader, file, text, &overrides),
             }
         })?;
@@ -168,14 +248,28 @@ fn draft_resources<'a>(
     each(resources, |resource| {
         let described = patches.describing(resource);
         let draft = match earlier.and_then(|load| load.resources.get(&resource.location)) {
-            Some(same) if same.resource == *resource && same.described == described => same.draft.clone(),
+            Some(same) if same.resource == *resource && same.described == described => {
+                same.draft.clone()
+            }
             _ => resource.draft(&readers[resource.package], described.as_ref())?,
         };
-        Ok(Drafted { resource: resource.clone(), described, draft })
+        Ok(Drafted {
+            resource: resource.clone(),
+            described,
+            draft,
+        })
     })
 }
 
 /// Maps in parallel, and fails with the earliest item's error, so that a broken project gets the same message each time.
-fn each<'a, T: Sync, U: Send>(items: &'a [T], work: impl Fn(&'a T) -> Result<U> + Send + Sync) -> Result<Vec<U>> {
-    items.par_iter().map(work).collect::<Vec<_>>().into_iter().collect()
+fn each<'a, T: Sync, U: Send>(
+    items: &'a [T],
+    work: impl Fn(&'a T) -> Result<U> + Send + Sync,
+) -> Result<Vec<U>> {
+    items
+        .par_iter()
+        .map(work)
+        .collect::<Vec<_>>()
+        .into_iter()
+        .collect()
 }

@@ -44,25 +44,54 @@ impl Patch {
     /// The entry, and the generic tests that it declares.
     pub fn read(reader: &Reader, section: Section, entry: Entry) -> Result<(Self, Vec<Draft>)> {
         let name = entry.name()?;
-        let numbered = if section == Section::Models { entry.entries("versions")? } else { Vec::new() };
+        let numbered = if section == Section::Models {
+            entry.entries("versions")?
+        } else {
+            Vec::new()
+        };
         if numbered.len() > MOST_VERSIONS {
-            return Err(entry.mistyped("versions", &format!("at most {MOST_VERSIONS}"), "remove the retired ones"));
+            return Err(entry.mistyped(
+                "versions",
+                &format!("at most {MOST_VERSIONS}"),
+                "remove the retired ones",
+            ));
         }
         let mut versions = Vec::new();
         let mut tests = Vec::new();
-        for own in numbered.iter().copied().map(Some).chain(numbered.is_empty().then_some(None)) {
+        for own in numbered
+            .iter()
+            .copied()
+            .map(Some)
+            .chain(numbered.is_empty().then_some(None))
+        {
             let columns = columns_of(entry, own)?;
             let version = Version::read(entry, own, &columns)?;
-            if matches!(section, Section::Models | Section::Seeds | Section::Snapshots) {
+            if matches!(
+                section,
+                Section::Models | Section::Seeds | Section::Snapshots
+            ) {
                 let number = version.number.as_ref().map(Data::to_string);
                 let tested = Tested {
-                    reference: Reference::Ref { package: None, name: name.to_owned(), version: number },
+                    reference: Reference::Ref {
+                        package: None,
+                        name: name.to_owned(),
+                        version: number,
+                    },
                     location: entry.location(),
                     tags: Vec::new(),
                     quote_columns: entry.flag("quote_columns")?.unwrap_or(false),
                 };
-                let has_tests = |own: &Entry| own.yaml.get("tests").or(own.yaml.get("data_tests")).is_some();
-                tests.extend(tested.drafts(reader, own.filter(has_tests).unwrap_or(entry), &columns)?);
+                let has_tests = |own: &Entry| {
+                    own.yaml
+                        .get("tests")
+                        .or(own.yaml.get("data_tests"))
+                        .is_some()
+                };
+                tests.extend(tested.drafts(
+                    reader,
+                    own.filter(has_tests).unwrap_or(entry),
+                    &columns,
+                )?);
             }
             versions.push(version);
         }
@@ -93,9 +122,13 @@ impl Version {
         };
         let Some(own) = own else { return Ok(version) };
         let number = own.yaml.get("v").and_then(Yaml::as_scalar);
-        let number = number.ok_or_else(|| own.mistyped("v", "a number or text", "start each version with `- v: 1`"))?;
-        version.defined_in =
-            own.text("defined_in")?.map_or_else(|| format!("{}_v{number}", version.defined_in), str::to_owned);
+        let number = number.ok_or_else(|| {
+            own.mistyped("v", "a number or text", "start each version with `- v: 1`")
+        })?;
+        version.defined_in = own.text("defined_in")?.map_or_else(
+            || format!("{}_v{number}", version.defined_in),
+            str::to_owned,
+        );
         version.number = Some(number.clone());
         if own.has("description") {
             version.description = own.description();
@@ -117,7 +150,9 @@ fn config_of(entry: Entry) -> Result<Map> {
             && config.insert(key.to_owned(), value.to_data()).is_some()
         {
             let error = Error::new(format!("`{key}` is set both inside `config` and beside it"));
-            return Err(error.at(&entry.location_of(key)).help("keep the one inside `config`"));
+            return Err(error
+                .at(&entry.location_of(key))
+                .help("keep the one inside `config`"));
         }
     }
     Ok(config)
@@ -136,8 +171,13 @@ fn merge_deeply(earlier: &mut Map, later: Map) {
 /// The model's columns that a version includes, then the version's own.
 fn columns_of<'a>(entry: Entry<'a>, version: Option<Entry<'a>>) -> Result<Vec<Entry<'a>>> {
     let mut columns = entry.entries("columns")?;
-    let Some(version) = version else { return Ok(columns) };
-    let (own, filters): (Vec<_>, Vec<_>) = version.entries("columns")?.into_iter().partition(|item| item.has("name"));
+    let Some(version) = version else {
+        return Ok(columns);
+    };
+    let (own, filters): (Vec<_>, Vec<_>) = version
+        .entries("columns")?
+        .into_iter()
+        .partition(|item| item.has("name"));
     for filter in filters {
         let (included, excluded) = (filter.texts("include")?, filter.texts("exclude")?);
         let includes_all = !filter.has("include") || matches!(included[..], ["all" | "*"]);
@@ -149,16 +189,35 @@ fn columns_of<'a>(entry: Entry<'a>, version: Option<Entry<'a>>) -> Result<Vec<En
 }
 
 fn latest_version(entry: Entry, versions: &[Version]) -> Result<Option<Data>> {
-    let mut numbers = versions.iter().filter_map(|version| version.number.as_ref());
-    let Some(named) = entry.yaml.get("latest_version").map(|named| named.to_data().to_string()) else {
-        let order = |one: &&Data, other: &&Data| match (one.to_string().parse::<f64>(), other.to_string().parse()) {
+    let mut numbers = versions
+        .iter()
+        .filter_map(|version| version.number.as_ref());
+    let Some(named) = entry
+        .yaml
+        .get("latest_version")
+        .map(|named| named.to_data().to_string())
+    else {
+        let order = |one: &&Data, other: &&Data| match (
+            one.to_string().parse::<f64>(),
+            other.to_string().parse(),
+        ) {
             (Ok(one), Ok(other)) => one.total_cmp(&other),
             _ => one.to_string().cmp(&other.to_string()),
         };
         return Ok(numbers.max_by(order).cloned());
     };
-    let unknown = || entry.mistyped("latest_version", "one of the model's versions", "add it under `versions`");
-    numbers.find(|number| number.to_string() == named).cloned().map(Some).ok_or_else(unknown)
+    let unknown = || {
+        entry.mistyped(
+            "latest_version",
+            "one of the model's versions",
+            "add it under `versions`",
+        )
+    };
+    numbers
+        .find(|number| number.to_string() == named)
+        .cloned()
+        .map(Some)
+        .ok_or_else(unknown)
 }
 
 /// One version of a patch.
@@ -178,7 +237,10 @@ impl Described {
     pub fn refuse_repeat(&self) -> Result<()> {
         self.repeated_at.as_ref().map_or(Ok(()), |at| {
             let error = Error::new(format!("`{}` is described twice", self.patch.name));
-            Err(error.at(at).at(&self.patch.location).help("join the two entries into one"))
+            Err(error
+                .at(at)
+                .at(&self.patch.location)
+                .help("join the two entries into one"))
         })
     }
 }
@@ -186,7 +248,9 @@ impl Described {
 /// A patch that was read again counts as another, whatever it says.
 impl PartialEq for Described {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.patch, &other.patch) && self.index == other.index && self.repeated_at == other.repeated_at
+        Arc::ptr_eq(&self.patch, &other.patch)
+            && self.index == other.index
+            && self.repeated_at == other.repeated_at
     }
 }
 
@@ -198,21 +262,40 @@ pub struct Patches<'a> {
 }
 
 impl<'a> Patches<'a> {
-    pub fn new(patches: impl Iterator<Item = &'a Arc<Patch>>, resources: &'a [Resource], packages: usize) -> Self {
-        let known: FxHashSet<_> = resources.iter().map(|it| (it.package, it.section, &*it.name)).collect();
-        let mut all = Self { by_resource: FxHashMap::default(), warnings: Vec::new() };
+    pub fn new(
+        patches: impl Iterator<Item = &'a Arc<Patch>>,
+        resources: &'a [Resource],
+        packages: usize,
+    ) -> Self {
+        let known: FxHashSet<_> = resources
+            .iter()
+            .map(|it| (it.package, it.section, &*it.name))
+            .collect();
+        let mut all = Self {
+            by_resource: FxHashMap::default(),
+            warnings: Vec::new(),
+        };
         for patch in patches {
             for (index, version) in patch.versions.iter().enumerate() {
                 // The latest version may live in the file without a suffix, and a patch may describe another package's resource.
                 let plain = (version.number == patch.latest_version).then_some(patch.name.as_str());
                 let names = [version.defined_in.as_str()].into_iter().chain(plain);
-                let others = if version.number.is_none() { 0..packages } else { 0..0 };
+                let others = if version.number.is_none() {
+                    0..packages
+                } else {
+                    0..0
+                };
                 let packages = [patch.package].into_iter().chain(others);
-                let mut keys =
-                    packages.flat_map(|package| names.clone().map(move |name| (package, patch.section, name)));
+                let mut keys = packages.flat_map(|package| {
+                    names
+                        .clone()
+                        .map(move |name| (package, patch.section, name))
+                });
                 match keys.find(|key| known.contains(key)) {
                     Some(key) => all.assign(key, patch, index),
-                    None if patch.package == 0 && !patch.has_tests => all.warnings.push(unmatched(patch, version)),
+                    None if patch.package == 0 && !patch.has_tests => {
+                        all.warnings.push(unmatched(patch, version))
+                    }
                     None => {}
                 }
             }
@@ -223,11 +306,17 @@ impl<'a> Patches<'a> {
     fn assign(&mut self, key: (usize, Section, &'a str), patch: &Arc<Patch>, index: usize) {
         (self.by_resource.entry(key))
             .and_modify(|first| first.repeated_at = Some(patch.location.clone()))
-            .or_insert_with(|| Described { patch: patch.clone(), index, repeated_at: None });
+            .or_insert_with(|| Described {
+                patch: patch.clone(),
+                index,
+                repeated_at: None,
+            });
     }
 
     pub fn describing(&self, resource: &'a Resource) -> Option<Described> {
-        self.by_resource.get(&(resource.package, resource.section, &*resource.name)).cloned()
+        self.by_resource
+            .get(&(resource.package, resource.section, &*resource.name))
+            .cloned()
     }
 }
 

@@ -55,30 +55,63 @@ pub fn find(files: &Files, request: &Request) -> Result<Option<Profile>> {
     let personal = env::home_dir().map(|home| home.join(".dbt"));
     let folders = match request.profiles_dir {
         Some(folder) => vec![folder.to_owned()],
-        None => env::current_dir().into_iter().chain([files.root().to_owned()]).chain(personal.clone()).collect(),
+        None => env::current_dir()
+            .into_iter()
+            .chain([files.root().to_owned()])
+            .chain(personal.clone())
+            .collect(),
     };
-    let Some(folder) = folders.iter().find(|folder| folder.join(PROFILES_FILE).is_file()) else {
-        let searched =
-            request.profiles_dir.map_or("this folder, the project's or ~/.dbt".into(), Path::to_string_lossy);
+    let Some(folder) = folders
+        .iter()
+        .find(|folder| folder.join(PROFILES_FILE).is_file())
+    else {
+        let searched = request.profiles_dir.map_or(
+            "this folder, the project's or ~/.dbt".into(),
+            Path::to_string_lossy,
+        );
         let problem = Error::new(format!("there is no {PROFILES_FILE} in {searched}"));
         return unless_asked(problem.help("name the folder that holds it with --profiles-dir"));
     };
     let Some(name) = profile_name(files, request)? else {
-        return unless_asked(Error::new("dbt_project.yml names no profile").help("add `profile:`, or pass --profile"));
+        return unless_asked(
+            Error::new("dbt_project.yml names no profile")
+                .help("add `profile:`, or pass --profile"),
+        );
     };
 
     let path = folder.join(PROFILES_FILE);
-    let file = path.strip_prefix(files.root()).unwrap_or(&path).to_string_lossy();
-    let text = read_text(File::open(&path).context(format_args!("cannot read {file}"))?, &file)?;
+    let file = path
+        .strip_prefix(files.root())
+        .unwrap_or(&path)
+        .to_string_lossy();
+    let text = read_text(
+        File::open(&path).context(format_args!("cannot read {file}"))?,
+        &file,
+    )?;
     let profiles = yaml::parse(&text, &file)?;
     let Some(entry) = profiles.get(&name) else {
         let problem = Error::new(format!("{file} has no profile named `{name}`"))
             .at(&Location::new(&*file, 1))
-            .suggest(&name, profiles.fields().map(|(key, _)| key), "add it, or name another with --profile");
+            .suggest(
+                &name,
+                profiles.fields().map(|(key, _)| key),
+                "add it, or name another with --profile",
+            );
         // One's own file serves many projects, and need not know this one.
-        return if Some(folder) == personal.as_ref() { unless_asked(problem) } else { Err(problem) };
+        return if Some(folder) == personal.as_ref() {
+            unless_asked(problem)
+        } else {
+            Err(problem)
+        };
     };
-    let outputs = Outputs { name: &name, entry, settings: Settings { file: &file, vars: request.vars } };
+    let outputs = Outputs {
+        name: &name,
+        entry,
+        settings: Settings {
+            file: &file,
+            vars: request.vars,
+        },
+    };
     outputs.profile(folder, request).map(Some)
 }
 
@@ -87,7 +120,11 @@ fn profile_name(files: &Files, request: &Request) -> Result<Option<String>> {
         return Ok(Some(name.to_owned()));
     }
     let project = yaml::parse(&files.text(PROJECT_FILE)?.unwrap_or_default(), PROJECT_FILE)?;
-    Settings { file: PROJECT_FILE, vars: request.vars }.text(&project, "profile")
+    Settings {
+        file: PROJECT_FILE,
+        vars: request.vars,
+    }
+    .text(&project, "profile")
 }
 
 /// One profile's entry in the file.
@@ -101,11 +138,19 @@ impl Outputs<'_> {
     fn profile(&self, folder: &Path, request: &Request) -> Result<Profile> {
         let name = match request.target {
             Some(name) => name.to_owned(),
-            None => self.settings.text(self.entry, "target")?.unwrap_or_else(|| "default".to_owned()),
+            None => self
+                .settings
+                .text(self.entry, "target")?
+                .unwrap_or_else(|| "default".to_owned()),
         };
         let output = self.output(&name, "--target")?;
         let credentials = match request.connects {
-            true => self.settings.render(output)?.as_map().cloned().unwrap_or_default(),
+            true => self
+                .settings
+                .render(output)?
+                .as_map()
+                .cloned()
+                .unwrap_or_default(),
             false => self.what_renders(output, |_| true),
         };
         let mut target = self.target(&name, output, &credentials)?;
@@ -116,8 +161,13 @@ impl Outputs<'_> {
             target.schema.clone_from(&name);
         }
 
-        let usual = ["prod", "production"].into_iter().find(|name| self.all().any(|(known, _)| known == *name));
-        let (production, warning) = match request.production_target.or(usual).map(|name| self.production(name, &target))
+        let usual = ["prod", "production"]
+            .into_iter()
+            .find(|name| self.all().any(|(known, _)| known == *name));
+        let (production, warning) = match request
+            .production_target
+            .or(usual)
+            .map(|name| self.production(name, &target))
         {
             Some(Err(problem)) if request.production_target.is_some() => return Err(problem),
             Some(Err(cause)) => {
@@ -127,13 +177,24 @@ impl Outputs<'_> {
             found => (found.transpose()?, None),
         };
         let empty_variables = empty_variables(output);
-        Ok(Profile { folder: folder.to_owned(), target, credentials, empty_variables, production, warning })
+        Ok(Profile {
+            folder: folder.to_owned(),
+            target,
+            credentials,
+            empty_variables,
+            production,
+            warning,
+        })
     }
 
     fn production(&self, name: &str, current: &Target) -> Result<Target> {
         let output = self.output(name, "--production-target")?;
         let public = |key: &str| {
-            ["type", "threads"].iter().chain(&DATABASE_KEYS).chain(&SCHEMA_KEYS).any(|known| *known == key)
+            ["type", "threads"]
+                .iter()
+                .chain(&DATABASE_KEYS)
+                .chain(&SCHEMA_KEYS)
+                .any(|known| *known == key)
                 || is_shown(key)
         };
         let mut target = self.target(name, output, &self.what_renders(output, public))?;
@@ -151,43 +212,64 @@ impl Outputs<'_> {
     }
 
     fn all(&self) -> impl Iterator<Item = (&str, &Yaml)> {
-        self.entry.get("outputs").into_iter().flat_map(Yaml::fields).map(|(name, field)| (name, &field.value))
+        self.entry
+            .get("outputs")
+            .into_iter()
+            .flat_map(Yaml::fields)
+            .map(|(name, field)| (name, &field.value))
     }
 
     fn output(&self, name: &str, option: &str) -> Result<&Yaml> {
-        self.all().find(|(known, _)| *known == name).map(|(_, output)| output).ok_or_else(|| {
-            let known: Vec<_> = self.all().map(|(known, _)| known).collect();
-            let help = match known.is_empty() {
-                true => "describe the connection under `outputs:`".to_owned(),
-                false => format!("choose one of {} with {option}", known.join(", ")),
-            };
-            Error::new(format!("the profile `{}` has no target named `{name}`", self.name))
+        self.all()
+            .find(|(known, _)| *known == name)
+            .map(|(_, output)| output)
+            .ok_or_else(|| {
+                let known: Vec<_> = self.all().map(|(known, _)| known).collect();
+                let help = match known.is_empty() {
+                    true => "describe the connection under `outputs:`".to_owned(),
+                    false => format!("choose one of {} with {option}", known.join(", ")),
+                };
+                Error::new(format!(
+                    "the profile `{}` has no target named `{name}`",
+                    self.name
+                ))
                 .at(&self.settings.at(self.entry))
                 .help(help)
-        })
+            })
     }
 
     /// The wanted settings, without those that need a variable which is not set.
     fn what_renders(&self, output: &Yaml, wanted: impl Fn(&str) -> bool) -> Map {
         let fields = output.fields().filter(|(key, _)| wanted(key));
-        fields.filter_map(|(key, field)| Some((key.to_owned(), self.settings.render(&field.value).ok()?))).collect()
+        fields
+            .filter_map(|(key, field)| {
+                Some((key.to_owned(), self.settings.render(&field.value).ok()?))
+            })
+            .collect()
     }
 
     fn target(&self, name: &str, output: &Yaml, rendered: &Map) -> Result<Target> {
         let first = |keys: &[&str]| {
-            keys.iter().find_map(|key| rendered.get(*key).filter(|value| **value != Data::Null)).map(Data::to_string)
+            keys.iter()
+                .find_map(|key| rendered.get(*key).filter(|value| **value != Data::Null))
+                .map(Data::to_string)
         };
-        let adapter = first(&["type"]).ok_or_else(|| self.unnamed("type", &["type"], name, output))?;
+        let adapter =
+            first(&["type"]).ok_or_else(|| self.unnamed("type", &["type"], name, output))?;
         let threads = match first(&["threads"]).filter(|count| !count.is_empty()) {
             Some(count) => count.parse().map_err(|_| {
-                Error::new(format!("`threads` must be a whole number, not `{count}`")).at(&self.settings.at(output))
+                Error::new(format!("`threads` must be a whole number, not `{count}`"))
+                    .at(&self.settings.at(output))
             })?,
             None => 1,
         };
         let (mut database, mut schema) = (first(&DATABASE_KEYS), first(&SCHEMA_KEYS));
         if adapter == "duckdb" {
-            let path = first(&["path"]).filter(|path| path != ":memory:").unwrap_or_else(|| "memory".to_owned());
-            database = database.or_else(|| Some(Path::new(&path).file_stem()?.to_string_lossy().into_owned()));
+            let path = first(&["path"])
+                .filter(|path| path != ":memory:")
+                .unwrap_or_else(|| "memory".to_owned());
+            database = database
+                .or_else(|| Some(Path::new(&path).file_stem()?.to_string_lossy().into_owned()));
             schema.get_or_insert_with(|| "main".to_owned());
         }
         Ok(Target {
@@ -197,22 +279,28 @@ impl Outputs<'_> {
             database: database.unwrap_or_default(),
             schema: schema.unwrap_or_default(),
             threads,
-            details: rendered.clone().into_iter().filter(|(key, _)| is_shown(key)).collect(),
+            details: rendered
+                .clone()
+                .into_iter()
+                .filter(|(key, _)| is_shown(key))
+                .collect(),
         })
     }
 
     /// Why the target has no value under any of `keys`.
     fn unnamed(&self, what: &str, keys: &[&str], name: &str, output: &Yaml) -> Error {
         let written = keys.iter().find_map(|key| output.get(key));
-        written.and_then(|value| self.settings.render(value).err()).unwrap_or_else(|| {
-            let help = match written.map(empty_variables).unwrap_or_default().first() {
-                Some(variable) => format!("the variable {variable} is set but empty"),
-                None => format!("add `{what}:` to it"),
-            };
-            Error::new(format!("the target `{name}` names no {what}"))
-                .at(&self.settings.at(written.unwrap_or(output)))
-                .help(help)
-        })
+        written
+            .and_then(|value| self.settings.render(value).err())
+            .unwrap_or_else(|| {
+                let help = match written.map(empty_variables).unwrap_or_default().first() {
+                    Some(variable) => format!("the variable {variable} is set but empty"),
+                    None => format!("add `{what}:` to it"),
+                };
+                Error::new(format!("the target `{name}` names no {what}"))
+                    .at(&self.settings.at(written.unwrap_or(output)))
+                    .help(help)
+            })
     }
 }
 
@@ -221,8 +309,19 @@ fn is_shown(key: &str) -> bool {
 }
 
 fn empty_variables(value: &Yaml) -> Vec<String> {
-    let calls = value.as_str().into_iter().flat_map(|text| text.split("env_var").skip(1));
+    let calls = value
+        .as_str()
+        .into_iter()
+        .flat_map(|text| text.split("env_var").skip(1));
     let named = calls.filter_map(|call| call.split(['\'', '"']).nth(1));
-    let empty = named.filter(|name| env::var_os(name).is_some_and(|value| value.is_empty())).map(str::to_owned);
-    empty.chain(value.fields().flat_map(|(_, field)| empty_variables(&field.value))).collect()
+    let empty = named
+        .filter(|name| env::var_os(name).is_some_and(|value| value.is_empty()))
+        .map(str::to_owned);
+    empty
+        .chain(
+            value
+                .fields()
+                .flat_map(|(_, field)| empty_variables(&field.value)),
+        )
+        .collect()
 }

@@ -37,7 +37,12 @@ pub struct Properties {
 }
 
 impl Properties {
-    pub fn read(reader: &Reader, file: &File, text: Arc<str>, overrides: &[&Override]) -> Result<Self> {
+    pub fn read(
+        reader: &Reader,
+        file: &File,
+        text: Arc<str>,
+        overrides: &[&Override],
+    ) -> Result<Self> {
         let path = &file.path;
         let written = entry::document(&text, path)?;
         let mut all = Self {
@@ -45,11 +50,23 @@ impl Properties {
             path: path.clone(),
             text,
             overridden: !overrides.is_empty(),
-            lost_tests: if reader.is_root() { lost_tests::in_document(&written, path) } else { Vec::new() },
+            lost_tests: if reader.is_root() {
+                lost_tests::in_document(&written, path)
+            } else {
+                Vec::new()
+            },
             ..Self::default()
         };
-        let rendered = Rendering { file: path, keeps, render: &|text, at| reader.render(text, at) }.apply(written)?;
-        let document = Entry { yaml: &rendered, file: path };
+        let rendered = Rendering {
+            file: path,
+            keeps,
+            render: &|text, at| reader.render(text, at),
+        }
+        .apply(written)?;
+        let document = Entry {
+            yaml: &rendered,
+            file: path,
+        };
         for section in Section::ALL {
             for entry in document.entries(section.key())? {
                 let (patch, tests) = Patch::read(reader, section, entry)?;
@@ -70,14 +87,20 @@ impl Properties {
         for entry in document.entries("sources")? {
             match Override::read(entry)? {
                 Some(found) => all.overrides.push(found),
-                None => all.drafts.extend(source::drafts(reader, file, entry, overrides)?),
+                None => all
+                    .drafts
+                    .extend(source::drafts(reader, file, entry, overrides)?),
             }
         }
         for entry in document.entries("exposures")? {
             all.drafts.push(exposure::draft(reader, file, entry)?);
         }
         all.declarations = semantic::declarations(reader, document)?;
-        all.unit_tests = document.entries("unit_tests")?.into_iter().map(|entry| entry.yaml.clone()).collect();
+        all.unit_tests = document
+            .entries("unit_tests")?
+            .into_iter()
+            .map(|entry| entry.yaml.clone())
+            .collect();
         Ok(all)
     }
 }
@@ -100,9 +123,23 @@ fn keeps(above: &[&str], key: &str) -> bool {
 /// The entries of selectors.yml.
 pub fn selectors(reader: &Reader, text: &str) -> Result<Vec<(Data, Location)>> {
     let file = &SELECTORS_FILE.into();
-    let rendering =
-        Rendering { file, keeps: |_, key| key == "description", render: &|text, at| reader.render(text, at) };
+    let rendering = Rendering {
+        file,
+        keeps: |_, key| key == "description",
+        render: &|text, at| reader.render(text, at),
+    };
     let document = rendering.apply(entry::document(text, file)?)?;
-    let selector = |entry: Entry| entry.name().map(|_| (entry.yaml.to_data(), entry.location()));
-    Entry { yaml: &document, file }.entries("selectors")?.into_iter().map(selector).collect()
+    let selector = |entry: Entry| {
+        entry
+            .name()
+            .map(|_| (entry.yaml.to_data(), entry.location()))
+    };
+    Entry {
+        yaml: &document,
+        file,
+    }
+    .entries("selectors")?
+    .into_iter()
+    .map(selector)
+    .collect()
 }

@@ -28,8 +28,12 @@ fn calls(code: &str) -> Vec<(u32, String)> {
         match &mut open {
             Some(_) if token.starts_with('#') => {}
             Some((start, call, depth)) => {
-                let is_long_string = token.len() >= 6 && (token.starts_with("\"\"\"") || token.starts_with("'''"));
-                match token.get(3..token.len().saturating_sub(3)).filter(|_| is_long_string) {
+                let is_long_string =
+                    token.len() >= 6 && (token.starts_with("\"\"\"") || token.starts_with("'''"));
+                match token
+                    .get(3..token.len().saturating_sub(3))
+                    .filter(|_| is_long_string)
+                {
                     Some(text) => call.push_str(&serde_json::Value::from(text).to_string()),
                     None => call.push_str(token),
                 }
@@ -39,7 +43,9 @@ fn calls(code: &str) -> Vec<(u32, String)> {
                     open = None;
                 }
             }
-            None if matches!(token, "dbt.ref" | "dbt.source" | "dbt.config") && after.starts_with('(') => {
+            None if matches!(token, "dbt.ref" | "dbt.source" | "dbt.config")
+                && after.starts_with('(') =>
+            {
                 open = Some((line, token["dbt.".len()..].to_owned(), 0));
             }
             None => {}
@@ -55,7 +61,10 @@ fn token_length(code: &str) -> usize {
     if code.starts_with('#') {
         return code.find('\n').unwrap_or(code.len());
     }
-    if let Some(quote) = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quote| code.starts_with(quote)) {
+    if let Some(quote) = ["\"\"\"", "'''", "\"", "'"]
+        .into_iter()
+        .find(|quote| code.starts_with(quote))
+    {
         let mut letters = code.char_indices().skip(quote.len());
         while let Some((at, letter)) = letters.next() {
             if letter == '\\' {
@@ -66,7 +75,9 @@ fn token_length(code: &str) -> usize {
         }
         return code.len();
     }
-    let name = code.find(|letter: char| !letter.is_alphanumeric() && !"_.".contains(letter)).unwrap_or(code.len());
+    let name = code
+        .find(|letter: char| !letter.is_alphanumeric() && !"_.".contains(letter))
+        .unwrap_or(code.len());
     name.max(code.ceil_char_boundary(1))
 }
 
@@ -76,7 +87,10 @@ mod tests {
     fn finds_calls_outside_comments_and_strings() {
         let code = "'''dbt.ref('a')'''\n# dbt.ref('b')\nx = dbt.ref('c', # (\n v=2).head()\ndbt.config.get('k')\n\
             my_dbt.ref('d'); dbt.config(note='''it's )''')";
-        let expected = [(3, "ref('c', \n v=2)".to_owned()), (6, "config(note=\"it's )\")".to_owned())];
+        let expected = [
+            (3, "ref('c', \n v=2)".to_owned()),
+            (6, "config(note=\"it's )\")".to_owned()),
+        ];
         assert_eq!(super::calls(code), expected);
     }
 }

@@ -28,11 +28,25 @@ pub struct Targets<'a> {
 }
 
 impl<'a> Targets<'a> {
-    pub fn new(settings: &'a [Settings], enabled: &'a [&mut Draft], disabled: &'a [&mut Draft]) -> Self {
-        let nodes = |drafts: &'a [&mut Draft]| drafts.iter().map(|draft| &*draft.node).collect::<Vec<_>>();
+    pub fn new(
+        settings: &'a [Settings],
+        enabled: &'a [&mut Draft],
+        disabled: &'a [&mut Draft],
+    ) -> Self {
+        let nodes =
+            |drafts: &'a [&mut Draft]| drafts.iter().map(|draft| &*draft.node).collect::<Vec<_>>();
         let (enabled, disabled) = (nodes(enabled), nodes(disabled));
-        let (lookup, disabled_lookup) = (Lookup::new(enabled.iter().copied()), Lookup::new(disabled.iter().copied()));
-        Self { settings, enabled, lookup, disabled, disabled_lookup }
+        let (lookup, disabled_lookup) = (
+            Lookup::new(enabled.iter().copied()),
+            Lookup::new(disabled.iter().copied()),
+        );
+        Self {
+            settings,
+            enabled,
+            lookup,
+            disabled,
+            disabled_lookup,
+        }
     }
 
     fn node(&self, id: NodeId) -> &'a Node {
@@ -43,16 +57,26 @@ impl<'a> Targets<'a> {
     pub fn of(&self, draft: &Draft) -> Result<Vec<NodeId>, Unresolved> {
         let mut found = Vec::with_capacity(draft.references.len());
         for (index, (reference, at)) in draft.references.iter().enumerate() {
-            let id = self.lookup.resolve(reference, &draft.node.package, &self.settings[0].package, |id| self.node(id));
+            let id = self.lookup.resolve(
+                reference,
+                &draft.node.package,
+                &self.settings[0].package,
+                |id| self.node(id),
+            );
             found.push(id.ok_or_else(|| self.unresolved(index, reference, at, &draft.node))?);
         }
         if let Some(problem) = &draft.problem {
             return Err(Unresolved::Refused(Error::clone(problem)));
         }
         if !matches!(draft.node.kind, Kind::UnitTest(_)) {
-            let member = if draft.node.generic_test().is_some() { self.node(found[0]) } else { &draft.node };
+            let member = if draft.node.generic_test().is_some() {
+                self.node(found[0])
+            } else {
+                &draft.node
+            };
             for (id, (_, at)) in found.iter().zip(&*draft.references) {
-                self.check_access(&draft.node, member, self.node(*id), at).map_err(Unresolved::Refused)?;
+                self.check_access(&draft.node, member, self.node(*id), at)
+                    .map_err(Unresolved::Refused)?;
             }
         }
         Ok(found)
@@ -61,23 +85,41 @@ impl<'a> Targets<'a> {
     /// The error, with a guess at what a missing reference meant. Guessing is slow, so it waits until it is needed.
     pub fn explain(&self, draft: &Draft, unresolved: Unresolved) -> Error {
         match unresolved {
-            Unresolved::Missing { index, is_disabled: false, error } => self.suggest(error, &draft.references[index].0),
+            Unresolved::Missing {
+                index,
+                is_disabled: false,
+                error,
+            } => self.suggest(error, &draft.references[index].0),
             Unresolved::Missing { error, .. } | Unresolved::Refused(error) => error,
         }
     }
 
     pub fn suggest(&self, error: Error, reference: &Reference) -> Error {
         let (wanted, is_source, otherwise) = match reference {
-            Reference::Source { source, table } => {
-                (format!("{source}.{table}"), true, "declare the table under `sources:`, or correct its name")
-            }
+            Reference::Source { source, table } => (
+                format!("{source}.{table}"),
+                true,
+                "declare the table under `sources:`, or correct its name",
+            ),
             Reference::Ref { name, version, .. } => {
-                let label = version.as_ref().map_or_else(|| name.clone(), |version| format!("{name}.v{version}"));
-                (label, false, "if it was renamed or deleted, do the same here")
+                let label = version
+                    .as_ref()
+                    .map_or_else(|| name.clone(), |version| format!("{name}.v{version}"));
+                (
+                    label,
+                    false,
+                    "if it was renamed or deleted, do the same here",
+                )
             }
         };
-        let alike = self.enabled.iter().filter(|node| node.source().is_some() == is_source);
-        let labels: Vec<String> = alike.map(|node| node.label()).filter(|label| *label != wanted).collect();
+        let alike = self
+            .enabled
+            .iter()
+            .filter(|node| node.source().is_some() == is_source);
+        let labels: Vec<String> = alike
+            .map(|node| node.label())
+            .filter(|label| *label != wanted)
+            .collect();
         error.suggest(&wanted, labels.iter().map(String::as_str), otherwise)
     }
 
@@ -85,49 +127,92 @@ impl<'a> Targets<'a> {
         node.package == self.settings[0].package.name
     }
 
-    fn unresolved(&self, index: usize, reference: &Reference, at: &Location, node: &Node) -> Unresolved {
+    fn unresolved(
+        &self,
+        index: usize,
+        reference: &Reference,
+        at: &Location,
+        node: &Node,
+    ) -> Unresolved {
         // The node's own place adds something only when the call is in another file, such as a macro's.
-        let caller = if at.file == node.location.file { at } else { &node.location };
+        let caller = if at.file == node.location.file {
+            at
+        } else {
+            &node.location
+        };
         let refuse = |message: String| Error::new(message).at(at).at(caller);
-        let rivals: Vec<_> =
-            self.lookup.candidates(reference, |id| self.node(id)).map(|id| &*self.node(id).package).collect();
+        let rivals: Vec<_> = self
+            .lookup
+            .candidates(reference, |id| self.node(id))
+            .map(|id| &*self.node(id).package)
+            .collect();
         if !rivals.is_empty() {
-            let error = refuse(format!("`{reference}` could mean any of the packages {}", rivals.join(", ")));
-            return Unresolved::Refused(error.help("name the package, as in `ref('package', 'model')`"));
+            let error = refuse(format!(
+                "`{reference}` could mean any of the packages {}",
+                rivals.join(", ")
+            ));
+            return Unresolved::Refused(
+                error.help("name the package, as in `ref('package', 'model')`"),
+            );
         }
-        let disabled = self.disabled_lookup.candidates(reference, |id| self.disabled[id.0 as usize]).next();
+        let disabled = self
+            .disabled_lookup
+            .candidates(reference, |id| self.disabled[id.0 as usize])
+            .next();
         let error = match disabled.map(|id| self.disabled[id.0 as usize]) {
-            Some(disabled) => refuse(format!("`{reference}` names a {} that is disabled", disabled.resource_type()))
-                .help(format!("enable it, or disable `{}` too", node.label())),
+            Some(disabled) => refuse(format!(
+                "`{reference}` names a {} that is disabled",
+                disabled.resource_type()
+            ))
+            .help(format!("enable it, or disable `{}` too", node.label())),
             None => refuse(format!("`{reference}` names nothing in the project")),
         };
-        Unresolved::Missing { index, is_disabled: disabled.is_some(), error }
+        Unresolved::Missing {
+            index,
+            is_disabled: disabled.is_some(),
+            error,
+        }
     }
 
     /// `member` is the node whose group `reader` belongs to.
     fn check_access(&self, reader: &Node, member: &Node, read: &Node, at: &Location) -> Result<()> {
-        let restricts = |settings: &Settings| settings.package.name == read.package && settings.restricts_access;
+        let restricts = |settings: &Settings| {
+            settings.package.name == read.package && settings.restricts_access
+        };
         let is_shut_out = reader.package != read.package && self.settings.iter().any(restricts);
         let group = read.config.text("group");
         let reason = match read.config.text("access").unwrap_or("protected") {
             _ if !matches!(read.kind, Kind::Model(_)) => return Ok(()),
-            "private" | "protected" if is_shut_out => format!("is not public outside the package `{}`", read.package),
+            "private" | "protected" if is_shut_out => {
+                format!("is not public outside the package `{}`", read.package)
+            }
             "private" if group.is_none() || group != member.config.text("group") => {
                 "is private to its group".to_owned()
             }
             _ => return Ok(()),
         };
-        Err(Error::new(format!("`{}` cannot ref `{}`, which {reason}", reader.label(), read.label()))
-            .at(at)
-            .help("widen that model's `access`, or give both the same `group`"))
+        Err(Error::new(format!(
+            "`{}` cannot ref `{}`, which {reason}",
+            reader.label(),
+            read.label()
+        ))
+        .at(at)
+        .help("widen that model's `access`, or give both the same `group`"))
     }
 }
 
 /// Makes each seed a parent of the sources that name its table, unless it already reads them through a hook.
 pub fn add_seeds_to_sources(nodes: &[&Node], links: &mut [Vec<NodeId>]) {
     let tables = |wanted: fn(&Kind) -> bool| {
-        let nodes = (0..).map(NodeId).zip(nodes).filter(move |(_, node)| wanted(&node.kind));
-        nodes.filter_map(|(id, node)| node.relation.as_ref().map(|it| ((&it.database, it.catalog_name()), id)))
+        let nodes = (0..)
+            .map(NodeId)
+            .zip(nodes)
+            .filter(move |(_, node)| wanted(&node.kind));
+        nodes.filter_map(|(id, node)| {
+            node.relation
+                .as_ref()
+                .map(|it| ((&it.database, it.catalog_name()), id))
+        })
     };
     let seeds: FxHashMap<_, _> = tables(|kind| matches!(kind, Kind::Seed)).collect();
     for (table, source) in tables(|kind| matches!(kind, Kind::Source(_))) {

@@ -24,7 +24,13 @@ pub enum Section {
 }
 
 impl Section {
-    pub const ALL: [Self; 5] = [Self::Models, Self::Seeds, Self::Snapshots, Self::Analyses, Self::DataTests];
+    pub const ALL: [Self; 5] = [
+        Self::Models,
+        Self::Seeds,
+        Self::Snapshots,
+        Self::Analyses,
+        Self::DataTests,
+    ];
 
     pub fn key(self) -> &'static str {
         match self {
@@ -59,7 +65,11 @@ impl Resource {
             package: settings.index,
             section,
             name: file.stem().into(),
-            folders: analysis.into_iter().chain(file.folders()).map(str::to_owned).collect(),
+            folders: analysis
+                .into_iter()
+                .chain(file.folders())
+                .map(str::to_owned)
+                .collect(),
             location: Location::new(file.path.clone(), 1),
             code: Arc::default(),
             python: file.is(&["py"]),
@@ -67,7 +77,12 @@ impl Resource {
     }
 
     /// One for a file, but for snapshots, of which a file holds any number.
-    pub fn all_in(files: &Files, settings: &Settings, section: Section, file: &File) -> Result<Vec<Self>> {
+    pub fn all_in(
+        files: &Files,
+        settings: &Settings,
+        section: Section,
+        file: &File,
+    ) -> Result<Vec<Self>> {
         let mut whole = Self::of(file, settings, section);
         if section != Section::Seeds {
             whole.code = files.text(&file.path)?.unwrap_or_default();
@@ -75,31 +90,54 @@ impl Resource {
         if section != Section::Snapshots {
             return Ok(vec![whole]);
         }
-        let snapshots = blocks(&whole.code, &file.path)?.into_iter().filter(|block| block.kind == BlockKind::Snapshot);
-        Ok(Vec::from_iter(snapshots.map(|block| Self {
-            name: block.name.into(),
-            folders: file.folders().chain([file.stem()]).map(str::to_owned).collect(),
-            location: Location::new(file.path.clone(), block.body_line),
-            code: block.body.into(),
-            ..whole.clone()
+        let snapshots = blocks(&whole.code, &file.path)?
+            .into_iter()
+            .filter(|block| block.kind == BlockKind::Snapshot);
+        Ok(Vec::from_iter(snapshots.map(|block| {
+            Self {
+                name: block.name.into(),
+                folders: file
+                    .folders()
+                    .chain([file.stem()])
+                    .map(str::to_owned)
+                    .collect(),
+                location: Location::new(file.path.clone(), block.body_line),
+                code: block.body.into(),
+                ..whole.clone()
+            }
         })))
     }
 
     pub fn draft(&self, reader: &Reader, described: Option<&Described>) -> Result<Draft> {
         let mut node = self.node(reader, described);
-        let Inspection { mut references, configs } = match self.section {
+        let Inspection {
+            mut references,
+            configs,
+        } = match self.section {
             _ if self.python => python::inspect(reader, &node)?,
             _ if !has_jinja(&node.code) => Inspection::default(),
             _ => reader.renderer.inspect(&node)?,
         };
-        let python_default = self.python.then(|| Map::from_iter([("materialized".to_owned(), "table".into())]));
+        let python_default = self
+            .python
+            .then(|| Map::from_iter([("materialized".to_owned(), "table".into())]));
         let described_config = described.map(|described| &described.version().config);
-        reader.configure(&mut node, python_default.iter().chain(described_config).chain(&configs))?;
+        reader.configure(
+            &mut node,
+            python_default
+                .iter()
+                .chain(described_config)
+                .chain(&configs),
+        )?;
         if is_enabled(&node) {
             described.map_or(Ok(()), Described::refuse_repeat)?;
         }
         if is_enabled(&node) && node.is_referable() {
-            node.relation = Some(reader.renderer.relation_of(&node, &reader.renderer.invocation().target)?);
+            node.relation = Some(
+                reader
+                    .renderer
+                    .relation_of(&node, &reader.renderer.invocation().target)?,
+            );
             references.extend(indirect_references(reader, &node)?);
         }
         Ok(Draft::new(node, references))
@@ -111,8 +149,11 @@ impl Resource {
             Section::Models => Kind::Model(Box::new(Model {
                 python: self.python,
                 version: version.and_then(|version| version.number.clone()),
-                latest_version: described.and_then(|described| described.patch.latest_version.clone()),
-                constraints: version.map(|version| version.constraints.clone()).unwrap_or_default(),
+                latest_version: described
+                    .and_then(|described| described.patch.latest_version.clone()),
+                constraints: version
+                    .map(|version| version.constraints.clone())
+                    .unwrap_or_default(),
             })),
             Section::Seeds => Kind::Seed,
             Section::Snapshots => Kind::Snapshot,
@@ -120,15 +161,27 @@ impl Resource {
             Section::DataTests => Kind::SingularTest,
         };
         let name = described.map_or(&*self.name, |described| &described.patch.name);
-        let suffix = version.and_then(|version| version.number.as_ref()).map(|number| format!("v{number}"));
+        let suffix = version
+            .and_then(|version| version.number.as_ref())
+            .map(|number| format!("v{number}"));
         let id: Vec<&str> = [name].into_iter().chain(suffix.as_deref()).collect();
-        let path = self.folders.iter().map(String::as_str).chain(id.iter().copied());
+        let path = self
+            .folders
+            .iter()
+            .map(String::as_str)
+            .chain(id.iter().copied());
         Node {
             code: self.code.clone(),
             properties: described.map(|described| described.patch.location.clone()),
-            description: version.map(|version| version.description.clone()).unwrap_or_default(),
-            columns: version.map(|version| version.columns.clone()).unwrap_or_default(),
-            details: version.map(|version| version.details.clone()).unwrap_or_default(),
+            description: version
+                .map(|version| version.description.clone())
+                .unwrap_or_default(),
+            columns: version
+                .map(|version| version.columns.clone())
+                .unwrap_or_default(),
+            details: version
+                .map(|version| version.details.clone())
+                .unwrap_or_default(),
             ..reader.node(kind, name, &id, path, self.location.clone())
         }
     }
@@ -138,10 +191,18 @@ impl Resource {
 fn indirect_references(reader: &Reader, node: &Node) -> Result<References> {
     let mut references = Vec::new();
     for hook in node.all_hooks().filter(|hook| has_jinja(&hook.sql)) {
-        references.extend(reader.renderer.inspect_text(node, &hook.sql, &hook.location)?.references);
+        references.extend(
+            reader
+                .renderer
+                .inspect_text(node, &hook.sql, &hook.location)?
+                .references,
+        );
     }
     if let (Kind::Model(model), Some(at)) = (&node.kind, &node.properties) {
-        let constraints = model.constraints.iter().chain(node.columns.iter().flat_map(|column| &column.constraints));
+        let constraints = model
+            .constraints
+            .iter()
+            .chain(node.columns.iter().flat_map(|column| &column.constraints));
         for to in constraints.filter_map(|constraint| constraint.get("to").and_then(Data::as_str)) {
             references.push(reader.reference(node, to, at)?);
         }

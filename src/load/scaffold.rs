@@ -11,7 +11,13 @@ use crate::project::{Invocation, Target};
 pub fn invocation(adapter: &str, schema: &str) -> Arc<Invocation> {
     let [name, adapter, database, schema] = ["ci", adapter, "db", schema].map(str::to_owned);
     Arc::new(Invocation {
-        target: Target { name, adapter, database, schema, ..Target::default() },
+        target: Target {
+            name,
+            adapter,
+            database,
+            schema,
+            ..Target::default()
+        },
         ..Invocation::default()
     })
 }

@@ -39,13 +39,24 @@ impl Settings {
     pub fn all(files: &Files, invocation: &Invocation) -> Result<Vec<Self>> {
         let mut all = vec![Self::read(files, invocation, String::new(), 0)?];
         for (installed, at) in all[0].folders(&["packages-install-path"], "dbt_packages")? {
-            for folder in files.projects_in(&installed).map_err(|error| error.at(&at))? {
+            for folder in files
+                .projects_in(&installed)
+                .map_err(|error| error.at(&at))?
+            {
                 let settings = Self::read(files, invocation, folder, all.len())?;
-                if let Some(first) = all.iter().find(|other| other.package.name == settings.package.name) {
-                    return Err(Error::new(format!("two packages are named `{}`", first.package.name))
-                        .at(&settings.entry().location_of("name"))
-                        .at(&first.entry().location_of("name"))
-                        .help(format!("delete the folder {installed}, so that the packages are installed afresh")));
+                if let Some(first) = all
+                    .iter()
+                    .find(|other| other.package.name == settings.package.name)
+                {
+                    return Err(Error::new(format!(
+                        "two packages are named `{}`",
+                        first.package.name
+                    ))
+                    .at(&settings.entry().location_of("name"))
+                    .at(&first.entry().location_of("name"))
+                    .help(format!(
+                        "delete the folder {installed}, so that the packages are installed afresh"
+                    )));
                 }
                 all.push(settings);
             }
@@ -59,19 +70,39 @@ impl Settings {
             Error::new(format!("there is no {file} in {}", files.root().display()))
                 .help("run rowcall in the project's folder, or name it with --project-dir")
         })?;
-        let render = |text: &str, at: &Location| render_setting(text, at, &invocation.vars, Some(&invocation.target));
-        let document = Rendering { file: &file, keeps, render: &render }.apply(entry::document(&text, &file)?)?;
-        let entry = Entry { yaml: &document, file: &file };
-        let tree = |key| entry.child(key).map(|section| ConfigTree::new(section.yaml));
+        let render = |text: &str, at: &Location| {
+            render_setting(text, at, &invocation.vars, Some(&invocation.target))
+        };
+        let document = Rendering {
+            file: &file,
+            keeps,
+            render: &render,
+        }
+        .apply(entry::document(&text, &file)?)?;
+        let entry = Entry {
+            yaml: &document,
+            file: &file,
+        };
+        let tree = |key| {
+            entry
+                .child(key)
+                .map(|section| ConfigTree::new(section.yaml))
+        };
         let flags = entry.child("flags")?;
         let package = Package {
             name: entry.name()?.into(),
             version: document.get("version").map(Yaml::to_data),
             folder,
             vars: entry.map("vars")?,
-            dispatch: entry.entries("dispatch")?.into_iter().map(search_order).collect::<Result<_>>()?,
+            dispatch: entry
+                .entries("dispatch")?
+                .into_iter()
+                .map(search_order)
+                .collect::<Result<_>>()?,
             quoting: quoting(Quoting::default(), entry)?,
-            refs_prefer_own_package: flags.flag("require_ref_searches_node_package_before_root")?.unwrap_or(false),
+            refs_prefer_own_package: flags
+                .flag("require_ref_searches_node_package_before_root")?
+                .unwrap_or(false),
             flags: entry.map("flags")?,
             on_run_start: run_hooks(entry, "on-run-start"),
             on_run_end: run_hooks(entry, "on-run-end"),
@@ -80,7 +111,9 @@ impl Settings {
             index,
             package,
             restricts_access: entry.flag("restrict-access")?.unwrap_or(false),
-            nests_arguments: flags.flag("require_generic_test_arguments_property")?.unwrap_or(true),
+            nests_arguments: flags
+                .flag("require_generic_test_arguments_property")?
+                .unwrap_or(true),
             models: tree("models")?,
             seeds: tree("seeds")?,
             snapshots: tree("snapshots")?,
@@ -95,16 +128,25 @@ impl Settings {
     }
 
     fn entry(&self) -> Entry<'_> {
-        Entry { yaml: &self.document, file: &self.file }
+        Entry {
+            yaml: &self.document,
+            file: &self.file,
+        }
     }
 
     /// The folders under the first of `keys` that is set.
     pub fn folders(&self, keys: &[&str], default: &str) -> Result<Vec<Folder>> {
         let entry = self.entry();
-        Ok(match keys.iter().find(|key| entry.yaml.get(key).is_some()) {
-            Some(key) => entry.texts(key)?.into_iter().map(|path| (path.to_owned(), entry.location_of(key))).collect(),
-            None => vec![(default.to_owned(), entry.location())],
-        })
+        Ok(
+            match keys.iter().find(|key| entry.yaml.get(key).is_some()) {
+                Some(key) => entry
+                    .texts(key)?
+                    .into_iter()
+                    .map(|path| (path.to_owned(), entry.location_of(key)))
+                    .collect(),
+                None => vec![(default.to_owned(), entry.location())],
+            },
+        )
     }
 
     pub fn configs(&self, kind: &Kind) -> &ConfigTree {
@@ -123,13 +165,20 @@ impl Settings {
 /// Hooks and vars are rendered where they are used.
 fn keeps(above: &[&str], key: &str) -> bool {
     match above {
-        [] => matches!(key, "vars" | "on-run-start" | "on-run-end" | "query-comment"),
+        [] => matches!(
+            key,
+            "vars" | "on-run-start" | "on-run-end" | "query-comment"
+        ),
         _ => config::hook_key(key).is_some(),
     }
 }
 
 fn search_order(entry: Entry) -> Result<(String, Vec<String>)> {
-    let order = entry.texts("search_order")?.into_iter().map(str::to_owned).collect();
+    let order = entry
+        .texts("search_order")?
+        .into_iter()
+        .map(str::to_owned)
+        .collect();
     Ok((entry.required("macro_namespace")?.to_owned(), order))
 }
 

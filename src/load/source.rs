@@ -21,8 +21,14 @@ pub struct Override {
 
 impl Override {
     pub fn read(entry: Entry) -> Result<Option<Self>> {
-        let Some(package) = entry.text("overrides")? else { return Ok(None) };
-        Ok(Some(Self { package: package.to_owned(), source: entry.name()?.to_owned(), yaml: entry.yaml.clone() }))
+        let Some(package) = entry.text("overrides")? else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            package: package.to_owned(),
+            source: entry.name()?.to_owned(),
+            yaml: entry.yaml.clone(),
+        }))
     }
 
     pub fn is_for(&self, reader: &Reader) -> bool {
@@ -34,8 +40,15 @@ impl Override {
 fn overridden(original: &Yaml, replacement: Option<&Yaml>) -> Yaml {
     let mut yaml = original.clone();
     if let Value::Map(mapping) = &mut yaml.value {
-        for (key, field) in replacement.into_iter().flat_map(Yaml::fields).filter(|(key, _)| *key != "tables") {
-            let field = Field { line: original.line, value: Yaml::from_data(field.value.to_data(), original.line) };
+        for (key, field) in replacement
+            .into_iter()
+            .flat_map(Yaml::fields)
+            .filter(|(key, _)| *key != "tables")
+        {
+            let field = Field {
+                line: original.line,
+                value: Yaml::from_data(field.value.to_data(), original.line),
+            };
             let fields = &mut Arc::make_mut(mapping).fields;
             if matches!(key, "tests" | "data_tests") {
                 fields.retain(|key, _| !matches!(key.as_str(), "tests" | "data_tests"));
@@ -46,15 +59,27 @@ fn overridden(original: &Yaml, replacement: Option<&Yaml>) -> Yaml {
     yaml
 }
 
-pub fn drafts(reader: &Reader, file: &File, entry: Entry, overrides: &[&Override]) -> Result<Vec<Draft>> {
+pub fn drafts(
+    reader: &Reader,
+    file: &File,
+    entry: Entry,
+    overrides: &[&Override],
+) -> Result<Vec<Draft>> {
     let name = entry.name()?;
-    let replacement = overrides.iter().find(|it| it.source == name).map(|it| &it.yaml);
+    let replacement = overrides
+        .iter()
+        .find(|it| it.source == name)
+        .map(|it| &it.yaml);
     let source = overridden(entry.yaml, replacement);
-    let replaced_tables = replacement.and_then(|it| it.get("tables")).map_or(&[][..], Yaml::items);
+    let replaced_tables = replacement
+        .and_then(|it| it.get("tables"))
+        .map_or(&[][..], Yaml::items);
     let mut drafts = Vec::new();
     for table in entry.entries("tables")? {
         let name = table.name()?;
-        let replacement = replaced_tables.iter().find(|it| it.get("name").and_then(Yaml::as_str) == Some(name));
+        let replacement = replaced_tables
+            .iter()
+            .find(|it| it.get("name").and_then(Yaml::as_str) == Some(name));
         drafts.extend(table_drafts(
             reader,
             file,
@@ -70,7 +95,13 @@ fn table_drafts(reader: &Reader, file: &File, source: Entry, table: Entry) -> Re
     let [source_name, name] = names;
     let columns = table.entries("columns")?;
     let kind = Kind::Source(Box::default());
-    let mut node = reader.node(kind, name, &names, file.folders().chain(names), table.location());
+    let mut node = reader.node(
+        kind,
+        name,
+        &names,
+        file.folders().chain(names),
+        table.location(),
+    );
     node.description = table.description();
     node.columns = draft::columns(&columns)?;
     node.relation = Some(relation(reader, source, table)?);
@@ -88,16 +119,28 @@ fn table_drafts(reader: &Reader, file: &File, source: Entry, table: Entry) -> Re
     node.details = table.details(&["external"]);
     node.details.extend(freshness::details(&node.config));
     node.details.extend([
-        ("loader".to_owned(), source.text("loader")?.unwrap_or_default().into()),
+        (
+            "loader".to_owned(),
+            source.text("loader")?.unwrap_or_default().into(),
+        ),
         ("source_description".to_owned(), source.description().into()),
         ("source_meta".to_owned(), source.meta()?.into()),
     ]);
     let freshness = freshness::take(&mut node.config, &node.location)?;
-    node.kind = Kind::Source(Box::new(Source { source_name: source_name.to_owned(), freshness }));
+    node.kind = Kind::Source(Box::new(Source {
+        source_name: source_name.to_owned(),
+        freshness,
+    }));
 
-    let quote_columns = table.child("quoting")?.flag("column")?.or(source.child("quoting")?.flag("column")?);
+    let quote_columns = table
+        .child("quoting")?
+        .flag("column")?
+        .or(source.child("quoting")?.flag("column")?);
     let tested = Tested {
-        reference: Reference::Source { source: source_name.to_owned(), table: name.to_owned() },
+        reference: Reference::Source {
+            source: source_name.to_owned(),
+            table: name.to_owned(),
+        },
         location: table.location(),
         tags: [source.texts("tags")?, table.texts("tags")?].concat(),
         quote_columns: quote_columns.unwrap_or(false),
@@ -110,9 +153,17 @@ fn table_drafts(reader: &Reader, file: &File, source: Entry, table: Entry) -> Re
 /// The project's own `quoting` does not apply to sources.
 fn relation(reader: &Reader, source: Entry, table: Entry) -> Result<Relation> {
     let or = |entry: Entry, key, default: &str| -> Result<String> {
-        Ok(entry.text(key)?.filter(|text| !text.is_empty()).unwrap_or(default).to_owned())
+        Ok(entry
+            .text(key)?
+            .filter(|text| !text.is_empty())
+            .unwrap_or(default)
+            .to_owned())
     };
-    let database = or(source, "database", &reader.renderer.invocation().target.database)?;
+    let database = or(
+        source,
+        "database",
+        &reader.renderer.invocation().target.database,
+    )?;
     Ok(Relation {
         database: Some(database).filter(|database| !database.is_empty()),
         schema: or(source, "schema", source.name()?)?,

@@ -3,7 +3,11 @@
 use crate::jinja::blocks;
 use crate::project::MacroFile;
 
-const NAMING_MACROS: [&str; 3] = ["generate_schema_name", "generate_database_name", "generate_alias_name"];
+const NAMING_MACROS: [&str; 3] = [
+    "generate_schema_name",
+    "generate_database_name",
+    "generate_alias_name",
+];
 
 /// Whether the word `target` stands in a Jinja tag, other than as `target.type`, which all targets share.
 pub fn in_text(text: &str) -> bool {
@@ -14,10 +18,16 @@ pub fn in_text(text: &str) -> bool {
         let (before, after) = (&text[scanned..at], &text[at + word.len()..]);
         let last = |marks: [&str; 2]| marks.iter().filter_map(|mark| before.rfind(mark)).max();
         let (opened, closed) = (last(["{{", "{%"]), last(["}}", "%}"]));
-        in_tag = if opened == closed { in_tag } else { opened > closed };
+        in_tag = if opened == closed {
+            in_tag
+        } else {
+            opened > closed
+        };
         scanned = at;
         // A nested dict's `}}` looks like the end of a tag, so the usual attributes count wherever they stand.
-        let is_read = [".name", ".schema", ".database", ".dbname", "["].iter().any(|use_| after.starts_with(use_));
+        let is_read = [".name", ".schema", ".database", ".dbname", "["]
+            .iter()
+            .any(|use_| after.starts_with(use_));
         let is_whole = !before.ends_with(is_word) && !after.starts_with(is_word);
         is_whole && (is_read || in_tag) && !after.starts_with(".type")
     })
@@ -26,8 +36,11 @@ pub fn in_text(text: &str) -> bool {
 pub fn in_macros(file: &MacroFile) -> bool {
     let names_relations = |name: &str| NAMING_MACROS.iter().any(|naming| name.ends_with(naming));
     in_text(&file.text)
-        && blocks(&file.text, &file.path)
-            .map_or(true, |blocks| blocks.iter().any(|block| !names_relations(block.name) && in_text(block.source)))
+        && blocks(&file.text, &file.path).map_or(true, |blocks| {
+            blocks
+                .iter()
+                .any(|block| !names_relations(block.name) && in_text(block.source))
+        })
 }
 
 #[cfg(test)]
@@ -36,10 +49,18 @@ mod tests {
 
     #[test]
     fn only_jinja_that_reads_the_target_counts() {
-        for text in ["{{ target.name }}", "{% set t = target %}", "{{ f({'a': {'b': 1}}, target.name) }}"] {
+        for text in [
+            "{{ target.name }}",
+            "{% set t = target %}",
+            "{{ f({'a': {'b': 1}}, target.name) }}",
+        ] {
             assert!(in_text(text), "{text}");
         }
-        for text in ["select target from {{ x }} target", "{{ target.type }}", "{{ config(target_schema='a') }}"] {
+        for text in [
+            "select target from {{ x }} target",
+            "{{ target.type }}",
+            "{{ config(target_schema='a') }}",
+        ] {
             assert!(!in_text(text), "{text}");
         }
     }

@@ -10,15 +10,26 @@ const TOO_LONG: usize = 64;
 
 /// The name of a test that has none of its own, and its alias if it needs one.
 pub fn generated(test: &GenericTest, tested: &Reference) -> (String, Option<String>) {
-    let namespace = test.namespace.as_ref().map(|namespace| format!("{namespace}_")).unwrap_or_default();
+    let namespace = test
+        .namespace
+        .as_ref()
+        .map(|namespace| format!("{namespace}_"))
+        .unwrap_or_default();
     let kind = &test.test;
     let start = match tested {
         Reference::Source { source, table } => format!("{namespace}source_{kind}_{source}_{table}"),
-        Reference::Ref { name, version: Some(version), .. } => format!("{namespace}{kind}_{name}_v{version}"),
+        Reference::Ref {
+            name,
+            version: Some(version),
+            ..
+        } => format!("{namespace}{kind}_{name}_v{version}"),
         Reference::Ref { name, .. } => format!("{namespace}{kind}_{name}"),
     };
     let mut parts = Vec::new();
-    for (_, value) in sorted(&test.arguments).into_iter().filter(|(key, _)| *key != "model") {
+    for (_, value) in sorted(&test.arguments)
+        .into_iter()
+        .filter(|(key, _)| *key != "model")
+    {
         match value {
             Data::Map(map) => parts.extend(map.values().map(name_part)),
             Data::List(items) => parts.extend(items.iter().map(name_part)),
@@ -49,7 +60,13 @@ pub fn hash(name: &str, test: &GenericTest) -> String {
     let mut printed = format!("{name}{{'kwargs': ");
     print_map(&test.arguments, &mut printed);
     let namespace = test.namespace.as_deref().unwrap_or("None");
-    printed.extend([", 'name': '", &test.test, "', 'namespace': '", namespace, "'}"]);
+    printed.extend([
+        ", 'name': '",
+        &test.test,
+        "', 'namespace': '",
+        namespace,
+        "'}",
+    ]);
     md5(&printed).split_off(22)
 }
 
@@ -73,14 +90,21 @@ fn print(value: &Data, out: &mut String) {
 fn print_map(map: &Map, out: &mut String) {
     out.push('{');
     for (index, (key, value)) in sorted(map).into_iter().enumerate() {
-        out.extend([if index == 0 { "" } else { ", " }, &Data::from(key).repr(), ": "]);
+        out.extend([
+            if index == 0 { "" } else { ", " },
+            &Data::from(key).repr(),
+            ": ",
+        ]);
         print(value, out);
     }
     out.push('}');
 }
 
 fn sorted(map: &Map) -> Vec<(&str, &Data)> {
-    let mut pairs: Vec<_> = map.iter().map(|(key, value)| (key.as_str(), value)).collect();
+    let mut pairs: Vec<_> = map
+        .iter()
+        .map(|(key, value)| (key.as_str(), value))
+        .collect();
     pairs.sort_unstable_by_key(|(key, _)| *key);
     pairs
 }

@@ -9,9 +9,19 @@ fn invocation() -> Arc<Invocation> {
     scaffold::invocation("postgres", "ci")
 }
 
-fn load_with(loader: &Loader, invocation: &Arc<Invocation>, files: &[(&str, &str)]) -> Arc<Project> {
+fn load_with(
+    loader: &Loader,
+    invocation: &Arc<Invocation>,
+    files: &[(&str, &str)],
+) -> Arc<Project> {
     let folder = scaffold::folder(files);
-    loader.load(&Files::work_tree(folder.path()).unwrap(), invocation.clone()).unwrap().project
+    loader
+        .load(
+            &Files::work_tree(folder.path()).unwrap(),
+            invocation.clone(),
+        )
+        .unwrap()
+        .project
 }
 
 fn load(files: &[(&str, &str)]) -> Arc<Project> {
@@ -19,15 +29,25 @@ fn load(files: &[(&str, &str)]) -> Arc<Project> {
 }
 
 fn node<'a>(project: &'a Project, unique_id: &str) -> &'a Node {
-    &project[project.find(unique_id).unwrap_or_else(|| panic!("no {unique_id} among {:#?}", ids(project, "")))]
+    &project[project
+        .find(unique_id)
+        .unwrap_or_else(|| panic!("no {unique_id} among {:#?}", ids(project, "")))]
 }
 
 fn ids<'a>(project: &'a Project, start: &str) -> Vec<&'a str> {
-    project.nodes().map(|(_, node)| &*node.unique_id).filter(|id| id.starts_with(start)).collect()
+    project
+        .nodes()
+        .map(|(_, node)| &*node.unique_id)
+        .filter(|id| id.starts_with(start))
+        .collect()
 }
 
 fn parents<'a>(project: &'a Project, unique_id: &str) -> Vec<&'a str> {
-    node(project, unique_id).parents.iter().map(|id| &*project[*id].unique_id).collect()
+    node(project, unique_id)
+        .parents
+        .iter()
+        .map(|id| &*project[*id].unique_id)
+        .collect()
 }
 
 fn data(text: &str) -> Data {
@@ -56,9 +76,15 @@ sources:
     let project = load(&[
         ("models/orders.sql", "select 1"),
         ("models/marts/p.yml", properties),
-        ("tests/generic/even.sql", "{% test even(model, column_name, opts) %}select 1{% endtest %}"),
+        (
+            "tests/generic/even.sql",
+            "{% test even(model, column_name, opts) %}select 1{% endtest %}",
+        ),
         ("dbt_packages/lib/dbt_project.yml", "name: lib"),
-        ("dbt_packages/lib/macros/t.sql", "{% test libtest(model, column_name) %}select 1{% endtest %}"),
+        (
+            "dbt_packages/lib/macros/t.sql",
+            "{% test libtest(model, column_name) %}select 1{% endtest %}",
+        ),
     ]);
     let long = "test.shop.even_orders__Id___1___datetime_date_2020_1_1_1_5_None_True_it_s_a_b_c_x_ny_.7f7aaaa460";
     let across = "test.shop.relationships_orders__Id___id__source_raw_a_.7f98c1ddcf";
@@ -71,10 +97,22 @@ sources:
         "test.shop.lib_source_libtest_raw_a__id_.b54dbca05d",
     ];
     assert_eq!(ids(&project, "test."), expected);
-    assert_eq!(node(&project, long).config.text("alias"), Some("even_orders_4008e3b831f6a8854cba484ea085236e"));
-    assert_eq!(node(&project, "test.shop.grain.66c9c8f6cc").fqn, ["shop", "marts", "grain"]);
-    assert_eq!(parents(&project, across), ["model.shop.orders", "source.shop.raw.a"]);
-    assert_eq!(node(&project, across).location.to_string(), "models/marts/p.yml:13");
+    assert_eq!(
+        node(&project, long).config.text("alias"),
+        Some("even_orders_4008e3b831f6a8854cba484ea085236e")
+    );
+    assert_eq!(
+        node(&project, "test.shop.grain.66c9c8f6cc").fqn,
+        ["shop", "marts", "grain"]
+    );
+    assert_eq!(
+        parents(&project, across),
+        ["model.shop.orders", "source.shop.raw.a"]
+    );
+    assert_eq!(
+        node(&project, across).location.to_string(),
+        "models/marts/p.yml:13"
+    );
 }
 
 #[test]
@@ -84,19 +122,30 @@ fn config_goes_from_project_to_properties_to_code_and_the_root_overrides_package
             "dbt_project.yml",
             "name: shop\nmodels: {+tags: top, shop: {+meta: {a: 1, b: 1}, +alias: x}, lib: {+materialized: table}}",
         ),
-        ("models/a.sql", "{{ config(tags='code', meta={'b': 3}, post_hook=after_commit('vacuum')) }}"),
+        (
+            "models/a.sql",
+            "{{ config(tags='code', meta={'b': 3}, post_hook=after_commit('vacuum')) }}",
+        ),
         (
             "models/p.yml",
             "models: [{name: a, meta: {b: 2, c: 2}, config: {alias: y}}, {name: b, config: {tags: root}}]",
         ),
         ("dbt_packages/lib/dbt_project.yml", "name: lib"),
-        ("dbt_packages/lib/models/b.sql", "{{ config(materialized='view') }}"),
+        (
+            "dbt_packages/lib/models/b.sql",
+            "{{ config(materialized='view') }}",
+        ),
     ]);
-    let expected =
-        "{tags: [top, code], meta: {a: 1, b: 3, c: 2}, alias: y, post-hook: [{sql: vacuum, transaction: false}]}";
-    assert_eq!(Data::from((*node(&project, "model.shop.a").config.0).clone()), data(expected));
+    let expected = "{tags: [top, code], meta: {a: 1, b: 3, c: 2}, alias: y, post-hook: [{sql: vacuum, transaction: false}]}";
+    assert_eq!(
+        Data::from((*node(&project, "model.shop.a").config.0).clone()),
+        data(expected)
+    );
     let packaged = node(&project, "model.lib.b");
-    assert_eq!((packaged.materialized(), &packaged.tags[..]), ("table", &["root".to_owned(), "top".to_owned()][..]));
+    assert_eq!(
+        (packaged.materialized(), &packaged.tags[..]),
+        ("table", &["root".to_owned(), "top".to_owned()][..])
+    );
 }
 
 #[test]
@@ -118,7 +167,10 @@ unit_tests:
     let project = load(&[
         ("models/people.sql", "select 1"),
         ("models/old_people.sql", "select 1"),
-        ("models/reader.sql", "{{ ref('people') }} {{ ref('people', v=1.5) }}"),
+        (
+            "models/reader.sql",
+            "{{ ref('people') }} {{ ref('people', v=1.5) }}",
+        ),
         ("models/p.yml", properties),
     ]);
     let expected = [
@@ -128,9 +180,22 @@ unit_tests:
         "test.shop.unique_people_v2_id.2727cb201c",
     ];
     assert_eq!(ids(&project, "test."), expected);
-    assert_eq!(parents(&project, "model.shop.reader"), ["model.shop.people.v2", "model.shop.people.v1.5"]);
-    assert_eq!(parents(&project, "unit_test.shop.people.u_v1.5"), ["model.shop.people.v1.5"]);
-    assert_eq!(node(&project, "model.shop.people.v1.5").relation.as_ref().unwrap().identifier, "people_v1_5");
+    assert_eq!(
+        parents(&project, "model.shop.reader"),
+        ["model.shop.people.v2", "model.shop.people.v1.5"]
+    );
+    assert_eq!(
+        parents(&project, "unit_test.shop.people.u_v1.5"),
+        ["model.shop.people.v1.5"]
+    );
+    assert_eq!(
+        node(&project, "model.shop.people.v1.5")
+            .relation
+            .as_ref()
+            .unwrap()
+            .identifier,
+        "people_v1_5"
+    );
 }
 
 #[test]
@@ -151,17 +216,30 @@ sources:
     let project = load(&[
         ("models/p.yml", properties),
         ("dbt_packages/lib/dbt_project.yml", "name: lib"),
-        ("dbt_packages/lib/models/s.yml", "sources: [{name: theirs, tables: [{name: t}]}]"),
+        (
+            "dbt_packages/lib/models/s.yml",
+            "sources: [{name: theirs, tables: [{name: t}]}]",
+        ),
     ]);
     let freshness = |id| node(&project, id).source().unwrap().freshness.clone();
-    let inherited = Freshness { loaded_at_field: Some("at".into()), filter: Some("f".into()), ..Freshness::default() };
+    let inherited = Freshness {
+        loaded_at_field: Some("at".into()),
+        filter: Some("f".into()),
+        ..Freshness::default()
+    };
     let after = |warn_after_seconds, error_after_seconds| Freshness {
         warn_after_seconds,
         error_after_seconds,
         ..inherited.clone()
     };
-    assert_eq!(freshness("source.shop.raw.a"), Some(after(Some(3600), None)));
-    assert_eq!(freshness("source.shop.raw.b"), Some(after(Some(300), Some(172_800))));
+    assert_eq!(
+        freshness("source.shop.raw.a"),
+        Some(after(Some(3600), None))
+    );
+    assert_eq!(
+        freshness("source.shop.raw.b"),
+        Some(after(Some(300), Some(172_800)))
+    );
     assert_eq!(freshness("source.shop.raw.c"), None);
     let relation = |id| node(&project, id).relation.as_ref().unwrap().to_string();
     assert_eq!(relation("source.shop.raw.a"), r#""db".ci_raw."A""#);
@@ -185,11 +263,17 @@ metrics: [{name: m, filter: \"{{ Dimension('x') }}\"}]
         ("models/drafts/broken.sql", "{{ ref('nothing') }}"),
         ("models/.#a.sql", "{{"),
         ("models/a.sql", "select 1"),
-        ("models/py.py", "def model(dbt, session):\n    return dbt.source('raw', 'codes')"),
+        (
+            "models/py.py",
+            "def model(dbt, session):\n    return dbt.source('raw', 'codes')",
+        ),
         ("models/p.yaml", properties),
         ("seeds/codes.csv", "id"),
         ("seeds/hooked.csv", "id"),
-        ("snapshots/s/all.sql", "\n{% snapshot old %}{{ ref('a') }}{% endsnapshot %}"),
+        (
+            "snapshots/s/all.sql",
+            "\n{% snapshot old %}{{ ref('a') }}{% endsnapshot %}",
+        ),
         ("analyses/look.sql", "{{ ref('old') }}"),
     ]);
     for (child, parent) in [
@@ -205,25 +289,35 @@ metrics: [{name: m, filter: \"{{ Dimension('x') }}\"}]
         assert_eq!(parents(&project, child), [parent], "{child}");
     }
     assert_eq!(project.nodes().len(), 10);
-    assert_eq!(node(&project, "seed.shop.codes").config.get("column_types"), Some(&data("description: text")));
-    assert_eq!(node(&project, "snapshot.shop.old").fqn, ["shop", "s", "all", "old"]);
+    assert_eq!(
+        node(&project, "seed.shop.codes").config.get("column_types"),
+        Some(&data("description: text"))
+    );
+    assert_eq!(
+        node(&project, "snapshot.shop.old").fqn,
+        ["shop", "s", "all", "old"]
+    );
     assert_eq!(node(&project, "model.shop.py").materialized(), "table");
 }
 
 #[test]
 fn a_unit_test_takes_rows_from_seeds_and_fixture_files() {
-    let properties =
-        "unit_tests: [{name: u, model: a, given: [{input: ref('codes')}], expect: {format: csv, fixture: f}}]";
+    let properties = "unit_tests: [{name: u, model: a, given: [{input: ref('codes')}], expect: {format: csv, fixture: f}}]";
     let project = load(&[
         ("models/a.sql", "{{ ref('codes') }}"),
         ("models/p.yml", properties),
         ("seeds/codes.csv", "\u{feff}id,name\r\n1,\r\n"),
         ("tests/fixtures/f.csv", "id\n2\n"),
     ]);
-    let Kind::UnitTest(test) = &node(&project, "unit_test.shop.a.u").kind else { panic!("not a unit test") };
+    let Kind::UnitTest(test) = &node(&project, "unit_test.shop.a.u").kind else {
+        panic!("not a unit test")
+    };
     let rows = |text| Fixture::Rows(vec![data(text).as_map().unwrap().clone()]);
     assert_eq!(project[test.given[0].input].name, "codes");
-    assert_eq!((&test.given[0].rows, &test.expect), (&rows("{id: '1', name: null}"), &rows("{id: '2'}")));
+    assert_eq!(
+        (&test.given[0].rows, &test.expect),
+        (&rows("{id: '1', name: null}"), &rows("{id: '2'}"))
+    );
 }
 
 #[test]
@@ -241,7 +335,10 @@ models:
         ("tests/on_nothing.sql", "{{ ref('nothing') }}"),
     ]);
     assert_eq!((project.nodes().len(), project.disabled.len()), (0, 7));
-    assert_eq!(Vec::from_iter(project.lost_tests.iter().map(|lost| &lost.subject)), ["on_nothing", "orphan"]);
+    assert_eq!(
+        Vec::from_iter(project.lost_tests.iter().map(|lost| &lost.subject)),
+        ["on_nothing", "orphan"]
+    );
 }
 
 #[test]
@@ -250,7 +347,10 @@ fn a_second_revision_shares_what_is_the_same_and_nothing_else() {
     let common = [
         ("models/b.sql", "{{ config(alias=var('alias', 'b')) }}"),
         ("models/c.sql", "{{ ref('b') }}"),
-        ("models/p.yml", "models: [{name: c, columns: [{name: id, tests: [unique]}]}]"),
+        (
+            "models/p.yml",
+            "models: [{name: c, columns: [{name: id, tests: [unique]}]}]",
+        ),
     ];
     let with = |file| load_with(&loader, &invocation, &[&common[..], &[file]].concat());
     let first = with(("models/d.sql", "select 1"));
@@ -263,9 +363,23 @@ fn a_second_revision_shares_what_is_the_same_and_nothing_else() {
     assert_eq!(shifted[node(&shifted, test).subject().unwrap()].name, "c");
     assert_eq!(parents(&first, test), ["model.shop.c"]);
 
-    let alias = |project: &Project| node(project, "model.shop.b").relation.clone().unwrap().identifier;
-    assert_eq!(alias(&with(("dbt_project.yml", "name: shop\nvars: {alias: other}"))), "other");
+    let alias = |project: &Project| {
+        node(project, "model.shop.b")
+            .relation
+            .clone()
+            .unwrap()
+            .identifier
+    };
+    assert_eq!(
+        alias(&with((
+            "dbt_project.yml",
+            "name: shop\nvars: {alias: other}"
+        ))),
+        "other"
+    );
     assert!(
-        !with(("models/q.yml", "models: [{name: b, config: {tags: t}}]")).nodes().all(|(_, node)| node.tags.is_empty())
+        !with(("models/q.yml", "models: [{name: b, config: {tags: t}}]"))
+            .nodes()
+            .all(|(_, node)| node.tags.is_empty())
     );
 }

@@ -45,16 +45,30 @@ const NOT_A_FILTER: &[&str] = &[
     "recursive",
     ";",
 ];
-const AGGREGATES: &[&str] = &["count", "sum", "min", "max", "avg", "stddev", "percentile_cont", "bool_and", "bool_or"];
+const AGGREGATES: &[&str] = &[
+    "count",
+    "sum",
+    "min",
+    "max",
+    "avg",
+    "stddev",
+    "percentile_cont",
+    "bool_and",
+    "bool_or",
+];
 /// The words that cannot be columns in a condition on selected names.
-const LOGIC: &[&str] = &["not", "and", "or", "is", "null", "true", "false", "in", "between"];
+const LOGIC: &[&str] = &[
+    "not", "and", "or", "is", "null", "true", "false", "in", "between",
+];
 
 pub fn recognise(sql: &str) -> Option<Filter> {
     let tokens = without_inlined_models(sql::tokens(sql)?)?;
     if tokens.iter().any(|token| token.is_any(NOT_A_FILTER)) {
         return None;
     }
-    Reader { sql }.query(&tokens, None, 0).filter(|filter| !filter.conditions.is_empty())
+    Reader { sql }
+        .query(&tokens, None, 0)
+        .filter(|filter| !filter.conditions.is_empty())
 }
 
 /// Drops the CTEs of ephemeral models, whose names are then read as those of relations.
@@ -66,7 +80,11 @@ fn without_inlined_models(mut tokens: Vec<Token>) -> Option<Vec<Token>> {
     {
         let rest = parenthesised(rest)?.1;
         let end = tokens.len() - rest.len();
-        let inlined = if after(rest, ",").is_some() { 1..end + 1 } else { 0..end };
+        let inlined = if after(rest, ",").is_some() {
+            1..end + 1
+        } else {
+            0..end
+        };
         tokens.drain(inlined);
     }
     Some(tokens)
@@ -99,14 +117,17 @@ impl Reader<'_> {
 
     fn select(&self, tokens: Tokens, previous: Previous, depth: usize) -> Option<Filter> {
         let tokens = after(tokens, "select")?;
-        let (distinct, tokens) = after(tokens, "distinct").map_or((false, tokens), |rest| (true, rest));
+        let (distinct, tokens) =
+            after(tokens, "distinct").map_or((false, tokens), |rest| (true, rest));
         let (items, rest) = split_at(tokens, "from");
         let (rest, group) = split_at(rest?, "group");
         let (source, condition) = split_at(rest, "where");
         let (mut filter, alias) = self.source(source, previous, depth)?;
 
         if let Some(condition) = condition {
-            filter.conditions.push(self.expression(condition, &alias, &filter)?);
+            filter
+                .conditions
+                .push(self.expression(condition, &alias, &filter)?);
         }
         let mut items = split_list(items);
         if distinct || group.is_some() {
@@ -115,10 +136,14 @@ impl Reader<'_> {
             if let Some(group) = group {
                 let group = after(group, "by")?;
                 items.pop_if(|last| spells(without_alias(last).0, &["count", "(", "*", ")"]));
-                let same = group.iter().map(|token| token.text).eq(first.iter().map(|token| token.text));
+                let same = group
+                    .iter()
+                    .map(|token| token.text)
+                    .eq(first.iter().map(|token| token.text));
                 (same || matches!(group, [only] if only.text == "1")).then_some(())?;
             }
-            (items.len() == 1 && filter.grouped_by.is_none() && !is_star(first, &alias)).then_some(())?;
+            (items.len() == 1 && filter.grouped_by.is_none() && !is_star(first, &alias))
+                .then_some(())?;
             filter.grouped_by = Some(self.expression(first, &alias, &filter)?);
         }
         self.project(&items, &alias, filter)
@@ -129,12 +154,20 @@ impl Reader<'_> {
         let (mut filter, own_name, rest) = if let Some((body, rest)) = parenthesised(tokens) {
             (self.query(body, previous, depth + 1)?, None, rest)
         } else {
-            let dots = tokens.iter().skip(1).step_by(2).take_while(|token| token.is(".")).count();
+            let dots = tokens
+                .iter()
+                .skip(1)
+                .step_by(2)
+                .take_while(|token| token.is("."))
+                .count();
             let (path, rest) = tokens.split_at_checked(2 * dots + 1)?;
             let name = path.last()?.name()?;
             let filter = match previous {
                 Some((cte, filter)) => (dots == 0 && cte == name).then_some(filter)?,
-                None => Filter { relation: self.text(path).to_owned(), ..Filter::default() },
+                None => Filter {
+                    relation: self.text(path).to_owned(),
+                    ..Filter::default()
+                },
             };
             (filter, Some(name), rest)
         };
@@ -165,7 +198,10 @@ impl Reader<'_> {
         if items.iter().any(|item| is_star(item, alias)) {
             visible.clear();
         }
-        Some(Filter { visible: Some(visible), ..filter })
+        Some(Filter {
+            visible: Some(visible),
+            ..filter
+        })
     }
 
     /// An expression of a select on `source`, in terms of the relation's row.
@@ -181,7 +217,9 @@ impl Reader<'_> {
                 continue;
             }
             let replacement = match &source.visible {
-                None if next_is(".") && token.name()? == alias && !follows_dot(tokens, index) => ROW.to_owned(),
+                None if next_is(".") && token.name()? == alias && !follows_dot(tokens, index) => {
+                    ROW.to_owned()
+                }
                 None => continue,
                 Some(_) if next_is(".") || next_is("(") => return None,
                 Some(visible) => {
@@ -199,7 +237,10 @@ impl Reader<'_> {
     }
 
     fn text(&self, tokens: Tokens) -> &str {
-        tokens.first().zip(tokens.last()).map_or("", |(first, last)| &self.sql[first.start..last.end()])
+        tokens
+            .first()
+            .zip(tokens.last())
+            .map_or("", |(first, last)| &self.sql[first.start..last.end()])
     }
 }
 
@@ -208,7 +249,10 @@ fn follows_dot(tokens: Tokens, index: usize) -> bool {
 }
 
 fn after<'a>(tokens: Tokens<'a>, word: &str) -> Option<Tokens<'a>> {
-    tokens.split_first().filter(|(first, _)| first.is(word)).map(|(_, rest)| rest)
+    tokens
+        .split_first()
+        .filter(|(first, _)| first.is(word))
+        .map(|(_, rest)| rest)
 }
 
 fn spells(tokens: Tokens, words: &[&str]) -> bool {
@@ -219,22 +263,31 @@ fn spells(tokens: Tokens, words: &[&str]) -> bool {
 fn find_outside(tokens: Tokens, wanted: impl Fn(usize) -> bool) -> Option<usize> {
     let mut depth = 0;
     (0..tokens.len()).find(|&index| {
-        depth += i32::from(tokens[index].is_any(&["(", "["])) - i32::from(tokens[index].is_any(&[")", "]"]));
+        depth += i32::from(tokens[index].is_any(&["(", "["]))
+            - i32::from(tokens[index].is_any(&[")", "]"]));
         depth == 0 && wanted(index)
     })
 }
 
 /// What stands before a keyword or comma, and after it if it is there.
 fn split_at<'a>(tokens: Tokens<'a>, word: &str) -> (Tokens<'a>, Option<Tokens<'a>>) {
-    let is_operator = |index: usize| tokens[..index].last().is_some_and(|before| before.is("distinct"));
-    match find_outside(tokens, |index| tokens[index].is(word) && !is_operator(index)) {
+    let is_operator = |index: usize| {
+        tokens[..index]
+            .last()
+            .is_some_and(|before| before.is("distinct"))
+    };
+    match find_outside(tokens, |index| {
+        tokens[index].is(word) && !is_operator(index)
+    }) {
         Some(index) => (&tokens[..index], Some(&tokens[index + 1..])),
         None => (tokens, None),
     }
 }
 
 fn split_list<'a>(tokens: Tokens<'a>) -> Vec<Tokens<'a>> {
-    let items = std::iter::successors(Some(split_at(tokens, ",")), |(_, rest)| Some(split_at((*rest)?, ",")));
+    let items = std::iter::successors(Some(split_at(tokens, ",")), |(_, rest)| {
+        Some(split_at((*rest)?, ","))
+    });
     items.map(|(item, _)| item).collect()
 }
 
@@ -247,7 +300,9 @@ fn parenthesised<'a>(tokens: Tokens<'a>) -> Option<(Tokens<'a>, Tokens<'a>)> {
 
 fn is_star(item: Tokens, alias: &str) -> bool {
     match item {
-        [table, rest @ ..] if spells(rest, &[".", "*"]) => table.name().is_some_and(|table| table == alias),
+        [table, rest @ ..] if spells(rest, &[".", "*"]) => {
+            table.name().is_some_and(|table| table == alias)
+        }
         _ => spells(item, &["*"]),
     }
 }
@@ -275,7 +330,10 @@ mod tests {
         let sql = "with a as (select * from (select * from s.t where live) dbt_subquery), \
                    b as (select x.* from a as x where x.n > 1 -- why\n) select id, 1 from b where not (n < 9)";
         let filter = recognise(sql).unwrap();
-        assert_eq!((filter.relation.as_str(), filter.within.as_deref()), ("s.t", Some("live")));
+        assert_eq!(
+            (filter.relation.as_str(), filter.within.as_deref()),
+            ("s.t", Some("live"))
+        );
         assert_eq!(filter.conditions, ["rowcall.n > 1", "not (n < 9)"]);
         assert_eq!(filter.selected, ["id", "1"]);
     }
@@ -283,7 +341,10 @@ mod tests {
     #[test]
     fn substitutes_selected_expressions() {
         let sql = "with e as (select a is distinct from b as ok from s.t) select * from e where not(ok = true)";
-        assert_eq!(conditions(sql).unwrap(), ["not((a is distinct from b) = true)"]);
+        assert_eq!(
+            conditions(sql).unwrap(),
+            ["not((a is distinct from b) = true)"]
+        );
     }
 
     #[test]
@@ -292,7 +353,11 @@ mod tests {
             "select c as value_field, count(*) as n from s.t where c not in (1) group by c",
             "with v as (select distinct c as f from s.t) select f from v where f in (1)",
         ] {
-            assert_eq!(recognise(sql).unwrap().grouped_by.as_deref(), Some("c"), "{sql}");
+            assert_eq!(
+                recognise(sql).unwrap().grouped_by.as_deref(),
+                Some("c"),
+                "{sql}"
+            );
         }
     }
 

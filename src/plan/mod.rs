@@ -30,12 +30,19 @@ pub struct Plan {
 impl Plan {
     /// Builds what is in scope, and every parent that it needs which is not `available`.
     pub fn new(revision: &Revision, scope: &Scope, available: impl Fn(NodeId) -> bool) -> Self {
-        Self::for_nodes(revision, scope.nodes.iter().map(|(id, reason)| (*id, reason.clone())), available)
+        Self::for_nodes(
+            revision,
+            scope.nodes.iter().map(|(id, reason)| (*id, reason.clone())),
+            available,
+        )
     }
 
     /// Builds nothing, and tests the relations where they stand.
     pub fn in_place(scope: &Scope) -> Self {
-        Self { tests: scope.nodes.keys().copied().collect(), ..Self::default() }
+        Self {
+            tests: scope.nodes.keys().copied().collect(),
+            ..Self::default()
+        }
     }
 
     /// The builds that are not in scope themselves.
@@ -61,10 +68,19 @@ impl Plan {
                 plan.tests.push(id);
             }
         }
-        let mut pending: Vec<NodeId> = plan.tests.iter().chain(plan.builds.keys()).copied().collect();
+        let mut pending: Vec<NodeId> = plan
+            .tests
+            .iter()
+            .chain(plan.builds.keys())
+            .copied()
+            .collect();
         while let Some(id) = pending.pop() {
             // A hook may write to what it refs, and a foreign key needs both its sides equally fresh.
-            let bound = [hooked(revision, &project[id]), foreign_key::key_parents(revision, id)].concat();
+            let bound = [
+                hooked(revision, &project[id]),
+                foreign_key::key_parents(revision, id),
+            ]
+            .concat();
             for input in inputs(project, id) {
                 if plan.builds.contains_key(&input) || !project[input].is_buildable() {
                     continue;
@@ -121,14 +137,25 @@ pub fn parents_first(project: &Project, start: impl IntoIterator<Item = NodeId>)
 
 /// The seed whose table a source names.
 pub fn seed_of(node: &Node) -> Option<NodeId> {
-    node.parents.first().copied().filter(|_| matches!(node.kind, Kind::Source(_)))
+    node.parents
+        .first()
+        .copied()
+        .filter(|_| matches!(node.kind, Kind::Source(_)))
 }
 
 /// The nodes that a node's hooks ref.
-fn hooked(Revision { project, renderer, .. }: &Revision, node: &Node) -> Vec<NodeId> {
+fn hooked(
+    Revision {
+        project, renderer, ..
+    }: &Revision,
+    node: &Node,
+) -> Vec<NodeId> {
     let hooks = node.all_hooks();
-    let inspections = hooks.filter_map(|hook| renderer.inspect_text(node, &hook.sql, &hook.location).ok());
+    let inspections =
+        hooks.filter_map(|hook| renderer.inspect_text(node, &hook.sql, &hook.location).ok());
     let references = inspections.flat_map(|inspection| inspection.references);
     let named = references.filter_map(|(reference, _)| project.resolve(&reference, &node.package));
-    named.map(|id| seed_of(&project[id]).unwrap_or(id)).collect()
+    named
+        .map(|id| seed_of(&project[id]).unwrap_or(id))
+        .collect()
 }

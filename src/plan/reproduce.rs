@@ -18,7 +18,9 @@ pub fn standalone<'a>(
     let mut needed = inputs(project, test);
     let mut vanishing = Vec::new();
     for id in parents_first(project, [test]).into_iter().rev() {
-        let Some((relation, select)) = in_scratch(id).filter(|_| needed.contains(&id)) else { continue };
+        let Some((relation, select)) = in_scratch(id).filter(|_| needed.contains(&id)) else {
+            continue;
+        };
         let select = select.filter(|_| matches!(project[id].kind, Kind::Model(_)));
         needed.extend(select.iter().flat_map(|_| inputs(project, id)));
         vanishing.push((&project[id], relation, select));
@@ -28,7 +30,11 @@ pub fn standalone<'a>(
     let renamed = |sql: &str, renames: &[(String, String)]| {
         let mut renames: Vec<_> = renames.iter().collect();
         renames.sort_by_key(|(from, _)| std::cmp::Reverse(from.len()));
-        renames.into_iter().fold(sql.trim().to_owned(), |sql, (from, to)| sql.replace(from, to))
+        renames
+            .into_iter()
+            .fold(sql.trim().to_owned(), |sql, (from, to)| {
+                sql.replace(from, to)
+            })
     };
     let spelt = |name: String| name.replace('"', mark.encode_utf8(&mut [0; 4]));
 
@@ -47,15 +53,23 @@ pub fn standalone<'a>(
             name.insert_str(0, "new_");
         }
         let quoted = spelt(crate::project::quote_identifier(&name));
-        ctes.push(format!("{quoted} as (\n{}\n)", renamed(sql::without_terminator(select), &renames)));
+        ctes.push(format!(
+            "{quoted} as (\n{}\n)",
+            renamed(sql::without_terminator(select), &renames)
+        ));
         taken.push(name);
         renames.push((relation, quoted));
     }
 
     let mut sql = renamed(query, &renames);
     if !ctes.is_empty() {
-        let has_ctes = sql::tokens(&sql).is_some_and(|tokens| tokens.first().is_some_and(|first| first.is("with")));
-        let select = if has_ctes { format!("select * from (\n{sql}\n) as failing") } else { sql };
+        let has_ctes = sql::tokens(&sql)
+            .is_some_and(|tokens| tokens.first().is_some_and(|first| first.is("with")));
+        let select = if has_ctes {
+            format!("select * from (\n{sql}\n) as failing")
+        } else {
+            sql
+        };
         sql = format!("with {}\n{select}", ctes.join(",\n"));
     }
     if !to_build.is_empty() {
@@ -66,7 +80,8 @@ pub fn standalone<'a>(
 
 fn cte_names(sql: &str) -> Vec<String> {
     let tokens = sql::tokens(sql).unwrap_or_default();
-    let definitions =
-        tokens.windows(3).filter(|three| three[1].is("as") && three[2].is_any(&["(", "materialized", "not"]));
+    let definitions = tokens
+        .windows(3)
+        .filter(|three| three[1].is("as") && three[2].is_any(&["(", "materialized", "not"]));
     definitions.filter_map(|three| three[0].name()).collect()
 }

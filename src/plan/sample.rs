@@ -11,32 +11,63 @@ use crate::sql::column_name;
 fn own_tests(project: &Project, id: NodeId) -> impl Iterator<Item = &GenericTest> {
     let tests = project.children(id).iter().map(|child| &project[*child]);
     let unfiltered = tests.filter(|test| test.config.get("where").is_none());
-    unfiltered.filter_map(|test| test.generic_test()).filter(move |test| test.attached == Some(id))
+    unfiltered
+        .filter_map(|test| test.generic_test())
+        .filter(move |test| test.attached == Some(id))
 }
 
 /// The columns that the project declares to identify a node's rows, by constraint, test or `unique_key`.
 pub fn key(project: &Project, id: NodeId) -> Option<Vec<String>> {
     let node = &project[id];
-    let names = |list: &Data| list.items().iter().map(|name| column_name(name.as_str()?)).collect::<Option<Vec<_>>>();
-    let is_primary = |constraint: &&Data| constraint.get("type").and_then(Data::as_str) == Some("primary_key");
+    let names = |list: &Data| {
+        list.items()
+            .iter()
+            .map(|name| column_name(name.as_str()?))
+            .collect::<Option<Vec<_>>>()
+    };
+    let is_primary =
+        |constraint: &&Data| constraint.get("type").and_then(Data::as_str) == Some("primary_key");
     let tested = |kind| {
         let tests = own_tests(project, id).filter(move |test| test.test == kind);
         tests.filter_map(|test| column_name(test.column_name()?))
     };
     let of_model = || names(node.constraints().iter().find(is_primary)?.get("columns")?);
     let of_column = || {
-        let primary = node.columns.iter().find(|column| column.constraints.iter().any(|each| is_primary(&each)));
-        let column =
-            primary.and_then(|column| if column.quote { Some(column.name.clone()) } else { column_name(&column.name) });
+        let primary = node
+            .columns
+            .iter()
+            .find(|column| column.constraints.iter().any(|each| is_primary(&each)));
+        let column = primary.and_then(|column| {
+            if column.quote {
+                Some(column.name.clone())
+            } else {
+                column_name(&column.name)
+            }
+        });
         let filled: FxHashSet<String> = tested("not_null").collect();
         let filled_and_unique = || tested("unique").find(|column| filled.contains(column));
-        Some(vec![column.or_else(filled_and_unique).or_else(|| tested("unique").next())?])
+        Some(vec![
+            column
+                .or_else(filled_and_unique)
+                .or_else(|| tested("unique").next())?,
+        ])
     };
-    let of_combination =
-        || own_tests(project, id).find_map(|test| names(test.arguments.get("combination_of_columns")?));
+    let of_combination = || {
+        own_tests(project, id).find_map(|test| names(test.arguments.get("combination_of_columns")?))
+    };
     // A snapshot's `unique_key` names the thing that has versions, and not a row.
-    let of_config = || names(node.config.get("unique_key").filter(|_| !matches!(node.kind, Kind::Snapshot))?);
-    of_model().or_else(of_column).or_else(of_combination).or_else(of_config).filter(|key| !key.is_empty())
+    let of_config = || {
+        names(
+            node.config
+                .get("unique_key")
+                .filter(|_| !matches!(node.kind, Kind::Snapshot))?,
+        )
+    };
+    of_model()
+        .or_else(of_column)
+        .or_else(of_combination)
+        .or_else(of_config)
+        .filter(|key| !key.is_empty())
 }
 
 /// A column of a relation or query.
@@ -52,13 +83,24 @@ const FEWEST_COLUMNS: usize = 3;
 
 /// The places of the columns to show, for rows of a node or, with none, of a test's own query.
 pub fn columns(project: &Project, node: Option<NodeId>, candidates: &[Candidate]) -> Vec<usize> {
-    node.map_or_else(|| of_query(candidates), |node| of_node(project, node, candidates))
+    node.map_or_else(
+        || of_query(candidates),
+        |node| of_node(project, node, candidates),
+    )
 }
 
 /// Its key, the tested columns, then foreign keys and a timestamp.
 fn of_node(project: &Project, id: NodeId, columns: &[Candidate]) -> Vec<usize> {
-    let places = |wanted: &dyn Fn(&Candidate) -> bool| (0..columns.len()).filter(|at| wanted(&columns[*at])).collect();
-    let named = |name: &str| columns.iter().position(|column| column.name.eq_ignore_ascii_case(name));
+    let places = |wanted: &dyn Fn(&Candidate) -> bool| {
+        (0..columns.len())
+            .filter(|at| wanted(&columns[*at]))
+            .collect()
+    };
+    let named = |name: &str| {
+        columns
+            .iter()
+            .position(|column| column.name.eq_ignore_ascii_case(name))
+    };
     let key: Vec<usize> = match key(project, id) {
         Some(key) => key.iter().filter_map(|name| named(name)).collect(),
         None => vec![named("id").unwrap_or(0)],

@@ -59,36 +59,63 @@ impl Scan {
         if let [join] = shapes
             && !join.shares_scan()
         {
-            let readings = vec![Reading::Exact { rows: 0, failures: 0 }];
-            return Self { sql: format!("select count(*) {}", join.failing_rows()), counts_rows: false, readings };
+            let readings = vec![Reading::Exact {
+                rows: 0,
+                failures: 0,
+            }];
+            return Self {
+                sql: format!("select count(*) {}", join.failing_rows()),
+                counts_rows: false,
+                readings,
+            };
         }
         let mut counts = vec!["count(*)".to_owned()];
         let mut count = |sql: String| {
-            counts.iter().position(|known| *known == sql).unwrap_or_else(|| {
-                counts.push(sql);
-                counts.len() - 1
-            })
+            counts
+                .iter()
+                .position(|known| *known == sql)
+                .unwrap_or_else(|| {
+                    counts.push(sql);
+                    counts.len() - 1
+                })
         };
         let (mut readings, mut wanted_rows, mut mentioned) = (Vec::new(), Vec::new(), Vec::new());
         for shape in shapes {
             match &shape.fault {
-                Fault::Matches { condition, grouped_by, selected } => {
+                Fault::Matches {
+                    condition,
+                    grouped_by,
+                    selected,
+                } => {
                     let condition = shape.guarded(condition);
                     let rows = count(format!("count(*) filter (where {condition})"));
                     // As in `group by`, null counts as one value.
-                    let values = |value| count(format!("count(distinct row({value})) filter (where {condition})"));
-                    readings.push(Reading::Exact { rows, failures: grouped_by.as_ref().map_or(rows, values) });
+                    let values = |value| {
+                        count(format!(
+                            "count(distinct row({value})) filter (where {condition})"
+                        ))
+                    };
+                    readings.push(Reading::Exact {
+                        rows,
+                        failures: grouped_by.as_ref().map_or(rows, values),
+                    });
                     wanted_rows.push(condition);
                     mentioned.extend(selected.iter().map(String::as_str));
                 }
                 Fault::Repeats(column) => {
-                    let only =
-                        shape.within.as_ref().map(|within| format!(" filter (where {within})")).unwrap_or_default();
-                    readings
-                        .push(Reading::Proof(count(format!("count({column}){only} - count(distinct {column}){only}"))));
+                    let only = shape
+                        .within
+                        .as_ref()
+                        .map(|within| format!(" filter (where {within})"))
+                        .unwrap_or_default();
+                    readings.push(Reading::Proof(count(format!(
+                        "count({column}){only} - count(distinct {column}){only}"
+                    ))));
                     wanted_rows.push(shape.guarded("true"));
                 }
-                Fault::RepeatsCombination(_) | Fault::Orphaned { .. } => unreachable!("these share no scan"),
+                Fault::RepeatsCombination(_) | Fault::Orphaned { .. } => {
+                    unreachable!("these share no scan")
+                }
             }
         }
 
@@ -109,7 +136,11 @@ impl Scan {
         if !conditions.is_empty() {
             sql = format!("{sql} where {}", conditions.join(" and "));
         }
-        Self { sql, counts_rows: extent != Extent::Suspects, readings }
+        Self {
+            sql,
+            counts_rows: extent != Extent::Suspects,
+            readings,
+        }
     }
 
     /// The relation's rows, if they were counted.
@@ -120,10 +151,14 @@ impl Scan {
     /// What each test found, or `None` for one that must run alone to know.
     pub fn read(&self, counts: &[u64]) -> impl Iterator<Item = Option<Counts>> {
         self.readings.iter().map(|reading| match *reading {
-            Reading::Exact { rows, failures } => {
-                Some(Counts { failures: *counts.get(failures)?, failing_rows: *counts.get(rows)? })
-            }
-            Reading::Proof(repeats) => (*counts.get(repeats)? == 0).then_some(Counts { failures: 0, failing_rows: 0 }),
+            Reading::Exact { rows, failures } => Some(Counts {
+                failures: *counts.get(failures)?,
+                failing_rows: *counts.get(rows)?,
+            }),
+            Reading::Proof(repeats) => (*counts.get(repeats)? == 0).then_some(Counts {
+                failures: 0,
+                failing_rows: 0,
+            }),
         })
     }
 }

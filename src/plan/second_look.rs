@@ -30,15 +30,31 @@ impl<'a> Mixed<'a> {
         let deferred = |id: &NodeId| deferred(*id) && matches!(project[*id].kind, Kind::Model(_));
         let is_mixed = |test: &NodeId| {
             let upstream = project.ancestors([*test]);
-            inputs(project, *test).len() > 1 && upstream.iter().any(deferred) && upstream.iter().any(|id| built(*id))
+            inputs(project, *test).len() > 1
+                && upstream.iter().any(deferred)
+                && upstream.iter().any(|id| built(*id))
         };
         let tests: Vec<NodeId> = failing.iter().copied().filter(is_mixed).collect();
-        let tainted = project.descendants(project.ancestors(tests.iter().copied()).into_iter().filter(deferred));
-        Self { project, tests, tainted }
+        let tainted = project.descendants(
+            project
+                .ancestors(tests.iter().copied())
+                .into_iter()
+                .filter(deferred),
+        );
+        Self {
+            project,
+            tests,
+            tainted,
+        }
     }
 
     /// Where the second look may read a node, given where the first did and where production has it.
-    pub fn standing<P>(&self, id: NodeId, first: Option<P>, in_production: impl FnOnce() -> Option<P>) -> Option<P> {
+    pub fn standing<P>(
+        &self,
+        id: NodeId,
+        first: Option<P>,
+        in_production: impl FnOnce() -> Option<P>,
+    ) -> Option<P> {
         match self.project[id].kind {
             Kind::Model(_) => first.filter(|_| !self.tainted.contains(&id)),
             _ => first.or_else(in_production),
@@ -59,7 +75,10 @@ pub fn note(second: &NodeResult) -> String {
 
 /// What a reader is told of a mixed test whose first verdict stands, since `model` cannot be rebuilt in full.
 pub fn history_note(model: &Node) -> String {
-    format!("`{}` holds rows in production that a rebuild would lose, so it was read there.", model.label())
+    format!(
+        "`{}` holds rows in production that a rebuild would lose, so it was read there.",
+        model.label()
+    )
 }
 
 /// What of the head is compared with the base. Without a base, nothing is.
@@ -80,10 +99,15 @@ impl Comparison {
         built: impl Iterator<Item = NodeId>,
     ) -> Self {
         let counterparts = failing.iter().zip(scope::counterparts(base, head, failing));
-        let changed = built.filter(|id| scope.changes(*id) && matches!(head.project[*id].kind, Kind::Model(_)));
+        let changed = built
+            .filter(|id| scope.changes(*id) && matches!(head.project[*id].kind, Kind::Model(_)));
         Self {
-            counterparts: counterparts.filter_map(|(test, other)| Some((*test, other?))).collect(),
-            changed: changed.map(|id| (id, base.project.find(&head.project[id].unique_id))).collect(),
+            counterparts: counterparts
+                .filter_map(|(test, other)| Some((*test, other?)))
+                .collect(),
+            changed: changed
+                .map(|id| (id, base.project.find(&head.project[id].unique_id)))
+                .collect(),
         }
     }
 
@@ -94,11 +118,15 @@ impl Comparison {
 
     /// All that is to be built or run in the base.
     pub fn base_nodes(&self) -> impl Iterator<Item = NodeId> {
-        self.counterparts.values().copied().chain(self.base_models())
+        self.counterparts
+            .values()
+            .copied()
+            .chain(self.base_models())
     }
 }
 
 /// A node of the base as the head has it, if the change leaves it alone, so that one relation serves both.
 pub fn unaffected(in_base: &Node, head: &Project, scope: &Scope) -> Option<NodeId> {
-    head.find(&in_base.unique_id).filter(|id| !scope.nodes.contains_key(id))
+    head.find(&in_base.unique_id)
+        .filter(|id| !scope.nodes.contains_key(id))
 }

@@ -23,8 +23,15 @@ impl Verdict {
 
     /// As in dbt, a test under its thresholds reports no failures.
     pub fn result(self, test: NodeId) -> NodeResult {
-        let failures = if self.status == Status::Pass { 0 } else { self.failures };
-        NodeResult { failures: Some(failures), ..NodeResult::new(test, self.status) }
+        let failures = if self.status == Status::Pass {
+            0
+        } else {
+            self.failures
+        };
+        NodeResult {
+            failures: Some(failures),
+            ..NodeResult::new(test, self.status)
+        }
     }
 
     /// For a query that returns this many rows; `None` if the config needs the database to work it out.
@@ -32,14 +39,22 @@ impl Verdict {
         if !config.fail_calc().trim().eq_ignore_ascii_case("count(*)") {
             return None;
         }
-        let limit = config.get("limit").map_or(Some(i64::MAX), |limit| limit.as_int().filter(|limit| *limit >= 0))?;
+        let limit = config.get("limit").map_or(Some(i64::MAX), |limit| {
+            limit.as_int().filter(|limit| *limit >= 0)
+        })?;
         let failures = i64::try_from(rows).ok()?.min(limit);
-        Some(Self::new(config, failures, holds(config.warn_if(), failures)?, holds(config.error_if(), failures)?))
+        Some(Self::new(
+            config,
+            failures,
+            holds(config.warn_if(), failures)?,
+            holds(config.error_if(), failures)?,
+        ))
     }
 
     /// The query that [`Verdict::of_rows`] reads. A sum of no rows counts as 0.
     pub fn query(config: &Config, test: &str) -> String {
-        let (failures, warn_if, error_if) = (config.fail_calc(), config.warn_if(), config.error_if());
+        let (failures, warn_if, error_if) =
+            (config.fail_calc(), config.warn_if(), config.error_if());
         let failures = format!("coalesce({failures}\n, 0)");
         let test = limited(config, test);
         format!(
@@ -51,28 +66,45 @@ impl Verdict {
     pub fn of_rows(config: &Config, rows: &[Vec<Option<String>>]) -> Result<Self> {
         let read = || {
             let [row] = rows else { return None };
-            let [failures, warns, fails] = row.as_slice() else { return None };
-            let failures = failures.as_ref()?.parse::<f64>().ok().filter(|failures| failures.fract() == 0.0)?;
+            let [failures, warns, fails] = row.as_slice() else {
+                return None;
+            };
+            let failures = failures
+                .as_ref()?
+                .parse::<f64>()
+                .ok()
+                .filter(|failures| failures.fract() == 0.0)?;
             let is_true = |cell: &Option<String>| cell.as_deref() == Some("t");
-            Some(Self::new(config, failures as i64, is_true(warns), is_true(fails)))
+            Some(Self::new(
+                config,
+                failures as i64,
+                is_true(warns),
+                is_true(fails),
+            ))
         };
         read().ok_or_else(|| {
-            Error::new(format!("fail_calc `{}` does not give one whole number", config.fail_calc()))
-                .help("use an aggregate over the failing rows, such as count(*) or sum(n_records)")
+            Error::new(format!(
+                "fail_calc `{}` does not give one whole number",
+                config.fail_calc()
+            ))
+            .help("use an aggregate over the failing rows, such as count(*) or sum(n_records)")
         })
     }
 }
 
 /// A test's query, cut to its `limit`.
 pub fn limited(config: &Config, test: &str) -> String {
-    config
-        .get("limit")
-        .map_or_else(|| test.to_owned(), |limit| format!("select * from ({test}) as failing limit {limit}"))
+    config.get("limit").map_or_else(
+        || test.to_owned(),
+        |limit| format!("select * from ({test}) as failing limit {limit}"),
+    )
 }
 
 /// Whether a plain threshold such as `>10` holds; `None` for any other SQL.
 fn holds(threshold: &str, failures: i64) -> Option<bool> {
-    let (operator, bound) = threshold.trim().split_at_checked(threshold.trim().find(|c: char| c.is_ascii_digit())?)?;
+    let (operator, bound) = threshold
+        .trim()
+        .split_at_checked(threshold.trim().find(|c: char| c.is_ascii_digit())?)?;
     let order = failures.cmp(&bound.parse().ok()?);
     match operator.trim() {
         "!=" | "<>" => Some(order.is_ne()),

@@ -35,11 +35,15 @@ impl Config {
 
     /// A setting that takes one text or a list of them.
     pub fn texts(&self, key: &str) -> impl Iterator<Item = &str> {
-        self.get(key).into_iter().flat_map(Data::items).filter_map(Data::as_str)
+        self.get(key)
+            .into_iter()
+            .flat_map(Data::items)
+            .filter_map(Data::as_str)
     }
 
     pub fn only_warns(&self) -> bool {
-        self.text("severity").is_some_and(|severity| severity.eq_ignore_ascii_case("warn"))
+        self.text("severity")
+            .is_some_and(|severity| severity.eq_ignore_ascii_case("warn"))
     }
 
     pub fn fail_calc(&self) -> &str {

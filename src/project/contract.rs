@@ -7,7 +7,11 @@ impl Node {
     /// Whether it is a model whose contract is enforced.
     pub fn has_contract(&self) -> bool {
         matches!(self.kind, Kind::Model(_))
-            && self.config.get("contract").and_then(|contract| contract.get("enforced")).is_some_and(Data::is_true)
+            && self
+                .config
+                .get("contract")
+                .and_then(|contract| contract.get("enforced"))
+                .is_some_and(Data::is_true)
     }
 
     /// Its model-level constraints, as written.
@@ -20,8 +24,12 @@ impl Node {
 
     /// Each column's constraints, with the column, and then the model's own.
     pub fn all_constraints(&self) -> impl Iterator<Item = (&Data, Option<&Column>)> {
-        let on_columns =
-            self.columns.iter().flat_map(|column| column.constraints.iter().map(move |each| (each, Some(column))));
+        let on_columns = self.columns.iter().flat_map(|column| {
+            column
+                .constraints
+                .iter()
+                .map(move |each| (each, Some(column)))
+        });
         on_columns.chain(self.constraints().iter().map(|each| (each, None)))
     }
 }
@@ -29,6 +37,10 @@ impl Node {
 impl Column {
     /// Its name, quoted if its YAML says so.
     pub fn sql_name(&self) -> String {
-        if self.quote { quote_identifier(&self.name) } else { self.name.clone() }
+        if self.quote {
+            quote_identifier(&self.name)
+        } else {
+            self.name.clone()
+        }
     }
 }

@@ -20,9 +20,17 @@ impl Lookup {
         let mut lookup = Self::default();
         for (index, node) in nodes.enumerate().filter(|(_, node)| node.is_referable()) {
             let source = node.source().map(|source| source.source_name.as_str());
-            lookup.0.entry(key(source, &node.name)).or_default().push(NodeId(index as u32));
+            lookup
+                .0
+                .entry(key(source, &node.name))
+                .or_default()
+                .push(NodeId(index as u32));
             if let Some(name) = versioned_name(node) {
-                lookup.0.entry(key(None, &name)).or_default().push(NodeId(index as u32));
+                lookup
+                    .0
+                    .entry(key(None, &name))
+                    .or_default()
+                    .push(NodeId(index as u32));
             }
         }
         lookup
@@ -38,7 +46,12 @@ impl Lookup {
             Reference::Ref { name, .. } => key(None, name),
             Reference::Source { source, table } => key(Some(source), table),
         };
-        self.0.get(&key).into_iter().flatten().copied().filter(move |id| fits(reference, node(*id)))
+        self.0
+            .get(&key)
+            .into_iter()
+            .flatten()
+            .copied()
+            .filter(move |id| fits(reference, node(*id)))
     }
 
     /// The one that a reference written in `package` means: the root project's, its own package's, or the only one.
@@ -50,8 +63,16 @@ impl Lookup {
         node: impl Fn(NodeId) -> &'a Node + Clone,
     ) -> Option<NodeId> {
         let mut candidates = self.candidates(reference, node.clone());
-        let order = if root.refs_prefer_own_package { [package, &root.name] } else { [&root.name, package] };
-        let preferred = order.iter().find_map(|package| candidates.clone().find(|id| &*node(*id).package == *package));
+        let order = if root.refs_prefer_own_package {
+            [package, &root.name]
+        } else {
+            [&root.name, package]
+        };
+        let preferred = order.iter().find_map(|package| {
+            candidates
+                .clone()
+                .find(|id| &*node(*id).package == *package)
+        });
         preferred.or_else(|| candidates.next().filter(|_| candidates.next().is_none()))
     }
 }
@@ -66,18 +87,26 @@ fn fits(reference: &Reference, node: &Node) -> bool {
         Reference::Source { source, table } => {
             node.name == *table && node.source().is_some_and(|own| own.source_name == *source)
         }
-        Reference::Ref { package, name, version } => {
+        Reference::Ref {
+            package,
+            name,
+            version,
+        } => {
             let right_version = match (&node.kind, version) {
                 (Kind::Model(model), None) => model.version == model.latest_version,
-                (Kind::Model(model), Some(wanted)) => {
-                    model.version.as_ref().is_some_and(|own| own.to_string() == *wanted)
-                }
+                (Kind::Model(model), Some(wanted)) => model
+                    .version
+                    .as_ref()
+                    .is_some_and(|own| own.to_string() == *wanted),
                 (Kind::Seed | Kind::Snapshot, None) => true,
                 _ => false,
             };
             let right_model = (right_version && node.name == *name)
                 || (version.is_none() && versioned_name(node).is_some_and(|own| own == *name));
-            right_model && package.as_ref().is_none_or(|package| **package == *node.package)
+            right_model
+                && package
+                    .as_ref()
+                    .is_none_or(|package| **package == *node.package)
         }
     }
 }

@@ -91,18 +91,30 @@ impl Project {
             if let Some(first) = by_unique_id.insert(node.unique_id.clone(), id) {
                 return Err(duplicate(&nodes[first.0 as usize], node));
             }
-            node.parents.iter().for_each(|parent| children[parent.0 as usize].push(id));
+            node.parents
+                .iter()
+                .for_each(|parent| children[parent.0 as usize].push(id));
         }
         let lookup = Lookup::new(nodes.iter().map(Arc::as_ref));
-        let project = Self { packages, nodes, lookup, children, by_unique_id, ..Self::default() };
+        let project = Self {
+            packages,
+            nodes,
+            lookup,
+            children,
+            by_unique_id,
+            ..Self::default()
+        };
         project.refuse_cycle()?;
         Ok(project)
     }
 
     fn refuse_cycle(&self) -> Result<()> {
         let mut waiting: Vec<usize> = self.nodes.iter().map(|node| node.parents.len()).collect();
-        let mut ready: Vec<NodeId> =
-            self.nodes().filter(|(_, node)| node.parents.is_empty()).map(|(id, _)| id).collect();
+        let mut ready: Vec<NodeId> = self
+            .nodes()
+            .filter(|(_, node)| node.parents.is_empty())
+            .map(|(id, _)| id)
+            .collect();
         while let Some(id) = ready.pop() {
             for child in self.children(id) {
                 waiting[child.0 as usize] -= 1;
@@ -115,11 +127,17 @@ impl Project {
         let mut next = self.nodes().map(|(id, _)| id).find(waits);
         while let Some(id) = next {
             if let (start, false) = path.insert_full(id) {
-                let names: Vec<_> = path[start..].iter().chain([&id]).map(|id| self[*id].label()).collect();
+                let names: Vec<_> = path[start..]
+                    .iter()
+                    .chain([&id])
+                    .map(|id| self[*id].label())
+                    .collect();
                 let error = Error::new(format!("the project has a cycle: {}", names.join(" → "))).help(
                     "each of these refers to the next; remove one of the refs, or use `this` for a model's own table",
                 );
-                return Err(path[start..].iter().fold(error, |error, id| error.at(&self[*id].location)));
+                return Err(path[start..]
+                    .iter()
+                    .fold(error, |error, id| error.at(&self[*id].location)));
             }
             next = self[id].parents.iter().copied().find(waits);
         }
@@ -131,7 +149,10 @@ impl Project {
     }
 
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = (NodeId, &Node)> + Clone {
-        self.nodes.iter().enumerate().map(|(index, node)| (NodeId(index as u32), &**node))
+        self.nodes
+            .iter()
+            .enumerate()
+            .map(|(index, node)| (NodeId(index as u32), &**node))
     }
 
     pub fn find(&self, unique_id: &str) -> Option<NodeId> {
@@ -140,7 +161,8 @@ impl Project {
 
     /// The enabled node that a `ref()` or `source()` written in `package` means.
     pub fn resolve(&self, reference: &Reference, package: &str) -> Option<NodeId> {
-        self.lookup.resolve(reference, package, self.packages.first()?, |id| &self[id])
+        self.lookup
+            .resolve(reference, package, self.packages.first()?, |id| &self[id])
     }
 
     pub fn children(&self, id: NodeId) -> &[NodeId] {
@@ -168,11 +190,20 @@ impl Index<NodeId> for Project {
 
 fn duplicate(first: &Node, second: &Node) -> Error {
     let help = match second.kind {
-        Kind::GenericTest(_) => "give one of them its own `name:`; tests that differ only in config count as the same",
+        Kind::GenericTest(_) => {
+            "give one of them its own `name:`; tests that differ only in config count as the same"
+        }
         _ => "rename, disable or remove one of them",
     };
-    let message = format!("{} `{}` is defined twice", second.resource_type().replace('_', " "), second.label());
-    Error::new(message).at(&second.location).at(&first.location).help(help)
+    let message = format!(
+        "{} `{}` is defined twice",
+        second.resource_type().replace('_', " "),
+        second.label()
+    );
+    Error::new(message)
+        .at(&second.location)
+        .at(&first.location)
+        .help(help)
 }
 
 pub(crate) fn reachable<'a>(

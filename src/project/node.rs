@@ -152,8 +152,15 @@ pub struct Declaration {
 /// A `ref()` or `source()` call, before it is resolved.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Reference {
-    Ref { package: Option<String>, name: String, version: Option<String> },
-    Source { source: String, table: String },
+    Ref {
+        package: Option<String>,
+        name: String,
+        version: Option<String>,
+    },
+    Source {
+        source: String,
+        table: String,
+    },
 }
 
 /// The call as a project writes it.
@@ -161,11 +168,19 @@ impl fmt::Display for Reference {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Source { source, table } => write!(out, "source('{source}', '{table}')"),
-            Self::Ref { package, name, version } => {
+            Self::Ref {
+                package,
+                name,
+                version,
+            } => {
                 out.write_str("ref(")?;
-                package.iter().try_for_each(|package| write!(out, "'{package}', "))?;
+                package
+                    .iter()
+                    .try_for_each(|package| write!(out, "'{package}', "))?;
                 write!(out, "'{name}'")?;
-                version.iter().try_for_each(|version| write!(out, ", version='{version}'"))?;
+                version
+                    .iter()
+                    .try_for_each(|version| write!(out, ", version='{version}'"))?;
                 out.write_str(")")
             }
         }
@@ -191,7 +206,9 @@ impl Node {
     pub fn label(&self) -> String {
         match &self.kind {
             Kind::Source(source) => format!("{}.{}", source.source_name, self.name),
-            Kind::Model(model) if let Some(version) = &model.version => format!("{}.v{version}", self.name),
+            Kind::Model(model) if let Some(version) = &model.version => {
+                format!("{}.v{version}", self.name)
+            }
             _ => self.name.clone(),
         }
     }
@@ -219,7 +236,10 @@ impl Node {
 
     /// Whether `ref()` or `source()` can name it.
     pub fn is_referable(&self) -> bool {
-        matches!(self.kind, Kind::Model(_) | Kind::Seed | Kind::Snapshot | Kind::Source(_))
+        matches!(
+            self.kind,
+            Kind::Model(_) | Kind::Seed | Kind::Snapshot | Kind::Source(_)
+        )
     }
 
     pub fn is_data_test(&self) -> bool {
@@ -275,7 +295,11 @@ impl Node {
 
     /// The values of `is_incremental()` that its SQL runs under.
     pub fn branches(&self) -> &'static [bool] {
-        if self.materialized() == "incremental" { &[false, true] } else { &[false] }
+        if self.materialized() == "incremental" {
+            &[false, true]
+        } else {
+            &[false]
+        }
     }
 
     /// Its pre-hooks, then its post-hooks.
@@ -285,13 +309,17 @@ impl Node {
 
     /// The hooks under `pre-hook` or `post-hook`.
     pub fn hooks(&self, key: &str) -> impl Iterator<Item = Hook> {
-        self.config.get(key).into_iter().flat_map(Data::items).filter_map(|hook| {
-            Some(Hook {
-                sql: hook.get("sql")?.as_str()?.to_owned(),
-                transaction: hook.get("transaction").is_none_or(Data::is_true),
-                location: self.location.clone(),
+        self.config
+            .get(key)
+            .into_iter()
+            .flat_map(Data::items)
+            .filter_map(|hook| {
+                Some(Hook {
+                    sql: hook.get("sql")?.as_str()?.to_owned(),
+                    transaction: hook.get("transaction").is_none_or(Data::is_true),
+                    location: self.location.clone(),
+                })
             })
-        })
     }
 }
 
@@ -306,6 +334,9 @@ impl Freshness {
     /// A threshold in seconds, if dbt knows its period.
     pub fn seconds(count: i64, period: &str) -> Option<i64> {
         let periods = [("minute", 60), ("hour", 60 * 60), ("day", 24 * 60 * 60)];
-        periods.into_iter().find(|(name, _)| *name == period).map(|(_, seconds)| count.saturating_mul(seconds))
+        periods
+            .into_iter()
+            .find(|(name, _)| *name == period)
+            .map(|(_, seconds)| count.saturating_mul(seconds))
     }
 }

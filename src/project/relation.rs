@@ -11,7 +11,11 @@ pub struct Quoting {
 
 impl Default for Quoting {
     fn default() -> Self {
-        Self { database: true, schema: true, identifier: true }
+        Self {
+            database: true,
+            schema: true,
+            identifier: true,
+        }
     }
 }
 
@@ -27,10 +31,17 @@ impl Relation {
     /// The schema and the name as PostgreSQL's catalog holds them.
     pub fn catalog_name(&self) -> (String, String) {
         let stored = |name: &str, quoted: bool| {
-            let name = if quoted { name.to_owned() } else { name.to_ascii_lowercase() };
+            let name = if quoted {
+                name.to_owned()
+            } else {
+                name.to_ascii_lowercase()
+            };
             name[..name.floor_char_boundary(LONGEST_NAME)].to_owned()
         };
-        (stored(&self.schema, self.quoting.schema), stored(&self.identifier, self.quoting.identifier))
+        (
+            stored(&self.schema, self.quoting.schema),
+            stored(&self.identifier, self.quoting.identifier),
+        )
     }
 }
 
@@ -40,11 +51,22 @@ pub const LONGEST_NAME: usize = 63;
 /// The relation as SQL names it.
 impl fmt::Display for Relation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let part = |name: &str, quoted: bool| if quoted { quote_identifier(name) } else { name.to_owned() };
+        let part = |name: &str, quoted: bool| {
+            if quoted {
+                quote_identifier(name)
+            } else {
+                name.to_owned()
+            }
+        };
         if let Some(database) = &self.database {
             write!(out, "{}.", part(database, self.quoting.database))?;
         }
-        write!(out, "{}.{}", part(&self.schema, self.quoting.schema), part(&self.identifier, self.quoting.identifier))
+        write!(
+            out,
+            "{}.{}",
+            part(&self.schema, self.quoting.schema),
+            part(&self.identifier, self.quoting.identifier)
+        )
     }
 }
 
@@ -55,5 +77,9 @@ pub fn quote_identifier(name: &str) -> String {
 /// A string constant that means the same whatever `standard_conforming_strings` says.
 pub fn quote_literal(text: &str) -> String {
     let body = text.replace('\'', "''");
-    if body.contains('\\') { format!("E'{}'", body.replace('\\', "\\\\")) } else { format!("'{body}'") }
+    if body.contains('\\') {
+        format!("E'{}'", body.replace('\\', "\\\\"))
+    } else {
+        format!("'{body}'")
+    }
 }

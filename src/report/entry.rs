@@ -142,7 +142,9 @@ impl Entry {
     }
 
     pub fn is_muted(&self) -> bool {
-        self.detail.as_ref().is_some_and(|detail| detail.mute.is_some())
+        self.detail
+            .as_ref()
+            .is_some_and(|detail| detail.mute.is_some())
     }
 
     /// The unique id of the upstream failure under which this one is folded.
@@ -152,23 +154,46 @@ impl Entry {
 
     /// The line to look at: where an error happened, or else the declaration.
     pub fn place(&self) -> &Location {
-        let error = self.detail.as_ref().and_then(|detail| detail.error.as_ref());
-        error.and_then(|error| error.trace.first()).unwrap_or(&self.location)
+        let error = self
+            .detail
+            .as_ref()
+            .and_then(|detail| detail.error.as_ref());
+        error
+            .and_then(|error| error.trace.first())
+            .unwrap_or(&self.location)
     }
 
     /// One line that says what is wrong. It holds no row values, and so no error text either.
     pub fn sentence(&self) -> String {
-        let Some(detail) = &self.detail else { return format!("`{}` passed", self.name) };
+        let Some(detail) = &self.detail else {
+            return format!("`{}` passed", self.name);
+        };
         let mut sentence = detail.title.clone();
         sentence.extend(detail.extent.iter().map(|extent| format!(" {extent}")));
-        sentence.extend(detail.comparison.iter().map(|comparison| format!(" · {comparison}")));
+        sentence.extend(
+            detail
+                .comparison
+                .iter()
+                .map(|comparison| format!(" · {comparison}")),
+        );
         sentence
     }
 }
 
 impl std::fmt::Display for Problem {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { message, trace, help } = self.clone();
-        crate::error::Error { message, trace, help, position: None, sqlstate: None }.fmt(out)
+        let Self {
+            message,
+            trace,
+            help,
+        } = self.clone();
+        crate::error::Error {
+            message,
+            trace,
+            help,
+            position: None,
+            sqlstate: None,
+        }
+        .fmt(out)
     }
 }

@@ -24,21 +24,31 @@ pub fn visible(text: &str) -> String {
 
 /// The lines of a text, each made [`visible`].
 pub fn visible_lines(text: &str) -> impl Iterator<Item = String> {
-    text.lines().map(|line| visible(&line.replace('\t', "    ")))
+    text.lines()
+        .map(|line| visible(&line.replace('\t', "    ")))
 }
 
 /// Text that is safe to print: no control characters but line breaks, and nothing that a CI system takes for a command.
 pub fn inert(text: &str) -> String {
-    let lines: Vec<String> = visible_lines(text).map(|line| without_commands(&line)).collect();
+    let lines: Vec<String> = visible_lines(text)
+        .map(|line| without_commands(&line))
+        .collect();
     lines.join("\n")
 }
 
 /// GitHub obeys `::name` after any indent. It, Azure and TeamCity obey `##[`, `##vso[` and the like anywhere.
 fn without_commands(line: &str) -> String {
     let mut safe = String::with_capacity(line.len());
-    let leading_colons = line.trim_start().starts_with("::").then(|| line.len() - line.trim_start().len() + 1);
+    let leading_colons = line
+        .trim_start()
+        .starts_with("::")
+        .then(|| line.len() - line.trim_start().len() + 1);
     for (index, character) in line.char_indices() {
-        let opens_command = || line[index..].trim_start_matches(|c: char| c.is_ascii_alphabetic()).starts_with('[');
+        let opens_command = || {
+            line[index..]
+                .trim_start_matches(|c: char| c.is_ascii_alphabetic())
+                .starts_with('[')
+        };
         if leading_colons == Some(index) || (safe.ends_with("##") && opens_command()) {
             safe.push(' ');
         }

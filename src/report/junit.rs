@@ -25,9 +25,20 @@ impl Report {
         }
         for entry in &self.results {
             // Readers take two cases of one name for reruns of one test.
-            let name = if uses[&(suite_of(entry), &*entry.name)] > 1 { &entry.unique_id } else { &entry.name };
-            let name = if entry.kind.is_build() { format!("build {name}") } else { name.clone() };
-            suites.entry(suite_of(entry)).or_default().push(cases.of_result(entry, &name));
+            let name = if uses[&(suite_of(entry), &*entry.name)] > 1 {
+                &entry.unique_id
+            } else {
+                &entry.name
+            };
+            let name = if entry.kind.is_build() {
+                format!("build {name}")
+            } else {
+                name.clone()
+            };
+            suites
+                .entry(suite_of(entry))
+                .or_default()
+                .push(cases.of_result(entry, &name));
         }
         let general = cases.of_run(self);
         if !general.is_empty() {
@@ -49,7 +60,9 @@ impl Report {
             report.add_test_suite(suite);
         }
         let mut xml = Vec::new();
-        report.serialize(&mut xml).context("cannot write junit.xml")?;
+        report
+            .serialize(&mut xml)
+            .context("cannot write junit.xml")?;
         Ok(xml)
     }
 }
@@ -84,9 +97,23 @@ impl<'a> Cases<'a> {
         case.set_time(duration(entry.seconds));
         if let Some(detail) = &entry.detail {
             let mut lines = vec![format!("at {}", entry.place()), String::new()];
-            lines.extend(text::evidence(&Failure { entry, detail, effects: Vec::new() }));
-            lines.extend(detail.reproduce.iter().map(|sql| format!("\nSQL to reproduce:\n{sql}")));
-            lines.extend(detail.rerun.iter().map(|command| format!("\nTo run it again:\n{command}")));
+            lines.extend(text::evidence(&Failure {
+                entry,
+                detail,
+                effects: Vec::new(),
+            }));
+            lines.extend(
+                detail
+                    .reproduce
+                    .iter()
+                    .map(|sql| format!("\nSQL to reproduce:\n{sql}")),
+            );
+            lines.extend(
+                detail
+                    .rerun
+                    .iter()
+                    .map(|command| format!("\nTo run it again:\n{command}")),
+            );
             explain(&mut case, &entry.sentence(), &lines.join("\n"));
         }
         case
@@ -97,19 +124,29 @@ impl<'a> Cases<'a> {
         let mut cases = Vec::new();
         let mut uses: FxHashMap<&str, usize> = FxHashMap::default();
         for finding in report.findings.iter().filter(|finding| finding.fails_run) {
-            let repeat = match uses.entry(&finding.subject).and_modify(|n| *n += 1).or_insert(1) {
+            let repeat = match uses
+                .entry(&finding.subject)
+                .and_modify(|n| *n += 1)
+                .or_insert(1)
+            {
                 1 => String::new(),
                 n => format!(" ({n})"),
             };
             let status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-            let mut case =
-                self.case(&format!("dbt can run {}{repeat}", finding.subject), status, finding.location.as_ref());
+            let mut case = self.case(
+                &format!("dbt can run {}{repeat}", finding.subject),
+                status,
+                finding.location.as_ref(),
+            );
             explain(&mut case, &finding.sentence, "");
             cases.push(case);
         }
         if let Some(error) = &report.error {
-            let mut case =
-                self.case("rowcall", TestCaseStatus::non_success(NonSuccessKind::Error), error.trace.first());
+            let mut case = self.case(
+                "rowcall",
+                TestCaseStatus::non_success(NonSuccessKind::Error),
+                error.trace.first(),
+            );
             let text = error.to_string();
             let (message, rest) = text.split_once('\n').unwrap_or((&text, ""));
             explain(&mut case, message, rest);
@@ -123,14 +160,28 @@ impl<'a> Cases<'a> {
         cases
     }
 
-    fn case(&mut self, name: &str, status: TestCaseStatus, location: Option<&'a Location>) -> TestCase {
+    fn case(
+        &mut self,
+        name: &str,
+        status: TestCaseStatus,
+        location: Option<&'a Location>,
+    ) -> TestCase {
         let mut case = TestCase::new(visible(name), status);
         case.set_time(Duration::ZERO);
         if let Some(location) = location {
             let path = || visible(&format!("{}{}", self.folder, location.file)).into();
-            let file = self.files.entry(&location.file).or_insert_with(path).clone();
-            let line = self.lines.entry(location.line).or_insert_with(|| location.line.to_string().into()).clone();
-            case.extra.extend(self.attributes.iter().cloned().zip([file, line]));
+            let file = self
+                .files
+                .entry(&location.file)
+                .or_insert_with(path)
+                .clone();
+            let line = self
+                .lines
+                .entry(location.line)
+                .or_insert_with(|| location.line.to_string().into())
+                .clone();
+            case.extra
+                .extend(self.attributes.iter().cloned().zip([file, line]));
         }
         case
     }
@@ -143,7 +194,10 @@ fn suite_of(entry: &Entry) -> &str {
 /// Some readers show only the message and others only the body, so the body repeats it.
 fn explain(case: &mut TestCase, message: &str, more: &str) {
     let message = visible(message);
-    let body = std::iter::once(message.clone()).chain(visible_lines(more)).collect::<Vec<_>>().join("\n");
+    let body = std::iter::once(message.clone())
+        .chain(visible_lines(more))
+        .collect::<Vec<_>>()
+        .join("\n");
     if matches!(case.status, TestCaseStatus::Success { .. }) {
         case.set_system_out(body);
     } else {

@@ -83,7 +83,10 @@ impl Model {
         let mut parts = vec![format!("{}: {}", name(&self.name), self.reason)];
         parts.extend(self.data.iter().flat_map(DataChange::phrases));
         if !self.exposures.is_empty() {
-            parts.push(format!("feeds {}", named("the exposure", &self.exposures, 3)));
+            parts.push(format!(
+                "feeds {}",
+                named("the exposure", &self.exposures, 3)
+            ));
         }
         parts.join(" · ")
     }
@@ -91,22 +94,44 @@ impl Model {
     /// What `--diff` found, or why it found nothing.
     pub fn diff_sentence(&self) -> Option<String> {
         let data = self.data.as_ref()?;
-        let Some(diff) = &data.diff else { return data.no_diff.as_ref().map(|why| format!("Not compared: {why}")) };
-        let key = if diff.key.is_empty() { "whole rows".to_owned() } else { names(&diff.key, 4) };
+        let Some(diff) = &data.diff else {
+            return data
+                .no_diff
+                .as_ref()
+                .map(|why| format!("Not compared: {why}"));
+        };
+        let key = if diff.key.is_empty() {
+            "whole rows".to_owned()
+        } else {
+            names(&diff.key, 4)
+        };
         if diff.added == 0 && diff.removed == 0 && diff.changed == 0 {
             return Some(format!("By {key}: no row differs"));
         }
-        let (added, removed, changed) = (count(diff.added, "row"), number(diff.removed), number(diff.changed));
+        let (added, removed, changed) = (
+            count(diff.added, "row"),
+            number(diff.removed),
+            number(diff.changed),
+        );
         if diff.key.is_empty() {
             return Some(format!(
                 "By {key}: {added} added, {removed} removed · a `unique` test on its key would show which values changed"
             ));
         }
-        let mut parts = vec![format!("By {key}: {added} added, {removed} removed, {changed} changed")];
+        let mut parts = vec![format!(
+            "By {key}: {added} added, {removed} removed, {changed} changed"
+        )];
         let columns = diff.columns.iter().take(MOST_COLUMNS);
-        parts.extend(columns.map(|(column, rows)| format!("{} in {}", name(column), share(*rows, diff.compared))));
+        parts.extend(
+            columns.map(|(column, rows)| {
+                format!("{} in {}", name(column), share(*rows, diff.compared))
+            }),
+        );
         if diff.columns.len() > MOST_COLUMNS {
-            parts.push(count((diff.columns.len() - MOST_COLUMNS) as u64, "more column"));
+            parts.push(count(
+                (diff.columns.len() - MOST_COLUMNS) as u64,
+                "more column",
+            ));
         }
         Some(parts.join(" · "))
     }
@@ -127,18 +152,31 @@ impl DataChange {
             Some(before) => format!("{} → {after}", number(before)),
             None => after,
         }];
-        for (noun, columns) in [("new column", &self.columns_added), ("removed column", &self.columns_removed)] {
+        for (noun, columns) in [
+            ("new column", &self.columns_added),
+            ("removed column", &self.columns_removed),
+        ] {
             if !columns.is_empty() {
                 phrases.push(named(noun, columns, MOST_COLUMNS));
             }
         }
         let retyped = self.columns_retyped.iter().take(MOST_COLUMNS);
-        phrases.extend(
-            retyped.map(|it| format!("{} is now {}, was {}", name(&it.name), name(&it.after), name(&it.before))),
-        );
+        phrases.extend(retyped.map(|it| {
+            format!(
+                "{} is now {}, was {}",
+                name(&it.name),
+                name(&it.after),
+                name(&it.before)
+            )
+        }));
         if self.columns_retyped.len() > MOST_COLUMNS {
-            phrases
-                .push(format!("{} retyped", count((self.columns_retyped.len() - MOST_COLUMNS) as u64, "more column")));
+            phrases.push(format!(
+                "{} retyped",
+                count(
+                    (self.columns_retyped.len() - MOST_COLUMNS) as u64,
+                    "more column"
+                )
+            ));
         }
         phrases
     }

@@ -38,20 +38,35 @@ pub struct Failure<'a> {
 
 impl<'a> Outline<'a> {
     pub fn of(report: &'a Report) -> Self {
-        let mut outline =
-            Self { changed: report.models.iter().filter(|model| model.changed).collect(), ..Self::default() };
+        let mut outline = Self {
+            changed: report.models.iter().filter(|model| model.changed).collect(),
+            ..Self::default()
+        };
         for finding in &report.findings {
             let list = match finding.kind {
                 _ if finding.fails_run => &mut outline.faults,
                 FindingKind::NotChecked => &mut outline.not_checked,
                 _ => &mut outline.cautions,
             };
-            list.push(Remark { sentence: finding.sentence.clone(), location: finding.location.as_ref() });
+            list.push(Remark {
+                sentence: finding.sentence.clone(),
+                location: finding.location.as_ref(),
+            });
         }
         if !report.empty.is_empty() {
-            let verb = if report.empty.len() == 1 { "is empty, so its" } else { "are empty, so their" };
+            let verb = if report.empty.len() == 1 {
+                "is empty, so its"
+            } else {
+                "are empty, so their"
+            };
             let sentence = format!("{} {verb} tests prove nothing", names(&report.empty, 8));
-            outline.cautions.insert(0, Remark { sentence, location: None });
+            outline.cautions.insert(
+                0,
+                Remark {
+                    sentence,
+                    location: None,
+                },
+            );
         }
         outline.add_results(report);
         outline
@@ -66,14 +81,19 @@ impl<'a> Outline<'a> {
             }
         }
         for entry in &report.results {
-            let Some(detail) = entry.detail.as_deref() else { continue };
+            let Some(detail) = entry.detail.as_deref() else {
+                continue;
+            };
             match entry.status {
                 Status::Pass => self.cautions.extend(detail.notes.iter().map(|note| Remark {
                     sentence: format!("{}: {note}", name(&entry.name)),
                     location: Some(&entry.location),
                 })),
                 Status::Skipped => {
-                    let reason = detail.error.as_ref().map_or("no reason was given", |error| &error.message);
+                    let reason = detail
+                        .error
+                        .as_ref()
+                        .map_or("no reason was given", |error| &error.message);
                     skipped.entry(reason).or_default().push(&entry.name);
                 }
                 _ if entry.caused_by().is_some() => {}
@@ -91,12 +111,11 @@ impl<'a> Outline<'a> {
                 }
             }
         }
-        self.not_checked.extend(
-            skipped.into_iter().map(|(reason, all)| Remark {
+        self.not_checked
+            .extend(skipped.into_iter().map(|(reason, all)| Remark {
                 sentence: format!("Skipped {}: {reason}", names(&all, 5)),
                 location: None,
-            }),
-        );
+            }));
     }
 }
 
@@ -104,7 +123,12 @@ impl Failure<'_> {
     /// The sentences that go under its sample.
     pub fn remarks(&self) -> Vec<String> {
         let mut remarks: Vec<String> = self.effects_sentence().into_iter().collect();
-        remarks.extend(self.detail.mute.iter().map(|mute| format!("Muted until {}: {}", mute.until, mute.reason)));
+        remarks.extend(
+            self.detail
+                .mute
+                .iter()
+                .map(|mute| format!("Muted until {}: {}", mute.until, mute.reason)),
+        );
         remarks.extend(self.detail.notes.iter().cloned());
         if !self.detail.owners.is_empty() {
             remarks.push(format!("Owned by {}", names(&self.detail.owners, 4)));
@@ -116,10 +140,17 @@ impl Failure<'_> {
         let first = self.effects.first()?;
         Some(match first.status {
             Status::Skipped => {
-                let builds = self.effects.iter().filter(|effect| effect.kind.is_build()).count();
+                let builds = self
+                    .effects
+                    .iter()
+                    .filter(|effect| effect.kind.is_build())
+                    .count();
                 let skipped = [(builds, "model"), (self.effects.len() - builds, "test")];
-                let parts: Vec<_> =
-                    skipped.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n as u64, noun)).collect();
+                let parts: Vec<_> = skipped
+                    .iter()
+                    .filter(|(n, _)| *n > 0)
+                    .map(|(n, noun)| count(*n as u64, noun))
+                    .collect();
                 format!("This skips {}", parts.join(" and "))
             }
             Status::Error => {
@@ -127,7 +158,11 @@ impl Failure<'_> {
                 format!("The same error stops {}", names(&tests, 5))
             }
             _ => {
-                let models: Vec<&str> = self.effects.iter().filter_map(|effect| effect.model.as_deref()).collect();
+                let models: Vec<&str> = self
+                    .effects
+                    .iter()
+                    .filter_map(|effect| effect.model.as_deref())
+                    .collect();
                 format!("The same check fails downstream in {}", names(&models, 10))
             }
         })
@@ -137,7 +172,12 @@ impl Failure<'_> {
 impl Table {
     /// What the table leaves out, if anything.
     pub(super) fn omissions(&self) -> Option<String> {
-        (self.omitted_columns > 0).then(|| format!("{} not shown", count(self.omitted_columns as u64, "more column")))
+        (self.omitted_columns > 0).then(|| {
+            format!(
+                "{} not shown",
+                count(self.omitted_columns as u64, "more column")
+            )
+        })
     }
 }
 

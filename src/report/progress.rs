@@ -18,13 +18,23 @@ const BETWEEN_LOG_LINES: Duration = Duration::from_secs(10);
 /// A progress bar on a terminal; elsewhere, a plain line every few seconds. The bar goes when this is dropped.
 pub fn progress(head: &Revision) -> Box<dyn Progress + '_> {
     let bar = std::io::stderr().is_terminal().then(|| {
-        let style = ProgressStyle::with_template("{spinner} {bar:20.cyan/dim} {elapsed} · {wide_msg}");
-        let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear).with_message("starting");
-        bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("━━─"));
+        let style =
+            ProgressStyle::with_template("{spinner} {bar:20.cyan/dim} {elapsed} · {wide_msg}");
+        let bar = ProgressBar::no_length()
+            .with_finish(ProgressFinish::AndClear)
+            .with_message("starting");
+        bar.set_style(
+            style
+                .unwrap_or_else(|_| ProgressStyle::default_bar())
+                .progress_chars("━━─"),
+        );
         bar.enable_steady_tick(Duration::from_millis(100));
         bar
     });
-    Box::new(Meter { project: &head.project, tally: Mutex::new(Tally::new(bar)) })
+    Box::new(Meter {
+        project: &head.project,
+        tally: Mutex::new(Tally::new(bar)),
+    })
 }
 
 struct Meter<'a> {
@@ -38,7 +48,9 @@ impl Progress for Meter<'_> {
     }
 
     fn finished(&self, result: &NodeResult) {
-        self.tally.lock().add(result.status, || self.project[result.node].label());
+        self.tally
+            .lock()
+            .add(result.status, || self.project[result.node].label());
     }
 }
 
@@ -52,7 +64,13 @@ struct Tally {
 
 impl Tally {
     fn new(bar: Option<ProgressBar>) -> Self {
-        Self { bar, expected: 0, done: 0, failing: 0, last_logged: Instant::now() }
+        Self {
+            bar,
+            expected: 0,
+            done: 0,
+            failing: 0,
+            last_logged: Instant::now(),
+        }
     }
 
     fn expect(&mut self, results: u64) {
@@ -81,7 +99,12 @@ impl Tally {
     }
 
     fn counts(&self) -> String {
-        format!("{} of {} done · {} failing", number(self.done), number(self.expected), number(self.failing))
+        format!(
+            "{} of {} done · {} failing",
+            number(self.done),
+            number(self.expected),
+            number(self.failing)
+        )
     }
 }
 
@@ -97,6 +120,9 @@ mod tests {
         assert_eq!(bar.message(), "0 of 3 done · 0 failing");
         tally.add(Status::Fail, || "a".to_owned());
         tally.add(Status::Pass, || "b".to_owned());
-        assert_eq!((bar.position(), &*bar.message()), (2, "2 of 3 done · 1 failing · last: b"));
+        assert_eq!(
+            (bar.position(), &*bar.message()),
+            (2, "2 of 3 done · 1 failing · last: b")
+        );
     }
 }

@@ -23,20 +23,32 @@ impl Report {
     /// with the built-in one, and that is the error.
     pub fn write(&self, folder: &Path, template: Option<&str>) -> Result<()> {
         let advice = |error: Error| error.help("name a writable folder with `--out`");
-        fs::create_dir_all(folder).context(format_args!("cannot create {}", folder.display())).map_err(advice)?;
+        fs::create_dir_all(folder)
+            .context(format_args!("cannot create {}", folder.display()))
+            .map_err(advice)?;
         let save = |name: &str, bytes: &[u8]| {
             let path = folder.join(name);
             // A checkout may hold a link of this name, and writing would follow it.
             let _ = fs::remove_file(&path);
-            fs::write(&path, bytes).context(format_args!("cannot write {}", path.display())).map_err(advice)
+            fs::write(&path, bytes)
+                .context(format_args!("cannot write {}", path.display()))
+                .map_err(advice)
         };
-        let summary = |template| save("summary.md", self.markdown(template, LARGEST_SUMMARY)?.as_bytes());
+        let summary = |template| {
+            save(
+                "summary.md",
+                self.markdown(template, LARGEST_SUMMARY)?.as_bytes(),
+            )
+        };
         let (junit, (json, summary)) = rayon::join(
             || save("junit.xml", &self.junit()?),
             || {
                 let json = serde_json::to_vec_pretty(self).context("cannot write results.json");
                 let json = json.and_then(|json| save("results.json", &json));
-                (json, summary(template).or_else(|error| summary(None).and(Err(error))))
+                (
+                    json,
+                    summary(template).or_else(|error| summary(None).and(Err(error))),
+                )
             },
         );
         junit.and(json).and(summary)
@@ -51,9 +63,13 @@ impl Report {
 
         let shown = path.display();
         let mut json = Vec::new();
-        let file = fs::File::open(path).and_then(|file| file.take(LARGEST_JSON + 1).read_to_end(&mut json));
+        let file = fs::File::open(path)
+            .and_then(|file| file.take(LARGEST_JSON + 1).read_to_end(&mut json));
         if file.context(format_args!("cannot read {shown}"))? as u64 > LARGEST_JSON {
-            return Err(Error::new(format!("{shown} is larger than the limit of {} MB", LARGEST_JSON >> 20)));
+            return Err(Error::new(format!(
+                "{shown} is larger than the limit of {} MB",
+                LARGEST_JSON >> 20
+            )));
         }
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json);
         let foreign = |cause: serde_json::Error| {
@@ -65,7 +81,10 @@ impl Report {
         };
         let Versioned { version } = serde_json::from_slice(json).map_err(foreign)?;
         if version != Self::VERSION {
-            let message = format!("{shown} has version {version}, and this rowcall reads version {}", Self::VERSION);
+            let message = format!(
+                "{shown} has version {version}, and this rowcall reads version {}",
+                Self::VERSION
+            );
             return Err(Error::new(message).help("use the release of rowcall that wrote it"));
         }
         let mut report: Self = serde_json::from_slice(json).map_err(foreign)?;
@@ -75,8 +94,14 @@ impl Report {
             .iter_mut()
             .filter(|entry| entry.found_something() || entry.fails_run)
             .for_each(Entry::give_title);
-        let samples = report.results.iter_mut().filter_map(|entry| entry.detail.as_mut()?.sample.as_mut());
-        let diffs = report.models.iter_mut().filter_map(|model| model.data.as_mut()?.diff.as_mut()?.sample.as_mut());
+        let samples = report
+            .results
+            .iter_mut()
+            .filter_map(|entry| entry.detail.as_mut()?.sample.as_mut());
+        let diffs = report
+            .models
+            .iter_mut()
+            .filter_map(|model| model.data.as_mut()?.diff.as_mut()?.sample.as_mut());
         samples.chain(diffs).for_each(Table::trim);
         report.weigh();
         Ok(report)
@@ -88,7 +113,9 @@ impl Table {
     fn trim(&mut self) {
         self.columns.truncate(Sample::MOST_COLUMNS + 1);
         self.rows.truncate(200);
-        self.rows.iter_mut().for_each(|row| row.truncate(self.columns.len()));
+        self.rows
+            .iter_mut()
+            .for_each(|row| row.truncate(self.columns.len()));
     }
 }
 

@@ -33,7 +33,11 @@ impl Report {
             let _ = anstream::stdout().write_all(self.terminal().as_bytes());
         }
         if let Some(error) = &self.error {
-            let _ = writeln!(anstream::stderr(), "{RED}error{RED:#}: {}", inert(&error.to_string()));
+            let _ = writeln!(
+                anstream::stderr(),
+                "{RED}error{RED:#}: {}",
+                inert(&error.to_string())
+            );
         }
     }
 
@@ -45,16 +49,31 @@ impl Report {
         screen.failures(None, &outline.failures);
         screen.failures(Some("Already failing"), &outline.existing);
         screen.failures(Some("Muted"), &outline.muted);
-        screen.list(BOLD, "What changed", &outline.changed, MOST_IN_FULL, |screen, model| {
-            screen.line(2, PLAIN, &model.sentence());
-            let diff = model.diff_sentence().into_iter().chain(model.diff_sample().into_iter().flat_map(text::table));
-            diff.for_each(|line| screen.line(4, PLAIN, &line));
-        });
+        screen.list(
+            BOLD,
+            "What changed",
+            &outline.changed,
+            MOST_IN_FULL,
+            |screen, model| {
+                screen.line(2, PLAIN, &model.sentence());
+                let diff = model
+                    .diff_sentence()
+                    .into_iter()
+                    .chain(model.diff_sample().into_iter().flat_map(text::table));
+                diff.for_each(|line| screen.line(4, PLAIN, &line));
+            },
+        );
         screen.remarks(YELLOW, "Worth a look", &outline.cautions);
         screen.remarks(BOLD, "Not checked", &outline.not_checked);
-        screen.list(YELLOW, "Warnings about the project", &self.warnings, MOST_WARNINGS, |screen, warning| {
-            screen.line(2, PLAIN, &warning.to_string());
-        });
+        screen.list(
+            YELLOW,
+            "Warnings about the project",
+            &self.warnings,
+            MOST_WARNINGS,
+            |screen, warning| {
+                screen.line(2, PLAIN, &warning.to_string());
+            },
+        );
         self.notes.iter().for_each(|note| screen.line(0, DIM, note));
         let (style, mark) = match self.verdict {
             Verdict::Pass => (GREEN, '✓'),
@@ -63,12 +82,18 @@ impl Report {
         };
         let aside = if !self.results.is_empty() {
             format!(" in {:.2} s", self.seconds)
-        } else if self.about.command == "check" && self.about.base_label.is_some() && !self.touches_project() {
+        } else if self.about.command == "check"
+            && self.about.base_label.is_some()
+            && !self.touches_project()
+        {
             format!(" · {TRY_ALL}")
         } else {
             String::new()
         };
-        screen.0 += &format!("{style}{mark} {}{style:#}{DIM}{aside}{DIM:#}\n", self.headline());
+        screen.0 += &format!(
+            "{style}{mark} {}{style:#}{DIM}{aside}{DIM:#}\n",
+            self.headline()
+        );
         screen.0
     }
 }
@@ -83,7 +108,14 @@ impl Screen {
         }
     }
 
-    fn list<T>(&mut self, style: Style, heading: &str, items: &[T], most: usize, show: impl Fn(&mut Self, &T)) {
+    fn list<T>(
+        &mut self,
+        style: Style,
+        heading: &str,
+        items: &[T],
+        most: usize,
+        show: impl Fn(&mut Self, &T),
+    ) {
         if items.is_empty() {
             return;
         }
@@ -97,7 +129,10 @@ impl Screen {
 
     fn remarks(&mut self, style: Style, heading: &str, remarks: &[Remark]) {
         self.list(style, heading, remarks, MOST_IN_FULL, |screen, remark| {
-            let place = remark.location.map(|location| format!(" · {location}")).unwrap_or_default();
+            let place = remark
+                .location
+                .map(|location| format!(" · {location}"))
+                .unwrap_or_default();
             screen.line(2, PLAIN, &visible(&format!("{}{place}", remark.sentence)));
         });
     }
@@ -111,8 +146,18 @@ impl Screen {
             self.title(failure);
             let (name, place) = (&failure.entry.name, failure.entry.place());
             let is_named = failure.detail.title.contains(&words::name(name));
-            self.line(6, DIM, &visible(&if is_named { place.to_string() } else { format!("{name} · {place}") }));
-            text::evidence(failure).iter().for_each(|line| self.line(6, PLAIN, line));
+            self.line(
+                6,
+                DIM,
+                &visible(&if is_named {
+                    place.to_string()
+                } else {
+                    format!("{name} · {place}")
+                }),
+            );
+            text::evidence(failure)
+                .iter()
+                .for_each(|line| self.line(6, PLAIN, line));
             self.0.push('\n');
         }
         self.list(BOLD, "Also", others, MOST_LISTED, Self::title);
@@ -121,7 +166,10 @@ impl Screen {
     fn title(&mut self, failure: &Failure) {
         let style = if failure.entry.fails_run { RED } else { YELLOW };
         let label = label(failure.entry.status);
-        self.0 += &format!("{style}{label:5}{style:#} {}\n", inert(&visible(&failure.entry.sentence())));
+        self.0 += &format!(
+            "{style}{label:5}{style:#} {}\n",
+            inert(&visible(&failure.entry.sentence()))
+        );
     }
 }
 

@@ -47,7 +47,10 @@ fn a_saved_report_cannot_claim_its_verdict_or_its_links() {
     json["about"]["run_url"] = "https://example.com/log-in-again".into();
     json["a_field_of_a_later_release"] = true.into();
     let report = read(&json.to_string()).unwrap();
-    assert_eq!((report.verdict, report.about.run_url), (Verdict::Fail, None));
+    assert_eq!(
+        (report.verdict, report.about.run_url),
+        (Verdict::Fail, None)
+    );
 }
 
 #[test]
@@ -56,7 +59,12 @@ fn other_files_are_refused_with_the_cause() {
     assert!(refusal(r#"{"version": 2, "results": {}}"#).contains("has version 2"));
     assert!(refusal(r#"{"metadata": {}}"#).contains("is not a report of rowcall's"));
     assert!(refusal(&"[".repeat(100_000)).contains("is not a report of rowcall's"));
-    assert!(Report::read(Path::new("/dev/zero")).unwrap_err().message.contains("larger than the limit of 64 MB"));
+    assert!(
+        Report::read(Path::new("/dev/zero"))
+            .unwrap_err()
+            .message
+            .contains("larger than the limit of 64 MB")
+    );
 }
 
 #[test]
@@ -66,14 +74,27 @@ fn a_saved_report_can_lose_its_values() {
     assert!(shows(&report, "Quorvane") && shows(&report, "\"70417\""));
     report.hide_values(Audience::Public);
     assert!(!shows(&report, "Quorvane") && !shows(&report, "\"70417\""));
-    assert!(report.markdown(None, 65_000).unwrap().contains("because this repository is public"));
+    assert!(
+        report
+            .markdown(None, 65_000)
+            .unwrap()
+            .contains("because this repository is public")
+    );
 }
 
 fn with_failures(count: usize) -> Report {
     let mut report = stored();
-    let has_rows = |entry: &&Entry| entry.fails_run && entry.detail.as_ref().is_some_and(|it| it.sample.is_some());
-    let (failure, pass) = (report.results.iter().find(has_rows).unwrap().clone(), report.results.pop().unwrap());
-    let copies = (0..count).map(|n| Entry { unique_id: format!("test.shop.t{n}"), ..failure.clone() });
+    let has_rows = |entry: &&Entry| {
+        entry.fails_run && entry.detail.as_ref().is_some_and(|it| it.sample.is_some())
+    };
+    let (failure, pass) = (
+        report.results.iter().find(has_rows).unwrap().clone(),
+        report.results.pop().unwrap(),
+    );
+    let copies = (0..count).map(|n| Entry {
+        unique_id: format!("test.shop.t{n}"),
+        ..failure.clone()
+    });
     report.results = copies.chain([pass]).collect();
     report.weigh();
     report
@@ -82,17 +103,26 @@ fn with_failures(count: usize) -> Report {
 #[test]
 fn five_hundred_failures_fit_and_say_what_was_dropped() {
     let text = with_failures(500).markdown(None, 65_000).unwrap();
-    assert!((60_000..=65_000).contains(&text.len()), "{} bytes", text.len());
+    assert!(
+        (60_000..=65_000).contains(&text.len()),
+        "{} bytes",
+        text.len()
+    );
     assert!(text.contains("500 new failures") && text.contains("of the 500 failures"));
-    assert_eq!(text.matches("<details").count(), text.matches("</details>").count());
+    assert_eq!(
+        text.matches("<details").count(),
+        text.matches("</details>").count()
+    );
 }
 
 #[test]
 fn passing_detail_goes_first_then_sql_then_rows_then_failures() {
     let report = with_failures(8);
     let full = report.markdown(None, usize::MAX).unwrap();
-    let parts =
-        |text: &str| ["Why these models", "```sql", "<ins>", "schema.yml:"].map(|part| text.matches(part).count());
+    let parts = |text: &str| {
+        ["Why these models", "```sql", "<ins>", "schema.yml:"]
+            .map(|part| text.matches(part).count())
+    };
     let whole = parts(&full);
     assert!(!whole.contains(&0));
     for limit in (0..full.len()).step_by(full.len() / 25) {
@@ -100,7 +130,10 @@ fn passing_detail_goes_first_then_sql_then_rows_then_failures() {
         assert!(text.len() <= limit);
         let kept = parts(&text);
         let last_cut = (0..4).rfind(|part| kept[*part] < whole[*part]).unwrap();
-        assert!(kept[..last_cut].iter().all(|count| *count == 0), "{kept:?} of {whole:?} in {limit} bytes");
+        assert!(
+            kept[..last_cut].iter().all(|count| *count == 0),
+            "{kept:?} of {whole:?} in {limit} bytes"
+        );
         assert!(limit < 200 || text.contains("results.json"));
     }
 }
@@ -108,9 +141,27 @@ fn passing_detail_goes_first_then_sql_then_rows_then_failures() {
 #[test]
 fn a_team_s_template_sees_escaped_fields_and_the_built_in_parts() {
     let report = stored();
-    let own = report.markdown(Some("\u{feff}{{verdict}}: {{counts.failed}}\r\n{{> summary}}"), 65_000).unwrap();
-    assert_eq!(own, format!("fail: {}\n{}", report.counts.failed, report.markdown(None, 65_000).unwrap()));
-    assert!(report.markdown(Some("{{head_line}}"), 65_000).unwrap_err().message.contains("head_line"));
+    let own = report
+        .markdown(
+            Some("\u{feff}{{verdict}}: {{counts.failed}}\r\n{{> summary}}"),
+            65_000,
+        )
+        .unwrap();
+    assert_eq!(
+        own,
+        format!(
+            "fail: {}\n{}",
+            report.counts.failed,
+            report.markdown(None, 65_000).unwrap()
+        )
+    );
+    assert!(
+        report
+            .markdown(Some("{{head_line}}"), 65_000)
+            .unwrap_err()
+            .message
+            .contains("head_line")
+    );
 }
 
 /// Pieces that mean something to Markdown, HTML, XML, a terminal or a CI system. `zap` shows where they land.
@@ -165,7 +216,8 @@ fn hostile_text() -> impl Strategy<Value = String> {
         "[zap](zap)",
         "&#64;zap",
     ];
-    prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..8).prop_map(|pieces| pieces.concat())
+    prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..8)
+        .prop_map(|pieces| pieces.concat())
 }
 
 /// The stored report with each of its free texts replaced.
@@ -192,7 +244,10 @@ fn poisoned(texts: &[String]) -> Report {
 }
 
 fn events(markdown: &str) -> impl Iterator<Item = Event<'_>> {
-    Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
+    Parser::new_ext(
+        markdown,
+        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH,
+    )
 }
 
 proptest! {

@@ -15,7 +15,15 @@ pub fn evidence(failure: &Failure) -> Vec<String> {
     if let Some(error) = &failure.detail.error {
         // The first place is already in the heading.
         let callers = error.trace.iter().skip(1).cloned().collect();
-        lines.extend(Problem { trace: callers, ..error.clone() }.to_string().lines().map(str::to_owned));
+        lines.extend(
+            Problem {
+                trace: callers,
+                ..error.clone()
+            }
+            .to_string()
+            .lines()
+            .map(str::to_owned),
+        );
     }
     lines.extend(failure.detail.sample.iter().flat_map(table));
     lines.extend(failure.remarks());
@@ -29,15 +37,28 @@ pub fn table(sample: &Table) -> Vec<String> {
         .content_lines(ContentLineStyle::none().junction('│'));
     let mut table = comfy_table::Table::new();
     table.load_style(STYLE);
-    table.set_header(sample.columns.iter().map(|column| visible(&shortened(&column.name, LONGEST_CELL))));
+    table.set_header(
+        sample
+            .columns
+            .iter()
+            .map(|column| visible(&shortened(&column.name, LONGEST_CELL))),
+    );
     table.add_rows(sample.rows.iter().map(|row| {
         row.iter().map(|cell| match cell.shown(LONGEST_CELL) {
             Shown::Label(label) => format!("({label})"),
             Shown::Value(value) => value,
         })
     }));
-    for (column, _) in table.column_iter_mut().zip(&sample.columns).filter(|(_, heading)| heading.numeric) {
+    for (column, _) in table
+        .column_iter_mut()
+        .zip(&sample.columns)
+        .filter(|(_, heading)| heading.numeric)
+    {
         column.set_cell_alignment(CellAlignment::Right);
     }
-    table.lines().map(|line| line.trim_end().to_owned()).chain(sample.omissions()).collect()
+    table
+        .lines()
+        .map(|line| line.trim_end().to_owned())
+        .chain(sample.omissions())
+        .collect()
 }

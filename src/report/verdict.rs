@@ -61,14 +61,19 @@ impl Report {
                 Status::Error => &mut counts.errors,
                 Status::Skipped => &mut counts.skipped,
             } += 1;
-            counts.new += usize::from(matches!(entry.baseline, Some(Baseline::New | Baseline::Worse)));
+            counts.new += usize::from(matches!(
+                entry.baseline,
+                Some(Baseline::New | Baseline::Worse)
+            ));
             counts.existing += usize::from(entry.baseline == Some(Baseline::Existing));
             counts.muted += usize::from(entry.is_muted());
         }
         self.counts = counts;
         self.verdict = if self.error.is_some() {
             Verdict::Error
-        } else if self.results.iter().any(|entry| entry.fails_run) || self.findings.iter().any(|it| it.fails_run) {
+        } else if self.results.iter().any(|entry| entry.fails_run)
+            || self.findings.iter().any(|it| it.fails_run)
+        {
             Verdict::Fail
         } else if self.results.iter().any(Entry::found_something) {
             Verdict::Warn
@@ -87,13 +92,23 @@ impl Report {
 
     /// False when the change affects nothing, so that there is nothing to tell a reviewer.
     pub fn touches_project(&self) -> bool {
-        self.error.is_some() || !self.results.is_empty() || !self.findings.is_empty() || !self.models.is_empty()
+        self.error.is_some()
+            || !self.results.is_empty()
+            || !self.findings.is_empty()
+            || !self.models.is_empty()
     }
 
     /// The owners of whatever fails the run.
     pub fn owners(&self) -> BTreeSet<&str> {
-        let failing = self.results.iter().filter(|entry| entry.fails_run).filter_map(|entry| entry.detail.as_ref());
-        failing.flat_map(|detail| &detail.owners).map(String::as_str).collect()
+        let failing = self
+            .results
+            .iter()
+            .filter(|entry| entry.fails_run)
+            .filter_map(|entry| entry.detail.as_ref());
+        failing
+            .flat_map(|detail| &detail.owners)
+            .map(String::as_str)
+            .collect()
     }
 
     /// Such as "2 new failures · 1 already failing · 31 passed". It holds only our own words and numbers.
@@ -104,23 +119,47 @@ impl Report {
         }
         let mut parts = Vec::new();
         if self.error.is_some() {
-            parts.push(if self.results.is_empty() { "Nothing was checked" } else { "The run stopped early" }.into());
+            parts.push(
+                if self.results.is_empty() {
+                    "Nothing was checked"
+                } else {
+                    "The run stopped early"
+                }
+                .into(),
+            );
         }
-        match self.findings.iter().filter(|finding| finding.fails_run).count() {
+        match self
+            .findings
+            .iter()
+            .filter(|finding| finding.fails_run)
+            .count()
+        {
             0 => {}
-            faults => parts.push(format!("{} with the tests", count(faults as u64, "problem"))),
+            faults => parts.push(format!(
+                "{} with the tests",
+                count(faults as u64, "problem")
+            )),
         }
         let tested = self.results.iter().any(|entry| !entry.kind.is_build());
-        let shown =
-            Tally::ALL.into_iter().zip(tallies).filter(|(tally, n)| *n > 0 && !(tested && *tally == Tally::Built));
+        let shown = Tally::ALL
+            .into_iter()
+            .zip(tallies)
+            .filter(|(tally, n)| *n > 0 && !(tested && *tally == Tally::Built));
         parts.extend(shown.map(|(tally, n)| tally.phrase(n)));
         if !tested && self.error.is_none() {
-            parts.push(match (parts.is_empty(), self.touches_project() || self.about.base_label.is_none()) {
-                (true, true) if self.about.command == "freshness" => "No source freshness to check".into(),
-                (true, true) => "No tests to run".into(),
-                (true, false) => "This change affects no models or tests".into(),
-                (false, _) => "no tests to run".into(),
-            });
+            parts.push(
+                match (
+                    parts.is_empty(),
+                    self.touches_project() || self.about.base_label.is_none(),
+                ) {
+                    (true, true) if self.about.command == "freshness" => {
+                        "No source freshness to check".into()
+                    }
+                    (true, true) => "No tests to run".into(),
+                    (true, false) => "This change affects no models or tests".into(),
+                    (false, _) => "no tests to run".into(),
+                },
+            );
         }
         parts.join(" · ")
     }
@@ -146,7 +185,20 @@ enum Tally {
 impl Tally {
     const ALL: [Self; 12] = {
         use Tally::*;
-        [NotBuilt, New, Worse, Failed, CouldNotRun, NewWarning, Warning, Existing, Muted, Skipped, Passed, Built]
+        [
+            NotBuilt,
+            New,
+            Worse,
+            Failed,
+            CouldNotRun,
+            NewWarning,
+            Warning,
+            Existing,
+            Muted,
+            Skipped,
+            Passed,
+            Built,
+        ]
     };
 
     fn of(entry: &Entry) -> Self {

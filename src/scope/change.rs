@@ -33,42 +33,85 @@ enum Verdict {
 impl<'a> Change<'a> {
     pub fn new(base: &'a Revision, head: &'a Revision) -> Self {
         let same_context = base.renderer.same_context(&head.renderer);
-        let machinery = if same_context { Machinery::default() } else { Machinery::compare(base, head) };
-        Self { base, head, pairing: Pairing::new(&base.project, &head.project), same_context, machinery }
+        let machinery = if same_context {
+            Machinery::default()
+        } else {
+            Machinery::compare(base, head)
+        };
+        Self {
+            base,
+            head,
+            pairing: Pairing::new(&base.project, &head.project),
+            same_context,
+            machinery,
+        }
     }
 
     /// The head's nodes that are new or altered, without their descendants.
     pub fn altered(&self) -> Result<BTreeMap<NodeId, Reason>> {
         let project = &self.head.project;
-        let ids: Vec<_> = project.nodes().filter(|(_, node)| takes_part(node)).map(|(id, _)| id).collect();
-        let verdicts: Vec<_> = ids.par_iter().map(|id| self.compare(*id)).collect::<Result<_>>()?;
-        let graph_differs = verdicts.iter().any(|verdict| !matches!(verdict, Verdict::Same))
+        let ids: Vec<_> = project
+            .nodes()
+            .filter(|(_, node)| takes_part(node))
+            .map(|(id, _)| id)
+            .collect();
+        let verdicts: Vec<_> = ids
+            .par_iter()
+            .map(|id| self.compare(*id))
+            .collect::<Result<_>>()?;
+        let graph_differs = verdicts
+            .iter()
+            .any(|verdict| !matches!(verdict, Verdict::Same))
             || self.base.project.declarations != project.declarations
             || self.base.project.nodes().len() != project.nodes().len();
-        let altered = ids.into_par_iter().zip(verdicts).filter_map(|(id, verdict)| match verdict {
-            Verdict::Differs(reason) => Some((id, reason)),
-            _ => (self.reads_graph(id) && self.renders_differently(id).unwrap_or(graph_differs))
-                .then(|| (id, Reason::Changed("it reads `graph`, which changed".to_owned()))),
-        });
+        let altered = ids
+            .into_par_iter()
+            .zip(verdicts)
+            .filter_map(|(id, verdict)| match verdict {
+                Verdict::Differs(reason) => Some((id, reason)),
+                _ => (self.reads_graph(id)
+                    && self.renders_differently(id).unwrap_or(graph_differs))
+                .then(|| {
+                    (
+                        id,
+                        Reason::Changed("it reads `graph`, which changed".to_owned()),
+                    )
+                }),
+            });
         Ok(altered.collect())
     }
 
     /// `None` if that cannot be told without the database.
     pub fn renders_differently(&self, id: NodeId) -> Option<bool> {
-        Some(Rendering::new(self.base, self.pairing.before(id)?).ok()? != Rendering::new(self.head, id).ok()?)
+        Some(
+            Rendering::new(self.base, self.pairing.before(id)?).ok()?
+                != Rendering::new(self.head, id).ok()?,
+        )
     }
 
     /// The sources whose freshness settings are new or altered.
     pub fn freshness(&self) -> BTreeMap<NodeId, Reason> {
-        let checked = self.head.project.nodes().filter_map(|(id, node)| Some((id, node, freshness_of(node)?)));
+        let checked = self
+            .head
+            .project
+            .nodes()
+            .filter_map(|(id, node)| Some((id, node, freshness_of(node)?)));
         let altered = checked.filter_map(|(id, after, settings)| {
-            let Some(before_id) = self.pairing.before(id) else { return Some((id, Reason::Added)) };
+            let Some(before_id) = self.pairing.before(id) else {
+                return Some((id, Reason::Added));
+            };
             let before = &self.base.project[before_id];
             let query_differs = settings.loaded_at_query.clone().is_some_and(|sql| {
-                let query = Hook { sql, transaction: true, location: after.location.clone() };
+                let query = Hook {
+                    sql,
+                    transaction: true,
+                    location: after.location.clone(),
+                };
                 self.text_differs(Some((before_id, id)), &after.package, &query)
             });
-            let differs = freshness_of(before) != Some(settings) || before.relation != after.relation || query_differs;
+            let differs = freshness_of(before) != Some(settings)
+                || before.relation != after.relation
+                || query_differs;
             differs.then(|| (id, Reason::Changed("freshness settings changed".to_owned())))
         });
         altered.collect()
@@ -78,7 +121,9 @@ impl<'a> Change<'a> {
     pub fn run_hooks_differ(&self, which: fn(&Package) -> &[Hook]) -> bool {
         let hooks = |revision: &'a Revision| -> Vec<(&str, &Hook)> {
             let packages = revision.project.packages.iter();
-            packages.flat_map(|package| which(package).iter().map(|hook| (&*package.name, hook))).collect()
+            packages
+                .flat_map(|package| which(package).iter().map(|hook| (&*package.name, hook)))
+                .collect()
         };
         let (before, after) = (hooks(self.base), hooks(self.head));
         before.len() != after.len()
@@ -99,7 +144,9 @@ impl<'a> Change<'a> {
     }
 
     fn compare(&self, id: NodeId) -> Result<Verdict> {
-        let Some(before) = self.pairing.before(id) else { return Ok(Verdict::Differs(Reason::Added)) };
+        let Some(before) = self.pairing.before(id) else {
+            return Ok(Verdict::Differs(Reason::Added));
+        };
         let (before, after) = (&self.base.project[before], &self.head.project[id]);
         // The loader hands both revisions the same node where nothing that it read differs.
         if self.same_context && std::ptr::eq(before, after) && !matches!(after.kind, Kind::Seed) {
@@ -113,11 +160,17 @@ impl<'a> Change<'a> {
             _ if self.same_context && redescribed.is_empty() => None,
             Kind::Source(_) => None,
             // Its overrides can take the model down a branch that no other render takes.
-            Kind::UnitTest(test) => test.model.filter(|_| !test.overrides.is_empty()).and_then(|model| {
-                let before = &self.base.project[self.pairing.before(model)?];
-                self.cause(before, &self.head.renderer.reach(&self.head.project[model]))
-            }),
-            _ => self.indirect_difference(id, before, after, &redescribed).or_else(|| self.machinery.cause(after)),
+            Kind::UnitTest(test) => {
+                test.model
+                    .filter(|_| !test.overrides.is_empty())
+                    .and_then(|model| {
+                        let before = &self.base.project[self.pairing.before(model)?];
+                        self.cause(before, &self.head.renderer.reach(&self.head.project[model]))
+                    })
+            }
+            _ => self
+                .indirect_difference(id, before, after, &redescribed)
+                .or_else(|| self.machinery.cause(after)),
         };
         Ok(match how {
             Some(how) => Verdict::Differs(Reason::Changed(how)),
@@ -127,7 +180,13 @@ impl<'a> Change<'a> {
     }
 
     /// How a node differs through what its templates use.
-    fn indirect_difference(&self, id: NodeId, before: &Node, after: &Node, redescribed: &[&str]) -> Option<String> {
+    fn indirect_difference(
+        &self,
+        id: NodeId,
+        before: &Node,
+        after: &Node,
+        redescribed: &[&str],
+    ) -> Option<String> {
         let reach = self.head.renderer.reach(after);
         let cause = self.cause(before, &reach);
         if cause.is_none() && redescribed.is_empty() {
@@ -137,7 +196,11 @@ impl<'a> Change<'a> {
         if differs == Some(false) {
             return None;
         }
-        let read = || redescribed.iter().find(|word| reads_own(after, &reach, word));
+        let read = || {
+            redescribed
+                .iter()
+                .find(|word| reads_own(after, &reach, word))
+        };
         cause
             .or_else(|| read().map(|word| format!("it reads its own `{word}`, which changed")))
             .or_else(|| differs.map(|_| "rendered SQL changed".to_owned()))
@@ -147,23 +210,40 @@ impl<'a> Change<'a> {
         if self.same_context {
             return None;
         }
-        rendered::cause(&self.base.renderer.reach(before), reach, self.head.project.name())
+        rendered::cause(
+            &self.base.renderer.reach(before),
+            reach,
+            self.head.project.name(),
+        )
     }
 
     fn reads_graph(&self, id: NodeId) -> bool {
         let node = &self.head.project[id];
-        !matches!(node.kind, Kind::Source(_) | Kind::UnitTest(_)) && self.head.renderer.reads_graph(node)
+        !matches!(node.kind, Kind::Source(_) | Kind::UnitTest(_))
+            && self.head.renderer.reads_graph(node)
     }
 }
 
 /// Whether a template that cannot be rendered here may read this part of its node's description.
 fn reads_own(node: &Node, reach: &Reach, word: &str) -> bool {
     let uses = match word {
-        "meta" | "tags" => vec![format!(".{word}"), format!("'{word}'"), format!("\"{word}\"")],
+        "meta" | "tags" => vec![
+            format!(".{word}"),
+            format!("'{word}'"),
+            format!("\"{word}\""),
+        ],
         "config" => return false,
-        _ => vec![format!("model.{word}"), format!("model['{word}']"), format!("model.get('{word}'")],
+        _ => vec![
+            format!("model.{word}"),
+            format!("model['{word}']"),
+            format!("model.get('{word}'"),
+        ],
     };
-    reach.macros.values().chain([&node.code]).any(|text| uses.iter().any(|used| text.contains(used)))
+    reach
+        .macros
+        .values()
+        .chain([&node.code])
+        .any(|text| uses.iter().any(|used| text.contains(used)))
 }
 
 pub fn freshness_of(node: &Node) -> Option<&Freshness> {

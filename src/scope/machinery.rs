@@ -13,8 +13,7 @@ const TABLE: &str = "create_table_as get_create_table_as_sql";
 const VIEW: &str = "create_view_as get_create_view_as_sql";
 const INCREMENTAL: &str =
     "get_merge_sql get_delete_insert_merge_sql get_insert_overwrite_merge_sql get_insert_into_sql";
-const SNAPSHOT: &str =
-    "build_snapshot_table snapshot_staging_table snapshot_merge_sql snapshot_hash_arguments snapshot_get_time";
+const SNAPSHOT: &str = "build_snapshot_table snapshot_staging_table snapshot_merge_sql snapshot_hash_arguments snapshot_get_time";
 
 /// For each way of building that a change alters, the macros or vars that alter it.
 #[derive(Default)]
@@ -32,7 +31,11 @@ impl<'a> Machinery<'a> {
         for way in head.project.nodes().map(|(_, node)| Way::of(node)) {
             causes.entry(way).or_insert_with(|| {
                 let caller = way.caller(head.project.name());
-                rendered::cause(&base.renderer.reach(&caller), &head.renderer.reach(&caller), head.project.name())
+                rendered::cause(
+                    &base.renderer.reach(&caller),
+                    &head.renderer.reach(&caller),
+                    head.project.name(),
+                )
             });
         }
         Self(causes)
@@ -45,8 +48,14 @@ impl<'a> Machinery<'a> {
 
 impl<'a> Way<'a> {
     fn of(node: &'a Node) -> Self {
-        let strategy = node.config.text("incremental_strategy").or(node.config.text("strategy"));
-        Self { materialized: node.materialized(), strategy: strategy.unwrap_or("default") }
+        let strategy = node
+            .config
+            .text("incremental_strategy")
+            .or(node.config.text("strategy"));
+        Self {
+            materialized: node.materialized(),
+            strategy: strategy.unwrap_or("default"),
+        }
     }
 
     /// A node that does nothing but what dbt would do to build one this way.
@@ -61,8 +70,9 @@ impl<'a> Way<'a> {
             "test" => "get_test_sql".to_owned(),
             _ => String::new(),
         };
-        let calls =
-            macros.split_whitespace().map(|name| format!("{{{{ {name}() ~ adapter.dispatch('{name}', 'dbt') }}}}"));
+        let calls = macros
+            .split_whitespace()
+            .map(|name| format!("{{{{ {name}() ~ adapter.dispatch('{name}', 'dbt') }}}}"));
         let config = Map::from_iter([("materialized".to_owned(), self.materialized.into())]);
         Node {
             package: package.into(),

@@ -54,13 +54,23 @@ pub struct InProduction<'a> {
 impl Scope {
     /// Whether the change edits or adds this node itself.
     pub fn changes(&self, id: NodeId) -> bool {
-        matches!(self.nodes.get(&id), Some(Reason::Changed(_) | Reason::Added))
+        matches!(
+            self.nodes.get(&id),
+            Some(Reason::Changed(_) | Reason::Added)
+        )
     }
 
     /// Everything that the selection matches.
     pub fn selected(head: &Revision, selection: &Selection) -> Result<Self> {
         let selected = selection.apply(&head.project, None)?;
-        let mut scope = Self::whole(&head.project, if selected.is_some() { Reason::Selected } else { Reason::All });
+        let mut scope = Self::whole(
+            &head.project,
+            if selected.is_some() {
+                Reason::Selected
+            } else {
+                Reason::All
+            },
+        );
         if let Some(selected) = selected {
             scope.retain(|id| selected.nodes.contains(id));
         }
@@ -88,12 +98,18 @@ impl Scope {
         let project = &*head.project;
         let change = Change::new(base, head);
         let altered = change.altered()?;
-        let mut scope =
-            Self { nodes: with_descendants(project, &altered), freshness: change.freshness(), findings: Vec::new() };
+        let mut scope = Self {
+            nodes: with_descendants(project, &altered),
+            freshness: change.freshness(),
+            findings: Vec::new(),
+        };
         // Such a hook can define a function or a table that any query uses, and no `ref()` says which.
         if change.run_hooks_differ(|package| &package.on_run_start) {
             for (id, _) in project.nodes().filter(|(_, node)| takes_part(node)) {
-                scope.nodes.entry(id).or_insert_with(|| Reason::Changed("on-run-start changed".to_owned()));
+                scope
+                    .nodes
+                    .entry(id)
+                    .or_insert_with(|| Reason::Changed("on-run-start changed".to_owned()));
             }
         }
         if let Some(selected) = selection.apply(project, Some(&altered))? {
@@ -106,15 +122,31 @@ impl Scope {
 
     fn whole(project: &Project, reason: Reason) -> Self {
         let those = |wanted: fn(&Node) -> bool| {
-            project.nodes().filter(|(_, node)| wanted(node)).map(|(id, _)| (id, reason.clone())).collect()
+            project
+                .nodes()
+                .filter(|(_, node)| wanted(node))
+                .map(|(id, _)| (id, reason.clone()))
+                .collect()
         };
-        Self { nodes: those(takes_part), freshness: those(|node| freshness_of(node).is_some()), findings: Vec::new() }
+        Self {
+            nodes: those(takes_part),
+            freshness: those(|node| freshness_of(node).is_some()),
+            findings: Vec::new(),
+        }
     }
 
     /// Keeps what is selected, and its affected ancestors: without those it would be judged on production's old logic.
     fn narrow(&mut self, project: &Project, selected: &Selected) {
-        let needed = project.ancestors(selected.nodes.iter().copied().filter(|id| self.nodes.contains_key(id)));
-        self.retain(|id| selected.nodes.contains(id) || needed.contains(id) && !selected.excluded.contains(id));
+        let needed = project.ancestors(
+            selected
+                .nodes
+                .iter()
+                .copied()
+                .filter(|id| self.nodes.contains_key(id)),
+        );
+        self.retain(|id| {
+            selected.nodes.contains(id) || needed.contains(id) && !selected.excluded.contains(id)
+        });
     }
 
     fn retain(&mut self, is_kept: impl Fn(&NodeId) -> bool) {
@@ -135,11 +167,18 @@ fn takes_part(node: &Node) -> bool {
 }
 
 /// Breadth first, so that each reason points along a shortest way to a change.
-fn with_descendants(project: &Project, altered: &BTreeMap<NodeId, Reason>) -> BTreeMap<NodeId, Reason> {
+fn with_descendants(
+    project: &Project,
+    altered: &BTreeMap<NodeId, Reason>,
+) -> BTreeMap<NodeId, Reason> {
     let mut nodes = altered.clone();
     let mut pending: VecDeque<NodeId> = altered.keys().copied().collect();
     while let Some(parent) = pending.pop_front() {
-        for &child in project.children(parent).iter().filter(|child| takes_part(&project[**child])) {
+        for &child in project
+            .children(parent)
+            .iter()
+            .filter(|child| takes_part(&project[**child]))
+        {
             if let Entry::Vacant(entry) = nodes.entry(child) {
                 entry.insert(Reason::Downstream(parent));
                 pending.push_back(child);

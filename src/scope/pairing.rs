@@ -12,25 +12,38 @@ pub struct Pairing {
 
 impl Pairing {
     pub fn new(base: &Project, head: &Project) -> Self {
-        let mut before: Vec<_> = head.nodes().map(|(_, node)| base.find(&node.unique_id)).collect();
+        let mut before: Vec<_> = head
+            .nodes()
+            .map(|(_, node)| base.find(&node.unique_id))
+            .collect();
         let mut groups: FxHashMap<_, (Vec<NodeId>, Vec<NodeId>)> = FxHashMap::default();
-        for (id, node) in head.nodes().filter(|(id, node)| node.is_test() && before[id.0 as usize].is_none()) {
+        for (id, node) in head
+            .nodes()
+            .filter(|(id, node)| node.is_test() && before[id.0 as usize].is_none())
+        {
             groups.entry(signature(head, node)).or_default().1.push(id);
         }
         if !groups.is_empty() {
-            for (id, node) in base.nodes().filter(|(_, node)| node.is_test() && head.find(&node.unique_id).is_none()) {
+            for (id, node) in base
+                .nodes()
+                .filter(|(_, node)| node.is_test() && head.find(&node.unique_id).is_none())
+            {
                 groups.entry(signature(base, node)).or_default().0.push(id);
             }
         }
         for (mut old, mut new) in groups.into_values() {
             let renamed = |one: &Node, other: &Node| match (&one.kind, &other.kind) {
-                (Kind::GenericTest(one), Kind::GenericTest(other)) => one.arguments == other.arguments,
+                (Kind::GenericTest(one), Kind::GenericTest(other)) => {
+                    one.arguments == other.arguments
+                }
                 (Kind::UnitTest(one), Kind::UnitTest(other)) => one.expect == other.expect,
                 _ => true,
             };
             for is_same in [renamed, |one: &Node, other: &Node| one.name == other.name] {
                 new.retain(|id| {
-                    let found = old.iter().position(|candidate| is_same(&base[*candidate], &head[*id]));
+                    let found = old
+                        .iter()
+                        .position(|candidate| is_same(&base[*candidate], &head[*id]));
                     before[id.0 as usize] = found.map(|index| old.remove(index));
                     found.is_none()
                 });
@@ -60,7 +73,12 @@ impl Pairing {
 fn signature<'a>(project: &'a Project, node: &'a Node) -> [Option<&'a str>; 4] {
     let subject = node.subject().map(|id| &*project[id].unique_id);
     match node.generic_test() {
-        Some(test) => [subject, test.namespace.as_deref(), Some(&test.test), test.column_name()],
+        Some(test) => [
+            subject,
+            test.namespace.as_deref(),
+            Some(&test.test),
+            test.column_name(),
+        ],
         None => [subject, None, None, Some(node.code.trim())],
     }
 }

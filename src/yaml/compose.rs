@@ -31,7 +31,9 @@ pub fn parse(text: &str, file: &str) -> Result<Yaml> {
         // PyYAML lets a comment touch a closing bracket or quote, where the specification wants a space.
         let touching = fault.marker().byte_offset().filter(|&offset| {
             text.split_at_checked(offset)
-                .is_some_and(|(before, after)| after.starts_with('#') && before.ends_with([']', '}', '"', '\'', ',']))
+                .is_some_and(|(before, after)| {
+                    after.starts_with('#') && before.ends_with([']', '}', '"', '\'', ','])
+                })
         });
         match touching {
             Some(offset) if mended < MOST_TOUCHING_COMMENTS => text.to_mut().insert(offset, ' '),
@@ -46,17 +48,30 @@ fn syntax_error(fault: &ScanError, text: &str, file: &str) -> Error {
     let written = text.lines().nth(line - 1).unwrap_or_default();
     let indentation = &written[..written.len() - written.trim_start().len()];
     let help = match fault.kind() {
-        _ if text.lines().any(|line| line.starts_with("<<<<<<< ")) => "resolve the merge conflict in this file",
+        _ if text.lines().any(|line| line.starts_with("<<<<<<< ")) => {
+            "resolve the merge conflict in this file"
+        }
         _ if indentation.contains('\t') => "indent with spaces, not tabs",
         _ if text.starts_with("```") => "remove the ``` lines around the YAML",
-        _ if text.lines().take(line).skip(line.saturating_sub(3)).any(|near| near.contains('\u{a0}')) => {
+        _ if text
+            .lines()
+            .take(line)
+            .skip(line.saturating_sub(3))
+            .any(|near| near.contains('\u{a0}')) =>
+        {
             "replace the non-breaking spaces here or just above with plain ones"
         }
-        _ if written.contains(": {{") || written.contains("- {{") => "put quotes around a value that starts with `{{`",
+        _ if written.contains(": {{") || written.contains("- {{") => {
+            "put quotes around a value that starts with `{{`"
+        }
         ErrorKind::UnknownAnchor => "define the anchor with `&name` earlier in the same file",
-        _ => "check the indentation here and on the lines above, and quote text that holds `: ` or ` #`",
+        _ => {
+            "check the indentation here and on the lines above, and quote text that holds `: ` or ` #`"
+        }
     };
-    Error::new(format!("invalid YAML: {}", fault.info())).at(&Location::new(file, line as u32)).help(help)
+    Error::new(format!("invalid YAML: {}", fault.info()))
+        .at(&Location::new(file, line as u32))
+        .help(help)
 }
 
 enum Fault {
@@ -105,9 +120,19 @@ impl Composer {
             let line = span.start.line() as u32;
             match event {
                 Event::DocumentStart { .. } if !self.pending.is_empty() => {
-                    return refuse(line, "the file holds a second YAML document", "remove this `---` line");
+                    return refuse(
+                        line,
+                        "the file holds a second YAML document",
+                        "remove this `---` line",
+                    );
                 }
-                Event::Scalar { value, style, anchor_id, tag, .. } => {
+                Event::Scalar {
+                    value,
+                    style,
+                    anchor_id,
+                    tag,
+                    ..
+                } => {
                     let text = if matches!(style, ScalarStyle::Plain { implicit: true, .. }) {
                         Cow::Borrowed("")
                     } else {
@@ -122,7 +147,10 @@ impl Composer {
                 _ => {}
             }
         }
-        Ok(self.pending.pop().unwrap_or(Yaml { line: 1, value: Value::default() }))
+        Ok(self.pending.pop().unwrap_or(Yaml {
+            line: 1,
+            value: Value::default(),
+        }))
     }
 
     fn scalar(
@@ -140,43 +168,76 @@ impl Composer {
         {
             open.merges.push(self.pending.len());
         }
-        let extent = Extent { size: 1 + text.len() / BYTES_A_VALUE, depth: 0 };
+        let extent = Extent {
+            size: 1 + text.len() / BYTES_A_VALUE,
+            depth: 0,
+        };
         let data = match tag {
             Some(tag) => scalar::tagged(text, tag),
             None if matches!(style, ScalarStyle::Plain { .. }) => scalar::plain(text),
             None => Ok(Data::Str(text.into_owned())),
         };
-        self.add(line, Value::Scalar(data.map_err(|error| Fault::Content(line, error))?), anchor, extent)
+        self.add(
+            line,
+            Value::Scalar(data.map_err(|error| Fault::Content(line, error))?),
+            anchor,
+            extent,
+        )
     }
 
     fn alias(&mut self, line: u32, anchor: usize) -> Result<(), Fault> {
         let Some((value, extent)) = self.anchors.get(&anchor).cloned() else {
-            return refuse(line, "this alias stands inside its own anchor", "move it out of the value that it names");
+            return refuse(
+                line,
+                "this alias stands inside its own anchor",
+                "move it out of the value that it names",
+            );
         };
         self.aliased += extent.size;
         if self.aliased > MOST_ALIASED {
-            let message = format!("the aliases in this file stand for more than {MOST_ALIASED} values");
-            return refuse(line, message, "use fewer aliases inside anchors, or split the file");
+            let message =
+                format!("the aliases in this file stand for more than {MOST_ALIASED} values");
+            return refuse(
+                line,
+                message,
+                "use fewer aliases inside anchors, or split the file",
+            );
         }
         self.add(line, value, 0, extent)
     }
 
     fn begin(&mut self, line: u32, anchor: usize, is_map: bool) {
         let extent = Extent { size: 1, depth: 1 };
-        self.open.push(Open { line, anchor, start: self.pending.len(), is_map, extent, merges: Vec::new() });
+        self.open.push(Open {
+            line,
+            anchor,
+            start: self.pending.len(),
+            is_map,
+            extent,
+            merges: Vec::new(),
+        });
     }
 
     fn end(&mut self) -> Result<(), Fault> {
-        let Some(open) = self.open.pop() else { return Ok(()) };
+        let Some(open) = self.open.pop() else {
+            return Ok(());
+        };
         let children = self.pending.drain(open.start..);
-        let value =
-            if open.is_map { Value::Map(Arc::new(mapping(children, &open)?)) } else { Value::List(children.collect()) };
+        let value = if open.is_map {
+            Value::Map(Arc::new(mapping(children, &open)?))
+        } else {
+            Value::List(children.collect())
+        };
         self.add(open.line, value, open.anchor, open.extent)
     }
 
     fn add(&mut self, line: u32, value: Value, anchor: usize, extent: Extent) -> Result<(), Fault> {
         if self.open.len() + extent.depth > DEEPEST {
-            return refuse(line, format!("the YAML is nested more than {DEEPEST} levels deep"), "flatten it");
+            return refuse(
+                line,
+                format!("the YAML is nested more than {DEEPEST} levels deep"),
+                "flatten it",
+            );
         }
         if anchor != 0 {
             self.anchors.insert(anchor, (value.clone(), extent));
@@ -190,7 +251,10 @@ impl Composer {
     }
 }
 
-fn mapping(mut children: impl ExactSizeIterator<Item = Yaml>, open: &Open) -> Result<Mapping, Fault> {
+fn mapping(
+    mut children: impl ExactSizeIterator<Item = Yaml>,
+    open: &Open,
+) -> Result<Mapping, Fault> {
     let mut own = Mapping::default();
     own.fields.reserve(children.len() / 2);
     let mut merged = Mapping::default().fields;
@@ -200,7 +264,11 @@ fn mapping(mut children: impl ExactSizeIterator<Item = Yaml>, open: &Open) -> Re
             // The first of several mappings wins, so it goes in last.
             for source in value.items().iter().rev() {
                 let Some(source) = source.as_map() else {
-                    return refuse(key.line, "`<<` takes a mapping or a list of mappings", "write `<<: *anchor`");
+                    return refuse(
+                        key.line,
+                        "`<<` takes a mapping or a list of mappings",
+                        "write `<<: *anchor`",
+                    );
                 };
                 merged.extend(source.fields.clone());
             }
@@ -210,11 +278,25 @@ fn mapping(mut children: impl ExactSizeIterator<Item = Yaml>, open: &Open) -> Re
                 Value::Scalar(other) => other.to_string(),
                 _ => {
                     let message = "invalid YAML: a list or mapping cannot be a key";
-                    return refuse(key.line, message, "put quotes around a value that starts with `{{`");
+                    return refuse(
+                        key.line,
+                        message,
+                        "put quotes around a value that starts with `{{`",
+                    );
                 }
             };
-            if let (index, Some(earlier)) = own.fields.insert_full(name, Field { line: key.line, value }) {
-                own.discarded.extend(own.fields.get_index(index).map(|(name, _)| (name.clone(), earlier)));
+            if let (index, Some(earlier)) = own.fields.insert_full(
+                name,
+                Field {
+                    line: key.line,
+                    value,
+                },
+            ) {
+                own.discarded.extend(
+                    own.fields
+                        .get_index(index)
+                        .map(|(name, _)| (name.clone(), earlier)),
+                );
             }
         }
         place += 2;

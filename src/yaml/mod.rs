@@ -58,12 +58,26 @@ pub fn parse_data(text: &str, file: &str) -> Result<Data> {
 impl Yaml {
     /// Plain data, as if all of it were written on one line.
     pub fn from_data(data: Data, line: u32) -> Self {
-        let field = |(key, value)| (key, Field { line, value: Self::from_data(value, line) });
+        let field = |(key, value)| {
+            (
+                key,
+                Field {
+                    line,
+                    value: Self::from_data(value, line),
+                },
+            )
+        };
         let value = match data {
-            Data::List(items) => Value::List(items.into_iter().map(|item| Self::from_data(item, line)).collect()),
-            Data::Map(map) => {
-                Value::Map(Arc::new(Mapping { fields: map.into_iter().map(field).collect(), discarded: Vec::new() }))
-            }
+            Data::List(items) => Value::List(
+                items
+                    .into_iter()
+                    .map(|item| Self::from_data(item, line))
+                    .collect(),
+            ),
+            Data::Map(map) => Value::Map(Arc::new(Mapping {
+                fields: map.into_iter().map(field).collect(),
+                discarded: Vec::new(),
+            })),
             scalar => Value::Scalar(scalar),
         };
         Self { line, value }
@@ -98,12 +112,17 @@ impl Yaml {
 
     /// A mapping's fields; none for anything else.
     pub fn fields(&self) -> impl Iterator<Item = (&str, &Field)> {
-        self.as_map().into_iter().flat_map(|mapping| &mapping.fields).map(|(key, field)| (key.as_str(), field))
+        self.as_map()
+            .into_iter()
+            .flat_map(|mapping| &mapping.fields)
+            .map(|(key, field)| (key.as_str(), field))
     }
 
     /// The value under `key`, unless it is missing or null.
     pub fn get(&self, key: &str) -> Option<&Yaml> {
-        self.field(key).map(|field| &field.value).filter(|value| !value.is_null())
+        self.field(key)
+            .map(|field| &field.value)
+            .filter(|value| !value.is_null())
     }
 
     /// A list's items; null as none; anything else as one item.
@@ -125,6 +144,8 @@ impl Yaml {
 
     /// A mapping as plain data; empty for anything else.
     pub fn to_map(&self) -> Map {
-        self.fields().map(|(key, field)| (key.to_owned(), field.value.to_data())).collect()
+        self.fields()
+            .map(|(key, field)| (key.to_owned(), field.value.to_data()))
+            .collect()
     }
 }

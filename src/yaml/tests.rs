@@ -8,7 +8,11 @@ use proptest::test_runner::RngSeed;
 use super::*;
 
 fn value(text: &str) -> Data {
-    parse_data(&format!("key: {text}\n"), "a.yml").unwrap().as_map().unwrap()["key"].clone()
+    parse_data(&format!("key: {text}\n"), "a.yml")
+        .unwrap()
+        .as_map()
+        .unwrap()["key"]
+        .clone()
 }
 
 fn refusal(text: &str) -> String {
@@ -35,22 +39,35 @@ fn scalars_follow_yaml_1_1() {
         ("-.inf", Data::Float(f64::NEG_INFINITY)),
         ("2020-01-02", Data::Date(noon.date())),
         ("2020-1-2 12:00:00.5", Data::DateTime(noon, None)),
-        ("2020-01-02T12:00:00.5 -5", Data::DateTime(noon, Some(Offset::constant(-5)))),
+        (
+            "2020-01-02T12:00:00.5 -5",
+            Data::DateTime(noon, Some(Offset::constant(-5))),
+        ),
         ("!!str 12", "12".into()),
         ("'yes'", "yes".into()),
     ] {
         assert_eq!(value(text), expected, "{text}");
     }
-    for text in ["y", "n", "yEs", "1e3", "1.0e3", "-.5", "089", "0o7", "1:60", "0:30", "2020-1-2", "1.2.3", "+"] {
+    for text in [
+        "y", "n", "yEs", "1e3", "1.0e3", "-.5", "089", "0o7", "1:60", "0:30", "2020-1-2", "1.2.3",
+        "+",
+    ] {
         assert_eq!(value(text), text.into());
     }
 }
 
 #[test]
 fn merged_keys_come_first_and_yield_to_own_ones() {
-    let document = parse("a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {w: 0, x: 3, <<: [*a, *b]}", "a.yml").unwrap();
+    let document = parse(
+        "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {w: 0, x: 3, <<: [*a, *b]}",
+        "a.yml",
+    )
+    .unwrap();
     let merged = document.get("c").unwrap();
-    let pairs: Vec<_> = merged.fields().map(|(key, field)| (key, field.value.to_data().as_int().unwrap())).collect();
+    let pairs: Vec<_> = merged
+        .fields()
+        .map(|(key, field)| (key, field.value.to_data().as_int().unwrap()))
+        .collect();
     assert_eq!(pairs, [("y", 1), ("z", 2), ("x", 3), ("w", 0)]);
     assert!(merged.as_map().unwrap().discarded.is_empty());
 }
@@ -58,8 +75,15 @@ fn merged_keys_come_first_and_yield_to_own_ones() {
 #[test]
 fn a_repeated_key_wins_and_is_recorded() {
     let document = parse("a: 1\nb: 2\na: 3\n", "a.yml").unwrap();
-    assert_eq!(document.field("a").map(|field| (field.line, field.value.to_data())), Some((3, Data::Int(3))));
-    let [(key, field)] = &document.as_map().unwrap().discarded[..] else { panic!("one field is discarded") };
+    assert_eq!(
+        document
+            .field("a")
+            .map(|field| (field.line, field.value.to_data())),
+        Some((3, Data::Int(3)))
+    );
+    let [(key, field)] = &document.as_map().unwrap().discarded[..] else {
+        panic!("one field is discarded")
+    };
     assert_eq!((key.as_str(), field.line), ("a", 1));
 }
 
@@ -83,14 +107,22 @@ fn refusals_name_line_and_cause() {
         ("a: !include b", 1, "`!include`"),
     ] {
         let message = refusal(text);
-        assert!(message.contains(&format!("a.yml:{line}")) && message.contains(cause), "{message}");
+        assert!(
+            message.contains(&format!("a.yml:{line}")) && message.contains(cause),
+            "{message}"
+        );
     }
 }
 
 #[test]
 fn aliases_and_nesting_are_bounded() {
     let chain = |levels: usize, copies: usize| {
-        let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(copies));
+        let level = |n: usize| {
+            format!(
+                "a{n}: &a{n} [{}]\n",
+                format!("*a{}, ", n - 1).repeat(copies)
+            )
+        };
         format!("a0: &a0 x\n{}", (1..levels).map(level).collect::<String>())
     };
     assert!(refusal(&chain(12, 9)).contains("aliases in this file"));
@@ -108,7 +140,10 @@ fn any_json() -> impl Strategy<Value = (serde_json::Value, Data)> {
     leaf.prop_recursive(4, 32, 4, |inner| {
         prop::collection::vec(inner, 0..4).prop_map(|items| {
             let (json, data): (Vec<_>, Vec<_>) = items.into_iter().unzip();
-            (serde_json::json!({ "<<": json }), Map::from_iter([("<<".to_owned(), Data::List(data))]).into())
+            (
+                serde_json::json!({ "<<": json }),
+                Map::from_iter([("<<".to_owned(), Data::List(data))]).into(),
+            )
         })
     })
 }

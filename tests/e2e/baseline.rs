@@ -4,15 +4,20 @@ use serde_json::json;
 
 use crate::support::Project;
 
-const SCHEMA: &str =
-    "models: [{name: a, columns: [{name: id, data_tests: [unique]}, {name: code, data_tests: [not_null]}]}]";
+const SCHEMA: &str = "models: [{name: a, columns: [{name: id, data_tests: [unique]}, {name: code, data_tests: [not_null]}]}]";
 
 /// A table `a` of ten rows in production, and a pull request that gives it other columns.
 fn changing(before: &str, after: &str) -> Project {
-    let model = |columns| format!("{{{{ config(materialized='table') }}}} select {columns} from raw.items");
-    let project = Project::new(&[("models/a.sql", &model(before)), ("models/schema.yml", SCHEMA)]);
+    let model =
+        |columns| format!("{{{{ config(materialized='table') }}}} select {columns} from raw.items");
+    let project = Project::new(&[
+        ("models/a.sql", &model(before)),
+        ("models/schema.yml", SCHEMA),
+    ]);
     project.sql("create schema raw; create table raw.items as select n as id, n as code from generate_series(1, 10) n");
-    project.build_production().pull_request(&[("models/a.sql", &model(after))]);
+    project
+        .build_production()
+        .pull_request(&[("models/a.sql", &model(after))]);
     project
 }
 
@@ -20,8 +25,14 @@ fn changing(before: &str, after: &str) -> Project {
 fn a_failure_that_arrived_with_todays_data_is_not_new() {
     let project = changing("id, code", "id, code, 1 as extra");
     project.sql("insert into raw.items values (11, null)");
-    project.check().exits(1).has("not_null_a_code", "fail 1 existing");
-    project.run("check --base main --fail-on new").exits(0).junit_agrees();
+    project
+        .check()
+        .exits(1)
+        .has("not_null_a_code", "fail 1 existing");
+    project
+        .run("check --base main --fail-on new")
+        .exits(0)
+        .junit_agrees();
 }
 
 #[test]
@@ -32,12 +43,18 @@ fn the_same_count_of_other_rows_is_not_existing_and_new_rows_come_first() {
     );
     let run = project.run("check --base main --fail-on new");
     run.exits(1).has("not_null_a_code", "fail 2 worse");
-    assert_eq!(run.result("not_null_a_code")["detail"]["sample"]["rows"], json!([["9", null], ["1", null]]));
+    assert_eq!(
+        run.result("not_null_a_code")["detail"]["sample"]["rows"],
+        json!([["9", null], ["1", null]])
+    );
 }
 
 #[test]
 fn a_row_is_known_by_its_key_when_its_other_columns_change() {
-    let project = changing("id, nullif(code, 3) as code, 1 as n", "id, nullif(code, 3) as code, 2 as n");
+    let project = changing(
+        "id, nullif(code, 3) as code, 1 as n",
+        "id, nullif(code, 3) as code, 2 as n",
+    );
     project.check().has("not_null_a_code", "fail 1 existing");
 }
 
@@ -45,7 +62,10 @@ fn a_row_is_known_by_its_key_when_its_other_columns_change() {
 fn a_base_that_cannot_be_built_today_leaves_the_failure_unknown() {
     let project = changing("id, code", "id, null::int as code");
     project.sql("alter table raw.items drop column code");
-    project.run("check --base main --fail-on new").exits(1).has("not_null_a_code", "fail 10 unknown");
+    project
+        .run("check --base main --fail-on new")
+        .exits(1)
+        .has("not_null_a_code", "fail 10 unknown");
 }
 
 #[test]
@@ -56,11 +76,28 @@ fn a_changed_model_is_compared_with_the_base_by_key() {
     );
     let run = project.run("check --base main --diff");
     let data = &run.exits(0).json["models"][0]["data"];
-    assert_eq!((&data["rows_before"], &data["rows_after"]), (&json!(10), &json!(10)));
-    assert_eq!((&data["columns_added"], &data["columns_removed"]), (&json!(["fresh"]), &json!(["old"])));
-    assert_eq!(data["columns_retyped"], json!([{"name": "code", "before": "integer", "after": "numeric(9,2)"}]));
+    assert_eq!(
+        (&data["rows_before"], &data["rows_after"]),
+        (&json!(10), &json!(10))
+    );
+    assert_eq!(
+        (&data["columns_added"], &data["columns_removed"]),
+        (&json!(["fresh"]), &json!(["old"]))
+    );
+    assert_eq!(
+        data["columns_retyped"],
+        json!([{"name": "code", "before": "integer", "after": "numeric(9,2)"}])
+    );
     let diff = &data["diff"];
-    assert_eq!([&diff["added"], &diff["removed"], &diff["changed"], &diff["compared"]], [1, 1, 1, 9]);
+    assert_eq!(
+        [
+            &diff["added"],
+            &diff["removed"],
+            &diff["changed"],
+            &diff["compared"]
+        ],
+        [1, 1, 1, 9]
+    );
     assert_eq!(diff["columns"], json!([["code", 1]]));
     run.summary_has("50.00");
 }
@@ -68,24 +105,37 @@ fn a_changed_model_is_compared_with_the_base_by_key() {
 #[test]
 fn a_repeated_key_is_not_compared() {
     let project = changing("id, code", "1 as id, code");
-    project.run("check --base main --diff").exits(1).summary_has("repeated or null after the change");
+    project
+        .run("check --base main --diff")
+        .exits(1)
+        .summary_has("repeated or null after the change");
 }
 
 /// Customers and their orders, staged from sources and cut to a sample outside production.
 fn customers_and_orders() -> Project {
     let staged = |columns: &str| {
-        format!("select {columns} from raw.people {{% if target.name != 'prod' %}} where id <= 2 {{% endif %}}")
+        format!(
+            "select {columns} from raw.people {{% if target.name != 'prod' %}} where id <= 2 {{% endif %}}"
+        )
     };
     let schema = "models: [{name: orders, columns: [{name: customer_id, data_tests: [
         {relationships: {name: known, to: ref('customers'), field: id}}]}]}]";
     let project = Project::new(&[
-        ("dbt_project.yml", "name: shop\nprofile: shop\nmodels: {+materialized: table}"),
+        (
+            "dbt_project.yml",
+            "name: shop\nprofile: shop\nmodels: {+materialized: table}",
+        ),
         ("models/customers.sql", &staged("id")),
         ("models/staged_orders.sql", &staged("id as customer_id")),
-        ("models/orders.sql", "select o.* from {{ ref('staged_orders') }} o left join {{ ref('customers') }} on false"),
+        (
+            "models/orders.sql",
+            "select o.* from {{ ref('staged_orders') }} o left join {{ ref('customers') }} on false",
+        ),
         ("models/schema.yml", schema),
     ]);
-    project.sql("create schema raw; create table raw.people as select generate_series(1, 5) as id").build_production();
+    project
+        .sql("create schema raw; create table raw.people as select generate_series(1, 5) as id")
+        .build_production();
     project
 }
 
@@ -94,16 +144,29 @@ fn two_scratch_relations_of_mixed_descent_are_judged_in_one_environment() {
     let project = customers_and_orders();
     project.pull_request(&[(
         "models/customers.sql",
-        &project.read("models/customers.sql").replace("id from", "id, 1 as n from"),
+        &project
+            .read("models/customers.sql")
+            .replace("id from", "id, 1 as n from"),
     )]);
-    project.db().untouched_by(|| project.check()).exits(0).has("known", "pass");
+    project
+        .db()
+        .untouched_by(|| project.check())
+        .exits(0)
+        .has("known", "pass");
 }
 
 #[test]
 fn a_real_orphan_is_counted_in_one_environment() {
     let project = customers_and_orders();
-    project.pull_request(&[("models/customers.sql", "select id from raw.people where id = 1")]);
-    project.db().untouched_by(|| project.check()).exits(1).has("known", "fail 1 new");
+    project.pull_request(&[(
+        "models/customers.sql",
+        "select id from raw.people where id = 1",
+    )]);
+    project
+        .db()
+        .untouched_by(|| project.check())
+        .exits(1)
+        .has("known", "fail 1 new");
 }
 
 /// An incremental model that takes the rows whose id compares so with its highest one, and a test across two models.
@@ -115,7 +178,10 @@ fn appending(comparison: &str) -> Project {
     let project = Project::new(&[
         ("models/staged.sql", "select generate_series(1, 5) as id"),
         ("models/facts.sql", &model),
-        ("tests/same.sql", "select id from {{ ref('facts') }} except all select id from {{ ref('staged') }}"),
+        (
+            "tests/same.sql",
+            "select id from {{ ref('facts') }} except all select id from {{ ref('staged') }}",
+        ),
     ]);
     project.build_production();
     project
@@ -124,14 +190,22 @@ fn appending(comparison: &str) -> Project {
 #[test]
 fn a_second_look_keeps_what_an_incremental_branch_does() {
     let project = appending(">");
-    project.pull_request(&[("models/facts.sql", &project.read("models/facts.sql").replace("id >", "id >="))]);
+    project.pull_request(&[(
+        "models/facts.sql",
+        &project.read("models/facts.sql").replace("id >", "id >="),
+    )]);
     project.check().exits(1).has("same", "fail 1 new");
 }
 
 #[test]
 fn a_fault_of_the_bases_incremental_branch_is_not_new() {
     let project = appending(">=");
-    project.pull_request(&[("models/facts.sql", &project.read("models/facts.sql").replace("select *", "select id"))]);
+    project.pull_request(&[(
+        "models/facts.sql",
+        &project
+            .read("models/facts.sql")
+            .replace("select *", "select id"),
+    )]);
     project.check().exits(1).has("same", "fail 1 existing");
 }
 
@@ -141,14 +215,27 @@ fn rows_that_only_productions_incremental_model_holds_still_count() {
         {relationships: {name: known, to: ref('customers'), field: id}}]}]}]";
     let project = Project::new(&[
         ("models/customers.sql", "select id from raw.people"),
-        ("models/events.sql", "{{ config(materialized='incremental') }} select id from raw.events"),
+        (
+            "models/events.sql",
+            "{{ config(materialized='incremental') }} select id from raw.events",
+        ),
         ("models/schema.yml", schema),
     ]);
     project.sql("create schema raw; create table raw.people as select generate_series(1, 5) as id");
-    project.sql("create table raw.events as table raw.people").build_production();
+    project
+        .sql("create table raw.events as table raw.people")
+        .build_production();
     project.sql("delete from raw.events where id < 5");
-    project.pull_request(&[("models/customers.sql", "select id from raw.people where id > 2")]);
-    project.db().untouched_by(|| project.check()).exits(1).has("known", "fail 2 new").says("a rebuild would lose");
+    project.pull_request(&[(
+        "models/customers.sql",
+        "select id from raw.people where id > 2",
+    )]);
+    project
+        .db()
+        .untouched_by(|| project.check())
+        .exits(1)
+        .has("known", "fail 2 new")
+        .says("a rebuild would lose");
 }
 
 #[test]
@@ -158,13 +245,22 @@ fn stopping_at_a_failure_that_is_let_through_is_no_pass() {
         freshness: {error_after: {count: 1, period: day}}}]}]";
     project.write(&[("models/sources.yml", source)]);
     project.run("check --base main --fail-on new").exits(0);
-    project.run("check --base main --fail-on new --fail-fast").exits(2).has("freshness:raw.items", "skipped");
+    project
+        .run("check --base main --fail-on new --fail-fast")
+        .exits(2)
+        .has("freshness:raw.items", "skipped");
 }
 
 #[test]
 fn a_warning_fails_where_dbts_flags_say_so() {
-    let project = changing("id, nullif(code, 3) as code", "id, nullif(code, 3) as code, 1 as extra");
-    project.write(&[("dbt_project.yml", "name: shop\nprofile: shop\ndata_tests: {+severity: warn}")]);
+    let project = changing(
+        "id, nullif(code, 3) as code",
+        "id, nullif(code, 3) as code, 1 as extra",
+    );
+    project.write(&[(
+        "dbt_project.yml",
+        "name: shop\nprofile: shop\ndata_tests: {+severity: warn}",
+    )]);
     project.check().exits(0).has("not_null_a_code", "warn 1");
     project
         .rowcall("check --base main")
@@ -172,11 +268,17 @@ fn a_warning_fails_where_dbts_flags_say_so() {
         .run()
         .exits(1)
         .has("not_null_a_code", "fail 1 existing");
-    for (options, expected) in [("{error: all}", "fail 1"), ("{error: all, warn: [LogTestResult]}", "warn 1")] {
+    for (options, expected) in [
+        ("{error: all}", "fail 1"),
+        ("{error: all, warn: [LogTestResult]}", "warn 1"),
+    ] {
         let settings = format!(
             "name: shop\nprofile: shop\ndata_tests: {{+severity: warn}}\nflags: {{warn_error_options: {options}}}"
         );
-        project.write(&[("dbt_project.yml", &settings)]).check().has("not_null_a_code", expected);
+        project
+            .write(&[("dbt_project.yml", &settings)])
+            .check()
+            .has("not_null_a_code", expected);
     }
 }
 
@@ -184,17 +286,28 @@ fn a_warning_fails_where_dbts_flags_say_so() {
 fn a_projects_own_test_materialization_is_not_judged_natively() {
     let project = changing("id, code", "id, code, 1 as extra");
     let with = |body: &str| {
-        let definition = format!("{{% materialization test, default %}}\n{body}\n{{% endmaterialization %}}");
-        project.write(&[("macros/test.sql", &definition)]).run("check --all --engine native")
+        let definition =
+            format!("{{% materialization test, default %}}\n{body}\n{{% endmaterialization %}}");
+        project
+            .write(&[("macros/test.sql", &definition)])
+            .run("check --all --engine native")
     };
-    with("{# why #} {{ return(elementary.materialization_test_default()) }}").exits(0).has("unique_a_id", "pass");
-    with("{{ return({'relations': []}) }}").exits(1).has("unique_a_id", "error").says("own `test` materialization");
+    with("{# why #} {{ return(elementary.materialization_test_default()) }}")
+        .exits(0)
+        .has("unique_a_id", "pass");
+    with("{{ return({'relations': []}) }}")
+        .exits(1)
+        .has("unique_a_id", "error")
+        .says("own `test` materialization");
 }
 
 #[test]
 fn the_time_of_the_build_does_not_make_a_row_new() {
     let model = "{{ config(materialized='table') }} select 7 as id, now() as built_at";
-    let project = Project::new(&[("models/a.sql", model), ("tests/all_of_it.sql", "select * from {{ ref('a') }}")]);
+    let project = Project::new(&[
+        ("models/a.sql", model),
+        ("tests/all_of_it.sql", "select * from {{ ref('a') }}"),
+    ]);
     project.pull_request(&[("models/a.sql", &format!("{model}, 1 as extra"))]);
     project.check().has("all_of_it", "fail 1 existing");
 }
@@ -202,12 +315,20 @@ fn the_time_of_the_build_does_not_make_a_row_new() {
 #[test]
 fn a_source_that_names_an_affected_table_of_production_is_listed_as_not_checked() {
     let project = changing("id, code", "id, code, 1 as extra");
-    let schema = project.db().value("select schemaname from pg_tables where tablename = 'a'");
+    let schema = project
+        .db()
+        .value("select schemaname from pg_tables where tablename = 'a'");
     project.git("checkout main");
     project.commit(&[
-        ("models/sources.yml", &format!("sources: [{{name: own, schema: {schema}, tables: [{{name: a}}]}}]")),
+        (
+            "models/sources.yml",
+            &format!("sources: [{{name: own, schema: {schema}, tables: [{{name: a}}]}}]"),
+        ),
         ("models/b.sql", "select * from {{ source('own', 'a') }}"),
     ]);
     project.write(&[("models/a.sql", "select 1 as id, 1 as code")]);
-    project.check().exits(0).summary_has("did not see this change");
+    project
+        .check()
+        .exits(0)
+        .summary_has("did not see this change");
 }

@@ -51,7 +51,11 @@ fn path_of(case: &str) -> String {
 fn check(name: &str, engine: &str) {
     let case: Case = serde_saphyr::from_str(&fs::read_to_string(path_of(name)).unwrap()).unwrap();
     println!("{}\ndbt {}", case.about, case.dbt);
-    let base: Vec<_> = case.base.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect();
+    let base: Vec<_> = case
+        .base
+        .iter()
+        .map(|(path, text)| (path.as_str(), text.as_str()))
+        .collect();
     let project = Project::new(&base);
     project.sql(&case.sql);
     if let Some(head) = &case.head {
@@ -64,17 +68,39 @@ fn check(name: &str, engine: &str) {
         }
         project.pull_request(&[]);
     }
-    let scope = if case.head.is_some() { "--base main" } else { "--all" };
-    let call = project.rowcall(&format!("check {scope} --engine {engine}")).env("ROWCALL_DBT", dbt()).envs(&case.env);
+    let scope = if case.head.is_some() {
+        "--base main"
+    } else {
+        "--all"
+    };
+    let call = project
+        .rowcall(&format!("check {scope} --engine {engine}"))
+        .env("ROWCALL_DBT", dbt())
+        .envs(&case.env);
     let run = project.db().untouched_by(|| call.run());
 
     let expected = &case.expect;
     run.exits(expected.exit).junit_agrees();
-    expected.tests.iter().fold(&run, |run, (name, result)| run.has(name, result));
-    expected.not_run.iter().fold(&run, |run, name| run.did_not_run(name));
-    expected.message.iter().fold(&run, |run, text| run.says(text));
-    expected.summary.iter().fold(&run, |run, text| run.summary_has(text));
-    expected.absent.iter().fold(&run, |run, text| run.hides(text));
+    expected
+        .tests
+        .iter()
+        .fold(&run, |run, (name, result)| run.has(name, result));
+    expected
+        .not_run
+        .iter()
+        .fold(&run, |run, name| run.did_not_run(name));
+    expected
+        .message
+        .iter()
+        .fold(&run, |run, text| run.says(text));
+    expected
+        .summary
+        .iter()
+        .fold(&run, |run, text| run.summary_has(text));
+    expected
+        .absent
+        .iter()
+        .fold(&run, |run, text| run.hides(text));
 }
 
 #[test]
@@ -82,7 +108,10 @@ fn every_case_file_is_listed() {
     let listed: Vec<_> = LISTED.iter().map(|name| path_of(name)).collect();
     for entry in walkdir::WalkDir::new(FOLDER).min_depth(2) {
         let path = entry.unwrap().path().display().to_string();
-        assert!(listed.contains(&path), "add {path} to the list in tests/e2e/cases.rs");
+        assert!(
+            listed.contains(&path),
+            "add {path} to the list in tests/e2e/cases.rs"
+        );
     }
 }
 

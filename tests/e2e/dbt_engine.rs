@@ -11,7 +11,10 @@ select n as id, n % 3 as customer_id, case when n = 1 then null else 'paid' end 
 from {{ ref('numbers') }}";
 
 const SHOP: [(&str, &str); 3] = [
-    ("models/numbers.sql", "{{ config(materialized='table') }} select * from generate_series(1, 9) as t (n)"),
+    (
+        "models/numbers.sql",
+        "{{ config(materialized='table') }} select * from generate_series(1, 9) as t (n)",
+    ),
     ("models/orders.sql", ORDERS),
     (
         "models/schema.yml",
@@ -34,42 +37,86 @@ fn rowcall(project: &Project, arguments: &str) -> Call {
 
 /// Whether dbt succeeded.
 fn run_dbt(project: &Project, arguments: &str) -> bool {
-    project.command(dbt()).args(arguments.split(' ')).output().unwrap().status.success()
+    project
+        .command(dbt())
+        .args(arguments.split(' '))
+        .output()
+        .unwrap()
+        .status
+        .success()
 }
 
 #[test]
 fn a_failing_pull_request_on_duckdb_shows_its_rows() {
     let project = Project::without_database(&SHOP);
     let file = project.outside("shop.duckdb");
-    let target = |schema| format!("{{type: duckdb, path: '{}', schema: {schema}, threads: 2}}", file.display());
-    let profile = format!("shop: {{target: ci, outputs: {{ci: {}, prod: {}}}}}", target("ci"), target("analytics"));
+    let target = |schema| {
+        format!(
+            "{{type: duckdb, path: '{}', schema: {schema}, threads: 2}}",
+            file.display()
+        )
+    };
+    let profile = format!(
+        "shop: {{target: ci, outputs: {{ci: {}, prod: {}}}}}",
+        target("ci"),
+        target("analytics")
+    );
     project.write(&[("profiles.yml", &profile)]);
     assert!(run_dbt(&project, "run --target prod"));
     project.git("clean -fdx --exclude profiles.yml");
-    project.pull_request(&[("models/orders.sql", &ORDERS.replace("else", "when n > 6 then 'held' else"))]);
+    project.pull_request(&[(
+        "models/orders.sql",
+        &ORDERS.replace("else", "when n > 6 then 'held' else"),
+    )]);
 
     let run = rowcall(&project, "check --base main").run();
-    run.exits(1).has("known", "fail 1 new").has("not_null_orders_status", "fail 1 existing").did_not_run("numbers");
+    run.exits(1)
+        .has("known", "fail 1 new")
+        .has("not_null_orders_status", "fail 1 existing")
+        .did_not_run("numbers");
     run.summary_has("3 of 9 rows")
         .summary_has("held")
         .summary_has("the warehouse is duckdb")
         .summary_has("schema.yml:9");
     let sample = &run.result("known")["detail"]["sample"]["rows"];
-    assert_eq!(*sample, json!([["7", "held", "1"], ["8", "held", "2"], ["9", "held", "0"]]));
+    assert_eq!(
+        *sample,
+        json!([["7", "held", "1"], ["8", "held", "2"], ["9", "held", "0"]])
+    );
     assert_eq!(run.json["models"][0]["data"]["rows_before"], 9);
 
-    assert_eq!(project.git("status --porcelain --ignored"), "!! profiles.yml\n!! target/");
+    assert_eq!(
+        project.git("status --porcelain --ignored"),
+        "!! profiles.yml\n!! target/"
+    );
     let schemas = "import duckdb, sys; print(duckdb.connect(sys.argv[1]).sql('select schema_name from duckdb_schemas()').fetchall())";
-    let schemas = succeed(project.command(dbt().with_file_name("python")).args(["-c", schemas]).arg(&file));
-    assert!(schemas.contains("analytics") && !schemas.contains("rowcall"), "{schemas}");
+    let schemas = succeed(
+        project
+            .command(dbt().with_file_name("python"))
+            .args(["-c", schemas])
+            .arg(&file),
+    );
+    assert!(
+        schemas.contains("analytics") && !schemas.contains("rowcall"),
+        "{schemas}"
+    );
 }
 
 #[test]
 fn without_dbt_the_error_says_what_to_install() {
     let project = Project::without_database(&SHOP);
-    project.write(&[("profiles.yml", "shop: {target: ci, outputs: {ci: {type: snowflake, database: d, schema: s}}}")]);
-    project.run("check --all --dbt no-such-dbt").exits(2).says("pip install dbt-core dbt-snowflake");
-    project.run("check --all --engine native").exits(2).says("the target is snowflake");
+    project.write(&[(
+        "profiles.yml",
+        "shop: {target: ci, outputs: {ci: {type: snowflake, database: d, schema: s}}}",
+    )]);
+    project
+        .run("check --all --dbt no-such-dbt")
+        .exits(2)
+        .says("pip install dbt-core dbt-snowflake");
+    project
+        .run("check --all --engine native")
+        .exits(2)
+        .says("the target is snowflake");
 }
 
 #[test]
@@ -94,14 +141,18 @@ select * from {{ ref('a') }}{% endsnapshot %}";
         ("macros/plain.sql", materialization),
         ("models/a.sql", model),
         ("snapshots/history.sql", snapshot),
-        ("tests/clean.sql", "select * from {{ ref('history') }} where id is null or token <> 'unset'"),
+        (
+            "tests/clean.sql",
+            "select * from {{ ref('history') }} where id is null or token <> 'unset'",
+        ),
     ]);
     project.sql("create schema raw; create table raw.audit as select 1 as id");
 
     let call = rowcall(&project, "check --all").env("GITHUB_TOKEN", "ghs_kestrel9917");
     let run = project.db().untouched_by(|| call.run());
     run.exits(0).has("clean", "pass").has("history", "pass");
-    run.summary_has("custom materialization").summary_has("--run-hooks");
+    run.summary_has("custom materialization")
+        .summary_has("--run-hooks");
 }
 
 #[test]
@@ -111,57 +162,100 @@ fn a_relation_that_cannot_be_redirected_is_refused() {
 {{ config(target_schema='a' if target.name == 'prod' else 'raw', unique_key='id', strategy='check', check_cols='all') }}
 select 1 as id{% endsnapshot %}";
     let project = Project::new(&[("snapshots/history.sql", snapshot)]);
-    let run = project.db().untouched_by(|| rowcall(&project, "check --all --engine dbt").run());
-    run.exits(2).says("outside scratch").says("snapshots/history.sql");
+    let run = project
+        .db()
+        .untouched_by(|| rowcall(&project, "check --all --engine dbt").run());
+    run.exits(2)
+        .says("outside scratch")
+        .says("snapshots/history.sql");
 }
 
 #[test]
 fn a_cancelled_run_drops_its_schemas() {
-    let project =
-        Project::new(&[("models/a.sql", "{{ config(materialized='table') }} select 1 as id from pg_sleep(600)")]);
+    let project = Project::new(&[(
+        "models/a.sql",
+        "{{ config(materialized='table') }} select 1 as id from pg_sleep(600)",
+    )]);
     let running = rowcall(&project, "check --all --engine dbt").spawn();
-    let sleeping =
-        "select count(*) from pg_stat_activity where wait_event = 'PgSleep' and datname = current_database()";
-    wait_until("the model is being built", || project.db().value(sleeping) == "1");
+    let sleeping = "select count(*) from pg_stat_activity where wait_event = 'PgSleep' and datname = current_database()";
+    wait_until("the model is being built", || {
+        project.db().value(sleeping) == "1"
+    });
     running.signal(Signal::TERM);
     running.wait().exits(2).says("cancelled");
-    wait_until("the schemas are dropped", || project.db().scratch_schemas().is_empty());
+    wait_until("the schemas are dropped", || {
+        project.db().scratch_schemas().is_empty()
+    });
 }
 
 #[test]
 fn a_finished_dbt_job_is_reported_from_its_artifacts() {
     let project = Project::new(&SHOP);
     assert!(!run_dbt(&project, "build"));
-    let run = project.db().untouched_by(|| rowcall(&project, "report target").run());
-    run.exits(1).has("not_null_orders_status", "fail 1").has("known", "pass").has("orders", "pass").junit_agrees();
-    assert_eq!(run.result("not_null_orders_status")["detail"]["sample"]["rows"], json!([["1", null, "1"]]));
-    project.run("report target --dbt no-such-dbt").exits(1).summary_has("No failing rows are shown");
+    let run = project
+        .db()
+        .untouched_by(|| rowcall(&project, "report target").run());
+    run.exits(1)
+        .has("not_null_orders_status", "fail 1")
+        .has("known", "pass")
+        .has("orders", "pass")
+        .junit_agrees();
+    assert_eq!(
+        run.result("not_null_orders_status")["detail"]["sample"]["rows"],
+        json!([["1", null, "1"]])
+    );
+    project
+        .run("report target --dbt no-such-dbt")
+        .exits(1)
+        .summary_has("No failing rows are shown");
 
     // The artifacts alone are enough, with fields that other versions of dbt lack or add.
     let elsewhere = Project::empty_folder();
     for name in ["manifest.json", "run_results.json"] {
-        let mut artifact: Value = serde_json::from_str(&project.read(&format!("target/{name}"))).unwrap();
+        let mut artifact: Value =
+            serde_json::from_str(&project.read(&format!("target/{name}"))).unwrap();
         artifact["from_the_future"] = json!({"results": 1});
         for absent in ["unit_tests", "functions", "args"] {
             artifact.as_object_mut().unwrap().remove(absent);
         }
         elsewhere.write(&[(&format!("saved/{name}"), &artifact.to_string())]);
     }
-    elsewhere.run("report saved").exits(1).has("not_null_orders_status", "fail 1");
-    elsewhere.remove("saved/run_results.json").run("report saved").exits(2).says("holds no results");
+    elsewhere
+        .run("report saved")
+        .exits(1)
+        .has("not_null_orders_status", "fail 1");
+    elsewhere
+        .remove("saved/run_results.json")
+        .run("report saved")
+        .exits(2)
+        .says("holds no results");
 }
 
 #[test]
 fn a_macros_query_writes_only_in_scratch() {
     let project = Project::new(&[
-        ("macros/clear.sql", "{% macro clear(name) %}{% do run_query('-- all\\nDELETE FROM ' ~ name) %}{% endmacro %}"),
-        ("models/kept.sql", "{{ config(materialized='table') }} select 1 as id"),
+        (
+            "macros/clear.sql",
+            "{% macro clear(name) %}{% do run_query('-- all\\nDELETE FROM ' ~ name) %}{% endmacro %}",
+        ),
+        (
+            "models/kept.sql",
+            "{{ config(materialized='table') }} select 1 as id",
+        ),
         ("models/tidy.sql", "{{ clear(ref('kept')) }} select 1 as id"),
-        ("models/stray.sql", "{{ clear('raw.events') }} select 1 as id"),
+        (
+            "models/stray.sql",
+            "{{ clear('raw.events') }} select 1 as id",
+        ),
     ]);
     project.sql("create schema raw; create table raw.events as select 1 as id");
-    let run = project.db().untouched_by(|| rowcall(&project, "check --all --engine dbt").run());
-    run.exits(1).has("tidy", "pass").has("stray", "error").says("outside the scratch schemas");
+    let run = project
+        .db()
+        .untouched_by(|| rowcall(&project, "check --all --engine dbt").run());
+    run.exits(1)
+        .has("tidy", "pass")
+        .has("stray", "error")
+        .says("outside the scratch schemas");
 }
 
 #[test]
@@ -169,9 +263,15 @@ fn a_failed_unit_test_shows_its_rows_and_hides_no_other_test() {
     let properties = "
 models: [{name: a, columns: [{name: id, data_tests: [unique]}]}]
 unit_tests: [{name: unit, model: a, given: [], expect: {rows: [{id: 2, label: 'x, y'}]}}]";
-    let project = Project::new(&[("models/a.sql", "select 1 as id, 'x, y' as label"), ("models/a.yml", properties)]);
+    let project = Project::new(&[
+        ("models/a.sql", "select 1 as id, 'x, y' as label"),
+        ("models/a.yml", properties),
+    ]);
     let run = rowcall(&project, "check --all --engine dbt").run();
-    run.exits(1).has("a", "pass").has("unique_a_id", "pass").summary_has("x, y");
+    run.exits(1)
+        .has("a", "pass")
+        .has("unique_a_id", "pass")
+        .summary_has("x, y");
 }
 
 #[test]
@@ -182,11 +282,19 @@ functions: [{name: twice, arguments: [{name: n, data_type: integer}], returns: {
         ("functions/twice.sql", "select n * 2"),
         ("functions/twice.yml", properties),
         ("models/a.sql", "select {{ function('twice') }}(2) as id"),
-        ("tests/four.sql", "select * from {{ ref('a') }} where id <> 4"),
+        (
+            "tests/four.sql",
+            "select * from {{ ref('a') }} where id <> 4",
+        ),
     ]);
     project.pull_request(&[("functions/twice.sql", "select n * 3")]);
-    project.run("check --base main --engine native").exits(2).says("functions/twice.sql changed");
-    let run = project.db().untouched_by(|| rowcall(&project, "check --base main").run());
+    project
+        .run("check --base main --engine native")
+        .exits(2)
+        .says("functions/twice.sql changed");
+    let run = project
+        .db()
+        .untouched_by(|| rowcall(&project, "check --base main").run());
     run.exits(1).has("four", "fail 1 new");
 }
 
@@ -200,22 +308,39 @@ fn the_statuses_of_every_version_of_dbt_are_read() {
         ("source.shop.raw.stale", "Error", "fail"),
     ];
     let (mut nodes, mut results) = (json!({}), Vec::new());
-    for (id, status, _) in statuses.into_iter().chain([("model.shop.inline", "skipped", "")]) {
-        let (kind, name) = (id.split('.').next().unwrap(), id.rsplit('.').next().unwrap());
+    for (id, status, _) in statuses
+        .into_iter()
+        .chain([("model.shop.inline", "skipped", "")])
+    {
+        let (kind, name) = (
+            id.split('.').next().unwrap(),
+            id.rsplit('.').next().unwrap(),
+        );
         let config = json!({"materialized": (name == "inline").then_some("ephemeral")});
-        nodes[id] =
-            json!({"unique_id": id, "resource_type": kind, "name": name, "source_name": "raw", "config": config});
+        nodes[id] = json!({"unique_id": id, "resource_type": kind, "name": name, "source_name": "raw", "config": config});
         let age = (kind == "source").then_some(9e4);
         results.push(json!({"unique_id": id, "status": status, "message": null, "max_loaded_at_time_ago_in_s": age}));
     }
     let project = Project::empty_folder();
     project.write(&[
-        ("saved/manifest.json", &json!({"metadata": {"project_name": "shop"}, "nodes": nodes}).to_string()),
-        ("saved/run_results.json", &json!({"results": results}).to_string()),
+        (
+            "saved/manifest.json",
+            &json!({"metadata": {"project_name": "shop"}, "nodes": nodes}).to_string(),
+        ),
+        (
+            "saved/run_results.json",
+            &json!({"results": results}).to_string(),
+        ),
     ]);
     let run = project.run("report saved");
     run.exits(1).did_not_run("inline");
     for (id, _, expected) in statuses {
-        run.has(&id.splitn(3, '.').last().unwrap().replace("raw.", "freshness:raw."), expected);
+        run.has(
+            &id.splitn(3, '.')
+                .last()
+                .unwrap()
+                .replace("raw.", "freshness:raw."),
+            expected,
+        );
     }
 }

@@ -6,9 +6,18 @@ use crate::support::Project;
 fn the_demo_breaks_two_tests_whatever_the_environment_says() {
     let folder = Project::empty_folder();
     folder.write(&[("profiles.yml", "other: {}")]);
-    let run = folder.rowcall("demo").env("DBT_TARGET", "prod").env("DBT_FAIL_FAST", "1").env("CI", "true").run();
-    run.exits(0).has("unique_orders_order_id", "fail 2 new").has("unique_customers_email", "fail 1 existing");
-    run.summary_has("### ❌ 2 new failures · 1 already failing").summary_has("`held`").hides("shopper08");
+    let run = folder
+        .rowcall("demo")
+        .env("DBT_TARGET", "prod")
+        .env("DBT_FAIL_FAST", "1")
+        .env("CI", "true")
+        .run();
+    run.exits(0)
+        .has("unique_orders_order_id", "fail 2 new")
+        .has("unique_customers_email", "fail 1 existing");
+    run.summary_has("### ❌ 2 new failures · 1 already failing")
+        .summary_has("`held`")
+        .hides("shopper08");
     run.summary_has("80 → 82 rows · new column `payment_method` · feeds the exposure `revenue`");
 }
 
@@ -19,7 +28,13 @@ fn the_demo_posts_nowhere() {
     let url = format!("http://{}", listener.local_addr().unwrap());
     let folder = Project::empty_folder();
     let summary = folder.outside("job-summary.md");
-    let call = folder.rowcall("demo").env("ROWCALL_WEBHOOK_URL", &url).env("GITHUB_ACTIONS", "true");
-    call.env("GITHUB_API_URL", &url).env("GITHUB_STEP_SUMMARY", &summary).run().exits(0);
+    let call = folder
+        .rowcall("demo")
+        .env("ROWCALL_WEBHOOK_URL", &url)
+        .env("GITHUB_ACTIONS", "true");
+    call.env("GITHUB_API_URL", &url)
+        .env("GITHUB_STEP_SUMMARY", &summary)
+        .run()
+        .exits(0);
     assert!(listener.accept().is_err() && !summary.exists());
 }

@@ -21,27 +21,53 @@ metrics: [{name: revenue, type: simple, type_params: {measure: total}}]
 #[test]
 fn the_graph_holds_what_the_properties_declare() {
     let facts = [
-        ("sources['source.shop.raw.timed'].config.freshness.warn_after.count", "12"),
+        (
+            "sources['source.shop.raw.timed'].config.freshness.warn_after.count",
+            "12",
+        ),
         ("sources['source.shop.raw.timed'].loaded_at_field", "at"),
-        ("sources['source.shop.raw.plain'].freshness.error_after.count", "None"),
+        (
+            "sources['source.shop.raw.plain'].freshness.error_after.count",
+            "None",
+        ),
         ("sources['source.shop.raw.exempt'].freshness", "None"),
         ("sources['source.shop.raw.plain'].loader", "airbyte"),
-        ("sources['source.shop.raw.plain'].source_description", "Loaded nightly"),
+        (
+            "sources['source.shop.raw.plain'].source_description",
+            "Loaded nightly",
+        ),
         ("exposures['exposure.shop.board'].owner.name", "None"),
         ("exposures['exposure.shop.board'].maturity", "low"),
         ("groups['group.shop.finance'].owner.name", "Finance"),
-        ("metrics['metric.shop.revenue'].type_params.measure.name", "total"),
-        ("metrics['metric.shop.revenue'].depends_on.nodes[0]", "semantic_model.shop.sales"),
-        ("semantic_models['semantic_model.shop.sales'].depends_on.nodes[0]", "model.shop.orders"),
+        (
+            "metrics['metric.shop.revenue'].type_params.measure.name",
+            "total",
+        ),
+        (
+            "metrics['metric.shop.revenue'].depends_on.nodes[0]",
+            "semantic_model.shop.sales",
+        ),
+        (
+            "semantic_models['semantic_model.shop.sales'].depends_on.nodes[0]",
+            "model.shop.orders",
+        ),
         ("nodes['model.shop.orders'].time_spine", "None"),
-        ("nodes['model.shop.orders'].patch_path", "shop://models/schema.yml"),
-        ("nodes['model.shop.orders'].depends_on.macros[0]", "macro.shop.one"),
+        (
+            "nodes['model.shop.orders'].patch_path",
+            "shop://models/schema.yml",
+        ),
+        (
+            "nodes['model.shop.orders'].depends_on.macros[0]",
+            "macro.shop.one",
+        ),
         (
             "nodes.values() | selectattr('name', 'eq', 'one_each') | map(attribute='depends_on.macros.0') | first",
             "macro.dbt.test_unique",
         ),
     ];
-    let rows = facts.map(|(route, expected)| format!("('{{{{ graph.{route} }}}}', '{expected}')")).join(",\n");
+    let rows = facts
+        .map(|(route, expected)| format!("('{{{{ graph.{route} }}}}', '{expected}')"))
+        .join(",\n");
     let test = format!(
         "{{% if execute %}} select * from (values {rows}) t (found, expected) where found <> expected {{% endif %}}"
     );

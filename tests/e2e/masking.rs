@@ -7,7 +7,8 @@ const PEOPLE: &str = "create schema raw;
       (70417, 'Vexley', 'Quorvane', 'mo@example.com', 'odd-tier'),
       (70418, 'Vexley', 'Quorvane', 'mo-at-example', 'odd-tier')) t (id, alias, last_name, contact, tier)";
 
-const MARKED: &str = "sources: [{name: raw, tables: [{name: people, columns: [{name: alias, tags: [pii]}]}]}]";
+const MARKED: &str =
+    "sources: [{name: raw, tables: [{name: people, columns: [{name: alias, tags: [pii]}]}]}]";
 const UNMARKED: &str = "sources: [{name: raw, tables: [{name: people}]}]";
 
 /// A project whose model `a` is `select` from the people, and whose one test returns all of it.
@@ -24,24 +25,39 @@ fn selecting(columns: &str) -> Project {
 
 #[test]
 fn marks_and_names_follow_renames_expressions_and_whole_rows() {
-    let project = selecting("id, tier, alias || '!' as one, last_name as two, to_jsonb(p)::text as three, contact");
+    let project = selecting(
+        "id, tier, alias || '!' as one, last_name as two, to_jsonb(p)::text as three, contact",
+    );
     project.write(&[
         ("models/b.sql", "{{ config(materialized='ephemeral') }} select id, one as four from {{ ref('a') }}"),
         ("models/c.sql", "with x as (select * from {{ ref('b') }}) select id, trim(four) as five from x"),
         ("models/schema.yml", "models: [{name: c, columns: [{name: five, data_tests: [unique]}, {name: trim(five), data_tests: [unique]}]}]"),
     ]);
     let run = project.run("check --all");
-    run.exits(1).has("unique_c_five", "fail 1").summary_has("70417").summary_has("odd-tier").says("(hidden)");
-    run.hides("Vexley").hides("Quorvane").hides("mo@example.com").hides("mo-at-example");
+    run.exits(1)
+        .has("unique_c_five", "fail 1")
+        .summary_has("70417")
+        .summary_has("odd-tier")
+        .says("(hidden)");
+    run.hides("Vexley")
+        .hides("Quorvane")
+        .hides("mo@example.com")
+        .hides("mo-at-example");
 }
 
 #[test]
 fn a_query_that_cannot_be_traced_shows_only_what_a_parent_passes_on() {
     let project = selecting("id, tier, alias");
-    let model =
-        "{% if execute %}{% do run_query('select 1') %}{% endif %} select id, alias as tier from {{ ref('a') }}";
-    project.write(&[("models/b.sql", model), ("tests/everything.sql", "select * from {{ ref('b') }}")]);
-    project.run("check --all").exits(1).summary_has("70417").hides("Vexley");
+    let model = "{% if execute %}{% do run_query('select 1') %}{% endif %} select id, alias as tier from {{ ref('a') }}";
+    project.write(&[
+        ("models/b.sql", model),
+        ("tests/everything.sql", "select * from {{ ref('b') }}"),
+    ]);
+    project
+        .run("check --all")
+        .exits(1)
+        .summary_has("70417")
+        .hides("Vexley");
 }
 
 #[test]
@@ -52,40 +68,84 @@ fn a_model_that_asks_the_database_keeps_its_renamed_keys() {
         {% for column in columns %}, {{ column.name }} as c{{ loop.index }}{% endfor %} from {{ ref('a') }}";
     let test = "select chosen, c3 from {{ ref('b') }}";
     project.write(&[("models/b.sql", model), ("tests/everything.sql", test)]);
-    project.run("check --all").exits(1).has("everything", "fail 2").hides("Vexley");
+    project
+        .run("check --all")
+        .exits(1)
+        .has("everything", "fail 2")
+        .hides("Vexley");
     let model = model.replace("{{ 'alias' if columns else 'null' }}", "alias");
-    project.write(&[("models/b.sql", &model), ("tests/everything.sql", "select * from {{ ref('b') }}")]);
-    project.run("check --all").exits(1).summary_has("70417").hides("Vexley");
+    project.write(&[
+        ("models/b.sql", &model),
+        ("tests/everything.sql", "select * from {{ ref('b') }}"),
+    ]);
+    project
+        .run("check --all")
+        .exits(1)
+        .summary_has("70417")
+        .hides("Vexley");
 }
 
 #[test]
 fn a_pull_request_cannot_unmask_a_column() {
     let shown = "models: [{name: a, columns: [{name: alias, meta: &show {rowcall: {mask: false}}}, {name: last_name, meta: *show}]}]";
     let project = selecting("id, alias, last_name");
-    let edit = ("tests/everything.sql", "select * from {{ ref('a') }} where true");
-    project.pull_request(&[("models/sources.yml", UNMARKED), ("models/schema.yml", shown), edit]);
-    project.check().exits(1).summary_has("70417").hides("Vexley").hides("Quorvane");
+    let edit = (
+        "tests/everything.sql",
+        "select * from {{ ref('a') }} where true",
+    );
+    project.pull_request(&[
+        ("models/sources.yml", UNMARKED),
+        ("models/schema.yml", shown),
+        edit,
+    ]);
+    project
+        .check()
+        .exits(1)
+        .summary_has("70417")
+        .hides("Vexley")
+        .hides("Quorvane");
     // Once it is merged, the team has decided.
-    project.run("check --all").exits(1).summary_has("Vexley").summary_has("Quorvane");
+    project
+        .run("check --all")
+        .exits(1)
+        .summary_has("Vexley")
+        .summary_has("Quorvane");
 }
 
 #[test]
 fn a_marked_column_stays_hidden_under_a_new_name() {
     let project = selecting("id, tier as grade");
-    project.commit(&[("models/schema.yml", "models: [{name: a, columns: [{name: grade, meta: {sensitive: true}}]}]")]);
-    project.pull_request(&[("models/a.sql", "select id, tier as level from {{ source('raw', 'people') }}")]);
-    project.check().exits(1).summary_has("70417").hides("odd-tier");
+    project.commit(&[(
+        "models/schema.yml",
+        "models: [{name: a, columns: [{name: grade, meta: {sensitive: true}}]}]",
+    )]);
+    project.pull_request(&[(
+        "models/a.sql",
+        "select id, tier as level from {{ source('raw', 'people') }}",
+    )]);
+    project
+        .check()
+        .exits(1)
+        .summary_has("70417")
+        .hides("odd-tier");
 }
 
 #[test]
 fn a_diff_hides_what_either_revision_s_sql_reads() {
     let project = selecting("id, alias as note, tier");
-    project.commit(&[("models/schema.yml", "models: [{name: a, columns: [{name: id, data_tests: [unique]}]}]")]);
+    project.commit(&[(
+        "models/schema.yml",
+        "models: [{name: a, columns: [{name: id, data_tests: [unique]}]}]",
+    )]);
     project.pull_request(&[(
         "models/a.sql",
         "select id, 'none' as note, 'gold' as tier from {{ source('raw', 'people') }}",
     )]);
-    project.run("check --base main --diff").summary_has("`odd-tier`").summary_has("2 changed").hides("Vexley");
+    project
+        .run("check --base main --diff")
+        .summary_has("`odd-tier`")
+        .summary_has("2 changed")
+        .hides("Vexley");
 }
 
 #[test]
@@ -98,15 +158,32 @@ fn errors_keep_their_names_and_lose_hidden_values() {
         ("models/strict.sql", "{{ config(materialized='table', post_hook=['alter table {{ this }} add check (id > 0)', 'update {{ this }} set id = 0']) }} select * from raw.people"),
     ]);
     let run = project.run("check --all");
-    run.exits(1).says("invalid input syntax for type integer").says("\"missing_column\"").says("first up is");
-    run.says("violates check constraint").hides("Vexley").hides("Quorvane");
+    run.exits(1)
+        .says("invalid input syntax for type integer")
+        .says("\"missing_column\"")
+        .says("first up is");
+    run.says("violates check constraint")
+        .hides("Vexley")
+        .hides("Quorvane");
 }
 
 #[test]
 fn an_error_shows_an_ordinary_value_to_a_private_audience_only() {
-    let project = Project::new(&[("tests/cast.sql", "select 1 from raw.people where tier::int = 0")]);
-    project.sql(PEOPLE).run("check --all").exits(1).says("odd-tier");
-    project.rowcall("check --all").env("JENKINS_URL", "x").run().exits(1).hides("odd-tier");
+    let project = Project::new(&[(
+        "tests/cast.sql",
+        "select 1 from raw.people where tier::int = 0",
+    )]);
+    project
+        .sql(PEOPLE)
+        .run("check --all")
+        .exits(1)
+        .says("odd-tier");
+    project
+        .rowcall("check --all")
+        .env("JENKINS_URL", "x")
+        .run()
+        .exits(1)
+        .hides("odd-tier");
 }
 
 #[test]
@@ -114,7 +191,12 @@ fn sql_into_which_a_template_pasted_hidden_values_is_not_shown() {
     let project = selecting("id, alias");
     let pasting = "{% set a = ref('a') %}select id from {{ a }} where alias = '{{ run_query('select alias from ' ~ a)[0][0] if execute }}'";
     project.write(&[("tests/everything.sql", pasting)]);
-    project.run("check --all").exits(1).has("everything", "fail 2").summary_has("Its SQL is not shown").hides("Vexley");
+    project
+        .run("check --all")
+        .exits(1)
+        .has("everything", "fail 2")
+        .summary_has("Its SQL is not shown")
+        .hides("Vexley");
 }
 
 #[test]
@@ -122,21 +204,30 @@ fn a_value_that_a_template_pasted_stays_hidden_when_a_test_selects_it() {
     let project = selecting("id, alias");
     let pasting = "{% set a = ref('a') %}select id, '{{ run_query('select alias from ' ~ a)[0][0] if execute }}' as x from {{ a }}";
     project.write(&[("tests/everything.sql", pasting)]);
-    project.run("check --all").exits(1).summary_has("70417").hides("Vexley");
+    project
+        .run("check --all")
+        .exits(1)
+        .summary_has("70417")
+        .hides("Vexley");
 }
 
 #[test]
 fn reproduction_sql_does_not_repeat_hidden_values_from_the_project_s_files() {
     let test = "select 'Vexley' as last_name, 'gold' as tier where 'mo@example.com' <> ''";
     let run = Project::new(&[("tests/written.sql", test)]).run("check --all");
-    run.exits(1).summary_has("select '<hidden>' as last_name, 'gold' as tier").hides("Vexley").hides("mo@example");
+    run.exits(1)
+        .summary_has("select '<hidden>' as last_name, 'gold' as tier")
+        .hides("Vexley")
+        .hides("mo@example");
 }
 
 #[test]
 fn a_password_that_is_the_database_s_name_leaves_the_sql_whole() {
     let project = selecting("id");
     let database = project.db().value("select current_database()");
-    let run = project.write_profile(&format!("password: {database}")).run("check --all");
+    let run = project
+        .write_profile(&format!("password: {database}"))
+        .run("check --all");
     run.exits(1).summary_has(&format!("\"{database}\".\"raw\""));
 }
 
@@ -144,17 +235,32 @@ fn a_password_that_is_the_database_s_name_leaves_the_sql_whole() {
 fn a_ci_system_that_does_not_tell_gets_no_values_until_asked() {
     let project = selecting("id, tier, alias");
     let run = |arguments| project.rowcall(arguments).env("JENKINS_URL", "x").run();
-    run("check --all").exits(1).hides("70417").hides("odd-tier").summary_has("`--show-values` shows them");
-    run("check --all --show-values").exits(1).summary_has("odd-tier").hides("Vexley");
+    run("check --all")
+        .exits(1)
+        .hides("70417")
+        .hides("odd-tier")
+        .summary_has("`--show-values` shows them");
+    run("check --all --show-values")
+        .exits(1)
+        .summary_has("odd-tier")
+        .hides("Vexley");
 }
 
 #[test]
 fn a_secret_of_the_environment_is_hidden_wherever_it_turns_up() {
     let project = Project::new(&[
-        ("tests/selects.sql", "select 'key ' || 'hunter2' || 'hunter2' as note"),
+        (
+            "tests/selects.sql",
+            "select 'key ' || 'hunter2' || 'hunter2' as note",
+        ),
         ("tests/casts.sql", "select ('hunter2' || 'hunter2')::int"),
     ]);
-    project.rowcall("check --all").env("DBT_ENV_SECRET_KEY", "hunter2hunter2").run().exits(1).hides("hunter2hunter2");
+    project
+        .rowcall("check --all")
+        .env("DBT_ENV_SECRET_KEY", "hunter2hunter2")
+        .run()
+        .exits(1)
+        .hides("hunter2hunter2");
 }
 
 #[test]
@@ -164,25 +270,44 @@ fn the_name_and_the_marks_of_an_ephemeral_model_count() {
     project.write(&[
         ("models/marked.sql", marked),
         ("models/b.sql", "select tier from {{ ref('marked') }}"),
-        ("models/customers.sql", "{{ config(materialized='ephemeral') }} select 'Zed' || 'ekiah' as name"),
+        (
+            "models/customers.sql",
+            "{{ config(materialized='ephemeral') }} select 'Zed' || 'ekiah' as name",
+        ),
         ("tests/tiers.sql", "select * from {{ ref('b') }}"),
         ("tests/names.sql", "select * from {{ ref('customers') }}"),
     ]);
-    project.run("check --all").has("tiers", "fail 2").has("names", "fail 1").hides("odd-tier").hides("Zedekiah");
+    project
+        .run("check --all")
+        .has("tiers", "fail 2")
+        .has("names", "fail 1")
+        .hides("odd-tier")
+        .hides("Zedekiah");
 }
 
 #[test]
 fn an_address_is_recognised_where_the_value_is_cut() {
     let project = selecting("repeat('a ', 96) || contact as body");
-    project.run("check --all").has("everything", "fail 2").hides("mo@exa");
+    project
+        .run("check --all")
+        .has("everything", "fail 2")
+        .hides("mo@exa");
 }
 
 #[test]
 fn an_error_of_the_base_quotes_nothing_that_only_the_base_reads() {
     let project = Project::new(&[
         ("models/a.sql", "select last_name::int as n from raw.people"),
-        ("tests/everything.sql", "select * from {{ ref('a') }} where n > 0"),
+        (
+            "tests/everything.sql",
+            "select * from {{ ref('a') }} where n > 0",
+        ),
     ]);
-    project.sql(PEOPLE).pull_request(&[("models/a.sql", "select id as n from raw.people")]);
-    project.check().has("everything", "fail 2 unknown").hides("Quorvane");
+    project
+        .sql(PEOPLE)
+        .pull_request(&[("models/a.sql", "select id as n from raw.people")]);
+    project
+        .check()
+        .has("everything", "fail 2 unknown")
+        .hides("Quorvane");
 }

@@ -29,51 +29,120 @@ fn pick<'a>(random: &mut fastrand::Rng, choices: &[&'a str]) -> &'a str {
 fn tables(random: &mut fastrand::Rng) -> String {
     let mut sql = "create schema raw;".to_owned();
     for table in 0..6 {
-        write!(sql, "create table raw.t{table} (id int, n int, m numeric, s text);").unwrap();
+        write!(
+            sql,
+            "create table raw.t{table} (id int, n int, m numeric, s text);"
+        )
+        .unwrap();
         let (rows, tidy) = ([0, 1, 6, 25][random.usize(..4)], random.bool());
         for row in 0..rows {
-            let id = if tidy || random.u8(..8) > 0 { row.to_string() } else { pick(random, &["null", "0"]).to_owned() };
+            let id = if tidy || random.u8(..8) > 0 {
+                row.to_string()
+            } else {
+                pick(random, &["null", "0"]).to_owned()
+            };
             let n = pick(random, &["null", "0", "1", "2", "3"]);
             let m = pick(random, &["null", "1", "1.0", "2.50"]);
             let s = pick(random, &["null", "'a'", "'b'", "'1'", "''"]);
-            write!(sql, "insert into raw.t{table} values ({id}, {n}, {m}, {s});").unwrap();
+            write!(
+                sql,
+                "insert into raw.t{table} values ({id}, {n}, {m}, {s});"
+            )
+            .unwrap();
         }
-        let misleading = ["add check (n is not null) not valid", "add column extra int"];
-        let constraint = pick(random, if tidy { &["add primary key (id)", "add unique (id, n)"] } else { &misleading });
+        let misleading = [
+            "add check (n is not null) not valid",
+            "add column extra int",
+        ];
+        let constraint = pick(
+            random,
+            if tidy {
+                &["add primary key (id)", "add unique (id, n)"]
+            } else {
+                &misleading
+            },
+        );
         write!(sql, "alter table raw.t{table} {constraint};").unwrap();
-        write!(sql, "create unique index on raw.t{table} (n) where id > 1000;").unwrap();
+        write!(
+            sql,
+            "create unique index on raw.t{table} (n) where id > 1000;"
+        )
+        .unwrap();
     }
     sql
 }
 
 fn random_test(random: &mut fastrand::Rng, name: &str) -> String {
-    let columns = ["id", "id", "n", "N", "m", "s", "n + 1", "s::int", "missing", "coalesce(n, 0)"];
+    let columns = [
+        "id",
+        "id",
+        "n",
+        "N",
+        "m",
+        "s",
+        "n + 1",
+        "s::int",
+        "missing",
+        "coalesce(n, 0)",
+    ];
     let (column, bound) = (pick(random, &columns), random.u8(..4));
     let (test, arguments) = match random.u8(..11) {
         0 => ("not_null", String::new()),
         1 | 2 => ("unique", String::new()),
-        3 => ("accepted_values", format!("values: [1, {bound}], quote: {}", random.bool())),
+        3 => (
+            "accepted_values",
+            format!("values: [1, {bound}], quote: {}", random.bool()),
+        ),
         4 | 5 => {
             let (parent, field) = (random.u8(..6), pick(random, &["id", "n", "m", "absent"]));
-            ("relationships", format!("to: \"ref('v{parent}')\", field: {field}"))
+            (
+                "relationships",
+                format!("to: \"ref('v{parent}')\", field: {field}"),
+            )
         }
         6 => ("dbt_utils.accepted_range", format!("max_value: {bound}")),
-        7 => ("dbt_utils.not_accepted_values", format!("values: [{bound}]")),
+        7 => (
+            "dbt_utils.not_accepted_values",
+            format!("values: [{bound}]"),
+        ),
         _ => {
-            let own = ["above", "chained", "computed", "values_of", "selects", "explodes", "aggregates"];
+            let own = [
+                "above",
+                "chained",
+                "computed",
+                "values_of",
+                "selects",
+                "explodes",
+                "aggregates",
+            ];
             (pick(random, &own), format!("bound: {bound}"))
         }
     };
     let config = pick(
         random,
-        &["", "", "", "where: n > 1", "where: \"s = '1' -- digits\"", "limit: 2", "error_if: '>2'", "warn_if: '=0'"],
+        &[
+            "",
+            "",
+            "",
+            "where: n > 1",
+            "where: \"s = '1' -- digits\"",
+            "limit: 2",
+            "error_if: '>2'",
+            "warn_if: '=0'",
+        ],
     );
-    format!("{{{test}: {{name: {name}, arguments: {{column_name: \"{column}\", {arguments}}}, config: {{{config}}}}}}}")
+    format!(
+        "{{{test}: {{name: {name}, arguments: {{column_name: \"{column}\", {arguments}}}, config: {{{config}}}}}}}"
+    )
 }
 
 fn verdicts(run: &Run) -> BTreeMap<String, String> {
-    let verdict = |result: &serde_json::Value| format!("{} {}", result["status"], result["failures"]);
-    run.results().iter().map(|result| (result["name"].to_string(), verdict(result))).collect()
+    let verdict =
+        |result: &serde_json::Value| format!("{} {}", result["status"], result["failures"]);
+    run.results()
+        .iter()
+        .map(|result| (result["name"].to_string(), verdict(result)))
+        .collect()
 }
 
 #[test]
@@ -82,7 +151,10 @@ fn shared_and_lone_results_are_equal() {
         let random = &mut fastrand::Rng::with_seed(seed);
         let project = Project::new(&[("macros/tests.sql", MACROS)]);
         project.sql(&tables(random));
-        let (mut models, mut sources) = ("models:\n".to_owned(), "sources:\n- name: raw\n  tables:\n".to_owned());
+        let (mut models, mut sources) = (
+            "models:\n".to_owned(),
+            "sources:\n- name: raw\n  tables:\n".to_owned(),
+        );
         for table in 0..6 {
             let select = pick(
                 random,
@@ -95,28 +167,52 @@ fn shared_and_lone_results_are_equal() {
             );
             let config = pick(random, &["", "", "{{ config(materialized='table') }}"]);
             let select = select.replace("{0}", &format!("{{{{ source('raw', 't{table}') }}}}"));
-            project.write(&[(&format!("models/v{table}.sql"), &format!("{config} select {select}"))]);
-            for (yaml, indent, name) in
-                [(&mut models, "", format!("v{table}")), (&mut sources, "  ", format!("t{table}"))]
-            {
-                let tests: Vec<_> =
-                    (0..random.usize(1..14)).map(|n| random_test(random, &format!("{name}_{n}"))).collect();
-                writeln!(yaml, "{indent}- {{name: {name}, data_tests: [{}]}}", tests.join(", ")).unwrap();
+            project.write(&[(
+                &format!("models/v{table}.sql"),
+                &format!("{config} select {select}"),
+            )]);
+            for (yaml, indent, name) in [
+                (&mut models, "", format!("v{table}")),
+                (&mut sources, "  ", format!("t{table}")),
+            ] {
+                let tests: Vec<_> = (0..random.usize(1..14))
+                    .map(|n| random_test(random, &format!("{name}_{n}")))
+                    .collect();
+                writeln!(
+                    yaml,
+                    "{indent}- {{name: {name}, data_tests: [{}]}}",
+                    tests.join(", ")
+                )
+                .unwrap();
             }
         }
         project.write(&[("models/schema.yml", &(models + &sources))]);
         let shared = verdicts(project.run("check --all").exits(1));
 
         // Only the database can work out this `fail_calc`, so each test sends its own query.
-        project.write(&[("dbt_project.yml", "name: shop\nprofile: shop\ndata_tests: {+fail_calc: 'count(*) + 0'}")]);
-        assert_eq!(shared, verdicts(project.run("check --all").exits(1)), "seed {seed}");
-        assert!(["pass", "fail", "error"].iter().all(|status| shared.values().any(|verdict| verdict.contains(status))));
+        project.write(&[(
+            "dbt_project.yml",
+            "name: shop\nprofile: shop\ndata_tests: {+fail_calc: 'count(*) + 0'}",
+        )]);
+        assert_eq!(
+            shared,
+            verdicts(project.run("check --all").exits(1)),
+            "seed {seed}"
+        );
+        assert!(
+            ["pass", "fail", "error"]
+                .iter()
+                .all(|status| shared.values().any(|verdict| verdict.contains(status)))
+        );
     }
 }
 
 #[test]
 fn passing_tests_on_one_table_cost_one_query() {
-    let server = Server::private(&Settings { config: "log_statement = all", ..Settings::default() });
+    let server = Server::private(&Settings {
+        config: "log_statement = all",
+        ..Settings::default()
+    });
     let schema = "
 sources:
   - name: raw
@@ -128,9 +224,15 @@ sources:
           - {name: n, data_tests: [{accepted_values: {values: [1]}}, {not_null: {config: {where: id > 1}}}]}
 ";
     let singular = "select id from {{ source('raw', 'events') }} e where e.id < 0";
-    let files = [("macros/tests.sql", MACROS), ("models/schema.yml", schema), ("tests/positive.sql", singular)];
+    let files = [
+        ("macros/tests.sql", MACROS),
+        ("models/schema.yml", schema),
+        ("tests/positive.sql", singular),
+    ];
     let project = Project::on(server.database(), &files);
-    project.sql("create schema raw; create table raw.events as select generate_series(1, 3) as id, 1 as n");
+    project.sql(
+        "create schema raw; create table raw.events as select generate_series(1, 3) as id, 1 as n",
+    );
 
     assert_eq!(project.run("test").exits(0).results().len(), 7);
     assert_eq!(server.log().matches("\"raw\".\"events\"").count(), 1);
@@ -138,9 +240,13 @@ sources:
 
 #[test]
 fn only_an_index_that_holds_for_every_row_proves_a_column_unique() {
-    let server = Server::private(&Settings { config: "log_statement = all", ..Settings::default() });
+    let server = Server::private(&Settings {
+        config: "log_statement = all",
+        ..Settings::default()
+    });
     let names = ["keyed", "partial", "paired", "inherited", "invalid"];
-    let tables = names.map(|name| format!("{{name: {name}, columns: [{{name: id, data_tests: [unique]}}]}}"));
+    let tables = names
+        .map(|name| format!("{{name: {name}, columns: [{{name: id, data_tests: [unique]}}]}}"));
     let schema = format!("sources: [{{name: raw, tables: [{}]}}]", tables.join(", "));
     let project = Project::on(server.database(), &[("models/schema.yml", &schema)]);
     project.sql(
@@ -152,11 +258,25 @@ fn only_an_index_that_holds_for_every_row_proves_a_column_unique() {
          create table raw.inherited (id int primary key); create table raw.heir () inherits (raw.inherited);
          insert into raw.inherited values (1); insert into raw.heir values (1)",
     );
-    assert!(project.db().session().try_sql("create unique index concurrently on raw.invalid (id)").is_err());
+    assert!(
+        project
+            .db()
+            .session()
+            .try_sql("create unique index concurrently on raw.invalid (id)")
+            .is_err()
+    );
 
     let run = project.run("test");
     for name in names {
-        run.has(&format!("source_unique_raw_{name}_id"), if name == "keyed" { "pass" } else { "fail 1" });
+        run.has(
+            &format!("source_unique_raw_{name}_id"),
+            if name == "keyed" { "pass" } else { "fail 1" },
+        );
     }
-    assert!(!server.log().lines().any(|line| line.contains("\"keyed\"") && line.contains("distinct")));
+    assert!(
+        !server
+            .log()
+            .lines()
+            .any(|line| line.contains("\"keyed\"") && line.contains("distinct"))
+    );
 }

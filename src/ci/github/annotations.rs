@@ -29,11 +29,18 @@ pub fn print(report: &Report) {
     let mut left_out = 0;
     for (level, most) in LEVELS {
         let mut of_level = all.iter().filter(|annotation| annotation.level == level);
-        of_level.by_ref().take(most).for_each(|annotation| annotation.print(&report.about.folder));
+        of_level
+            .by_ref()
+            .take(most)
+            .for_each(|annotation| annotation.print(&report.about.folder));
         left_out += of_level.count();
     }
     if left_out > 0 {
-        Annotation::unplaced(Level::Notice, format!("{left_out} more are in the job summary.")).print("");
+        Annotation::unplaced(
+            Level::Notice,
+            format!("{left_out} more are in the job summary."),
+        )
+        .print("");
     }
 }
 
@@ -43,32 +50,57 @@ pub fn warning(text: &str) {
 
 /// The most pressing first. A failure that follows from another is left to that one.
 fn annotations(report: &Report) -> Vec<Annotation<'_>> {
-    let findings = report.findings.iter().filter(|finding| finding.fails_run).map(|finding| Annotation {
-        level: Level::Error,
-        title: &finding.subject,
-        place: finding.location.as_ref(),
-        text: finding.sentence.clone(),
-    });
-    let results = report.results.iter().filter(|entry| entry.found_something() && entry.caused_by().is_none());
+    let findings = report
+        .findings
+        .iter()
+        .filter(|finding| finding.fails_run)
+        .map(|finding| Annotation {
+            level: Level::Error,
+            title: &finding.subject,
+            place: finding.location.as_ref(),
+            text: finding.sentence.clone(),
+        });
+    let results = report
+        .results
+        .iter()
+        .filter(|entry| entry.found_something() && entry.caused_by().is_none());
     let fatal = report.error.iter().map(|error| Annotation {
         place: error.trace.first(),
         ..Annotation::unplaced(Level::Error, error.to_string())
     });
-    fatal.chain(findings).chain(results.map(Annotation::of_entry)).collect()
+    fatal
+        .chain(findings)
+        .chain(results.map(Annotation::of_entry))
+        .collect()
 }
 
 impl<'a> Annotation<'a> {
     fn unplaced(level: Level, text: String) -> Self {
-        Self { level, title: "rowcall", place: None, text }
+        Self {
+            level,
+            title: "rowcall",
+            place: None,
+            text,
+        }
     }
 
     fn of_entry(entry: &'a Entry) -> Self {
-        let error = entry.detail.as_ref().and_then(|detail| detail.error.as_ref());
+        let error = entry
+            .detail
+            .as_ref()
+            .and_then(|detail| detail.error.as_ref());
         Self {
-            level: if entry.fails_run { Level::Error } else { Level::Warning },
+            level: if entry.fails_run {
+                Level::Error
+            } else {
+                Level::Warning
+            },
             title: &entry.name,
             place: Some(entry.place()),
-            text: entry.sentence() + &error.map(|error| format!("\n{}", error.message)).unwrap_or_default(),
+            text: entry.sentence()
+                + &error
+                    .map(|error| format!("\n{}", error.message))
+                    .unwrap_or_default(),
         }
     }
 
@@ -80,8 +112,18 @@ impl<'a> Annotation<'a> {
             Level::Notice => "notice",
         };
         let place = self.place.filter(|place| !place.file.is_empty());
-        let place = place.map(|at| format!("file={},line={},", property(&format!("{folder}{}", at.file)), at.line));
-        let (place, title, text) = (place.unwrap_or_default(), property(self.title), message(&self.text));
+        let place = place.map(|at| {
+            format!(
+                "file={},line={},",
+                property(&format!("{folder}{}", at.file)),
+                at.line
+            )
+        });
+        let (place, title, text) = (
+            place.unwrap_or_default(),
+            property(self.title),
+            message(&self.text),
+        );
         // Nobody is left to tell if the log has been closed.
         writeln!(stdout(), "::{level} {place}title={title}::{text}").ok();
     }
@@ -89,7 +131,10 @@ impl<'a> Annotation<'a> {
 
 fn message(text: &str) -> String {
     let text: String = text.chars().take(LONGEST_TEXT).collect();
-    text.lines().map(|line| inert(line).replace('%', "%25")).collect::<Vec<_>>().join("%0A")
+    text.lines()
+        .map(|line| inert(line).replace('%', "%25"))
+        .collect::<Vec<_>>()
+        .join("%0A")
 }
 
 fn property(text: &str) -> String {

@@ -42,18 +42,33 @@ impl Api {
     pub fn new(client: reqwest::Client, token: &str) -> Result<Self> {
         // octocrab would panic on it.
         if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(Error::new("GITHUB_TOKEN holds characters that no token has"));
+            return Err(Error::new(
+                "GITHUB_TOKEN holds characters that no token has",
+            ));
         }
-        let repository = variable("GITHUB_REPOSITORY").ok_or_else(|| Error::new("GITHUB_REPOSITORY is not set"))?;
+        let repository = variable("GITHUB_REPOSITORY")
+            .ok_or_else(|| Error::new("GITHUB_REPOSITORY is not set"))?;
         let rest = variable("GITHUB_API_URL").unwrap_or_else(|| "https://api.github.com".into());
         let graphql = variable("GITHUB_GRAPHQL_URL");
-        let graphql = graphql.as_ref().map_or(rest.trim_end_matches("/v3"), |url| url.trim_end_matches("/graphql"));
+        let graphql = graphql
+            .as_ref()
+            .map_or(rest.trim_end_matches("/v3"), |url| {
+                url.trim_end_matches("/graphql")
+            });
         let connect = |url: &str| {
             let builder = Octocrab::builder().personal_token(token.to_owned());
-            let builder = builder.add_header(ACCEPT, "application/vnd.github+json".to_owned()).base_uri(url);
-            builder.and_then(|it| it.build_with_reqwest(client.clone())).context(format_args!("cannot use {url}"))
+            let builder = builder
+                .add_header(ACCEPT, "application/vnd.github+json".to_owned())
+                .base_uri(url);
+            builder
+                .and_then(|it| it.build_with_reqwest(client.clone()))
+                .context(format_args!("cannot use {url}"))
         };
-        Ok(Self { rest: connect(&rest)?, graphql: connect(graphql)?, repository: format!("/repos/{repository}") })
+        Ok(Self {
+            rest: connect(&rest)?,
+            graphql: connect(graphql)?,
+            repository: format!("/repos/{repository}"),
+        })
     }
 
     /// Every comment on a pull request, oldest first.
@@ -65,16 +80,25 @@ impl Api {
 
     pub async fn create_comment(&self, number: u64, body: &str) -> Result<IgnoredAny, Failure> {
         let route = format!("{}/issues/{number}/comments", self.repository);
-        Ok(self.rest.post(route, Some(&json!({ "body": body }))).await?)
+        Ok(self
+            .rest
+            .post(route, Some(&json!({ "body": body })))
+            .await?)
     }
 
     pub async fn update_comment(&self, id: u64, body: &str) -> Result<IgnoredAny, Failure> {
         let route = format!("{}/issues/comments/{id}", self.repository);
-        Ok(self.rest.patch(route, Some(&json!({ "body": body }))).await?)
+        Ok(self
+            .rest
+            .patch(route, Some(&json!({ "body": body })))
+            .await?)
     }
 
     pub async fn pull_request(&self, number: u64) -> Result<PullRequest, Failure> {
-        Ok(self.rest.get(format!("{}/pulls/{number}", self.repository), None::<&()>).await?)
+        Ok(self
+            .rest
+            .get(format!("{}/pulls/{number}", self.repository), None::<&()>)
+            .await?)
     }
 
     /// Whose token this is. REST will not tell an installation token, which is what a workflow has.
@@ -83,7 +107,10 @@ impl Api {
         struct Answer {
             viewer: User,
         }
-        let answer: Answer = self.graphql.graphql(&json!({ "query": "{ viewer { login } }" })).await?;
+        let answer: Answer = self
+            .graphql
+            .graphql(&json!({ "query": "{ viewer { login } }" }))
+            .await?;
         Ok(answer.viewer.login)
     }
 }
@@ -109,15 +136,34 @@ impl From<octocrab::Error> for Failure {
     fn from(error: octocrab::Error) -> Self {
         match error {
             octocrab::Error::GitHub { source, .. } => {
-                let kind = kind_of(source.status_code, &source.headers.unwrap_or_default(), &source.message);
+                let kind = kind_of(
+                    source.status_code,
+                    &source.headers.unwrap_or_default(),
+                    &source.message,
+                );
                 // A gateway's answer is a whole page of HTML.
-                let message: String = source.message.chars().take_while(|letter| *letter != '\n').take(200).collect();
-                Self { kind, error: Error::new(format!("GitHub answered {} ({message})", source.status_code.as_u16())) }
+                let message: String = source
+                    .message
+                    .chars()
+                    .take_while(|letter| *letter != '\n')
+                    .take(200)
+                    .collect();
+                Self {
+                    kind,
+                    error: Error::new(format!(
+                        "GitHub answered {} ({message})",
+                        source.status_code.as_u16()
+                    )),
+                }
             }
-            octocrab::Error::Graphql { source, .. } => {
-                Self { kind: FailureKind::Refused, error: Error::new(source.to_string()) }
-            }
-            other => Self { kind: FailureKind::Passing, error: root_cause(&other) },
+            octocrab::Error::Graphql { source, .. } => Self {
+                kind: FailureKind::Refused,
+                error: Error::new(source.to_string()),
+            },
+            other => Self {
+                kind: FailureKind::Passing,
+                error: root_cause(&other),
+            },
         }
     }
 }
@@ -126,12 +172,18 @@ fn kind_of(status: StatusCode, headers: &HeaderMap, message: &str) -> FailureKin
     let number = |name| headers.get(name)?.to_str().ok()?.parse::<u64>().ok();
     let limited = |seconds| FailureKind::Limited(Duration::from_secs(seconds));
     match status.as_u16() {
-        403 | 429 => match (number("retry-after"), number("x-ratelimit-remaining"), number("x-ratelimit-reset")) {
+        403 | 429 => match (
+            number("retry-after"),
+            number("x-ratelimit-remaining"),
+            number("x-ratelimit-reset"),
+        ) {
             (Some(seconds), ..) => limited(seconds),
             (None, Some(0), Some(reset)) => {
                 limited(reset.saturating_sub(jiff::Timestamp::now().as_second().unsigned_abs()))
             }
-            _ if status == StatusCode::TOO_MANY_REQUESTS || message.contains("rate limit") => limited(60),
+            _ if status == StatusCode::TOO_MANY_REQUESTS || message.contains("rate limit") => {
+                limited(60)
+            }
             _ => FailureKind::Refused,
         },
         422 => FailureKind::Invalid,
@@ -146,9 +198,22 @@ mod tests {
 
     #[test]
     fn a_rate_limit_that_names_no_time_lasts_a_minute() {
-        let (none, minute) = (HeaderMap::new(), FailureKind::Limited(Duration::from_secs(60)));
+        let (none, minute) = (
+            HeaderMap::new(),
+            FailureKind::Limited(Duration::from_secs(60)),
+        );
         assert_eq!(kind_of(StatusCode::TOO_MANY_REQUESTS, &none, ""), minute);
-        assert_eq!(kind_of(StatusCode::FORBIDDEN, &none, "You have exceeded a secondary rate limit"), minute);
-        assert_eq!(kind_of(StatusCode::FORBIDDEN, &none, "Resource not accessible"), FailureKind::Refused);
+        assert_eq!(
+            kind_of(
+                StatusCode::FORBIDDEN,
+                &none,
+                "You have exceeded a secondary rate limit"
+            ),
+            minute
+        );
+        assert_eq!(
+            kind_of(StatusCode::FORBIDDEN, &none, "Resource not accessible"),
+            FailureKind::Refused
+        );
     }
 }

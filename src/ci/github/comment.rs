@@ -41,13 +41,22 @@ impl<'a> Sticky<'a> {
     pub fn new(subject: Subject<'a>, how: &Publishing, template: Option<&'a str>) -> Self {
         let report = subject.report;
         // Not the project's name, which a run that cannot load the project does not know.
-        let key = [&report.about.command, &report.about.folder, how.comment_key.as_deref().unwrap_or_default()];
+        let key = [
+            &report.about.command,
+            &report.about.folder,
+            how.comment_key.as_deref().unwrap_or_default(),
+        ];
         let key = key.map(|part| utf8_percent_encode(part, NON_ALPHANUMERIC).to_string());
         let worth_posting = match how.comment {
             CommentMode::Always => report.touches_project(),
             CommentMode::OnFailure | CommentMode::Off => report.exit_status() != 0,
         };
-        Self { subject, template, marker: format!("<!-- rowcall:{} -->", key.join(":")), worth_posting }
+        Self {
+            subject,
+            template,
+            marker: format!("<!-- rowcall:{} -->", key.join(":")),
+            worth_posting,
+        }
     }
 
     /// Each attempt starts by looking for the comment, since a write that seemed to fail may have happened.
@@ -55,7 +64,9 @@ impl<'a> Sticky<'a> {
         let started = Instant::now();
         let (mut room, mut attempts) = (MOST_BYTES, 0);
         loop {
-            let Err(Failure { kind, error }) = self.attempt(api, &self.body(room)?).await else { return Ok(()) };
+            let Err(Failure { kind, error }) = self.attempt(api, &self.body(room)?).await else {
+                return Ok(());
+            };
             attempts += 1;
             let wait = match kind {
                 FailureKind::Passing => Duration::from_secs(attempts.into()),
@@ -80,7 +91,10 @@ impl<'a> Sticky<'a> {
     }
 
     fn body(&self, room: usize) -> Result<String> {
-        let markdown = self.subject.report.markdown(self.template, room.saturating_sub(self.marker.len() + 1))?;
+        let markdown = self
+            .subject
+            .report
+            .markdown(self.template, room.saturating_sub(self.marker.len() + 1))?;
         Ok(format!("{}\n{markdown}", self.marker))
     }
 
@@ -116,7 +130,9 @@ impl<'a> Sticky<'a> {
         let author = match api.viewer().await {
             Ok(login) => login,
             Err(failure) if failure.kind == FailureKind::Refused => WORKFLOW_AUTHOR.to_owned(),
-            Err(_) if marked.iter().any(|comment| is_by(comment, WORKFLOW_AUTHOR)) => WORKFLOW_AUTHOR.to_owned(),
+            Err(_) if marked.iter().any(|comment| is_by(comment, WORKFLOW_AUTHOR)) => {
+                WORKFLOW_AUTHOR.to_owned()
+            }
             Err(failure) => return Err(failure),
         };
         marked.retain(|comment| is_by(comment, &author));
@@ -125,7 +141,12 @@ impl<'a> Sticky<'a> {
 
     /// Whether what was checked is still the pull request's head.
     async fn is_current(&self, api: &Api) -> Result<bool, Failure> {
-        let Subject { number, head, trusted, .. } = &self.subject;
+        let Subject {
+            number,
+            head,
+            trusted,
+            ..
+        } = &self.subject;
         match api.pull_request(*number).await {
             // Anyone can push another's commit to a fork of their own, so the commit alone proves nothing.
             Ok(pull) => Ok(pull.head.sha == head.sha && (*trusted || pull.head.repo == head.repo)),
@@ -138,6 +159,9 @@ impl<'a> Sticky<'a> {
 
 /// GraphQL may name an app without the `[bot]` that REST adds.
 fn is_by(comment: &Comment, author: &str) -> bool {
-    let suffix = comment.user.as_ref().and_then(|user| user.login.strip_prefix(author));
+    let suffix = comment
+        .user
+        .as_ref()
+        .and_then(|user| user.login.strip_prefix(author));
     matches!(suffix, Some("" | "[bot]"))
 }

@@ -24,7 +24,9 @@ impl Event {
     /// Without a payload nothing is known, which shows no values and posts no comment.
     pub fn read() -> Self {
         let bytes = variable("GITHUB_EVENT_PATH").and_then(|path| fs::read(path).ok());
-        bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+        bytes
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+            .unwrap_or_default()
     }
 }
 

@@ -29,45 +29,85 @@ pub struct GitHub {
 impl GitHub {
     pub fn detect() -> Option<Self> {
         variable("GITHUB_ACTIONS")?;
-        Some(Self { event_name: variable("GITHUB_EVENT_NAME").unwrap_or_default(), event: Event::read() })
+        Some(Self {
+            event_name: variable("GITHUB_EVENT_NAME").unwrap_or_default(),
+            event: Event::read(),
+        })
     }
 
     pub fn job(&self) -> Job {
-        let head_commit = self.head().map(|head| head.sha).or_else(|| variable("GITHUB_SHA"));
+        let head_commit = self
+            .head()
+            .map(|head| head.sha)
+            .or_else(|| variable("GITHUB_SHA"));
         let server = variable("GITHUB_SERVER_URL").unwrap_or_else(|| "https://github.com".into());
         let home = variable("GITHUB_REPOSITORY").map(|repository| format!("{server}/{repository}"));
-        let this_run = || Some(format!("{}/actions/runs/{}", home.as_ref()?, variable("GITHUB_RUN_ID")?));
+        let this_run = || {
+            Some(format!(
+                "{}/actions/runs/{}",
+                home.as_ref()?,
+                variable("GITHUB_RUN_ID")?
+            ))
+        };
         Job {
             base_hints: self.base_hints(),
             audience: self.event.repository.audience(),
             pull_request: self.pull_request(),
-            file_url: home.as_ref().zip(head_commit.as_ref()).map(|(home, id)| format!("{home}/blob/{id}/")),
-            run_url: self.event.workflow_run.as_ref().and_then(|run| run.html_url.clone()).or_else(this_run),
+            file_url: home
+                .as_ref()
+                .zip(head_commit.as_ref())
+                .map(|(home, id)| format!("{home}/blob/{id}/")),
+            run_url: self
+                .event
+                .workflow_run
+                .as_ref()
+                .and_then(|run| run.html_url.clone())
+                .or_else(this_run),
             head_commit,
         }
     }
 
     fn pull_request(&self) -> Option<u64> {
-        self.event.pull_request.as_ref()?.number.or(self.event.number)
+        self.event
+            .pull_request
+            .as_ref()?
+            .number
+            .or(self.event.number)
     }
 
     /// The head of the pull request, or of the run that this one follows.
     fn head(&self) -> Option<Head> {
         match (&self.event.pull_request, &self.event.workflow_run) {
             (Some(pull), _) => Some(pull.head.clone()),
-            (None, Some(run)) => Some(Head { sha: run.head_sha.clone(), repo: run.head_repository.clone() }),
+            (None, Some(run)) => Some(Head {
+                sha: run.head_sha.clone(),
+                repo: run.head_repository.clone(),
+            }),
             (None, None) => None,
         }
     }
 
     /// Posts or updates the comment, if there is a pull request and a token.
     pub fn comment(&self, report: &Report, how: &Publishing, template: Option<&str>) -> Result<()> {
-        let number = self.pull_request().or(report.about.pull_request).filter(|_| how.comment != CommentMode::Off);
-        let (Some(number), Some(head), Some(token)) = (number, self.head(), variable("GITHUB_TOKEN")) else {
+        let number = self
+            .pull_request()
+            .or(report.about.pull_request)
+            .filter(|_| how.comment != CommentMode::Off);
+        let (Some(number), Some(head), Some(token)) =
+            (number, self.head(), variable("GITHUB_TOKEN"))
+        else {
             return Ok(());
         };
-        let sticky =
-            Sticky::new(Subject { number, head, trusted: self.pull_request().is_some(), report }, how, template);
+        let sticky = Sticky::new(
+            Subject {
+                number,
+                head,
+                trusted: self.pull_request().is_some(),
+                report,
+            },
+            how,
+            template,
+        );
         with_client(async |client| sticky.keep(&Api::new(client, token.trim())?).await)
     }
 
@@ -95,17 +135,26 @@ impl GitHub {
         let event = &self.event;
         if let Some(pull) = &event.pull_request {
             // `base.sha` can lag behind the commit that was merged into, so it is never used.
-            return vec![BaseHint::MergeParent { head: pull.head.sha.clone(), branch: pull.base.branch.clone() }];
+            return vec![BaseHint::MergeParent {
+                head: pull.head.sha.clone(),
+                branch: pull.base.branch.clone(),
+            }];
         }
         if let Some(group) = &event.merge_group {
-            return vec![BaseHint::Commit { id: group.base_sha.clone(), label: branch_name(&group.base_ref) }];
+            return vec![BaseHint::Commit {
+                id: group.base_sha.clone(),
+                label: branch_name(&group.base_ref),
+            }];
         }
         if let Some(branch) = variable("GITHUB_BASE_REF") {
             return vec![merging_into(branch)];
         }
         let reference = event.reference.clone().or_else(|| variable("GITHUB_REF"));
         Push {
-            branch: reference.filter(|name| !name.starts_with("refs/tags/")).as_deref().map(branch_name),
+            branch: reference
+                .filter(|name| !name.starts_with("refs/tags/"))
+                .as_deref()
+                .map(branch_name),
             default_branch: event.repository.default_branch.clone(),
             before: event.before.clone(),
         }

@@ -12,14 +12,21 @@ use crate::report::Report;
 const SUMMARY_BYTES: u64 = 1_000_000;
 
 pub fn write_summary(report: &Report, template: Option<&str>) -> Result<()> {
-    let Some(file) = variable("GITHUB_STEP_SUMMARY") else { return Ok(()) };
+    let Some(file) = variable("GITHUB_STEP_SUMMARY") else {
+        return Ok(());
+    };
     let room = SUMMARY_BYTES.saturating_sub(fs::metadata(&file).map_or(0, |file| file.len()));
-    append(&file, &format!("\n{}\n", report.markdown(template, room as usize)?))
+    append(
+        &file,
+        &format!("\n{}\n", report.markdown(template, room as usize)?),
+    )
 }
 
 /// Only counts and paths, so that a later step can use any of them without care.
 pub fn write_outputs(report: &Report, out: &Path) -> Result<()> {
-    let Some(file) = variable("GITHUB_OUTPUT") else { return Ok(()) };
+    let Some(file) = variable("GITHUB_OUTPUT") else {
+        return Ok(());
+    };
     let out = path::absolute(out).context("cannot find the reports")?;
     let path = |name| out.join(name).display().to_string();
     let counts = report.counts;
@@ -36,7 +43,10 @@ pub fn write_outputs(report: &Report, out: &Path) -> Result<()> {
         ("summary", path("summary.md")),
         ("results", path("results.json")),
     ];
-    append(&file, &outputs.map(|(name, value)| output(name, &value)).concat())
+    append(
+        &file,
+        &outputs.map(|(name, value)| output(name, &value)).concat(),
+    )
 }
 
 fn output(name: &str, value: &str) -> String {
@@ -50,5 +60,7 @@ fn output(name: &str, value: &str) -> String {
 
 fn append(file: &str, text: &str) -> Result<()> {
     let opened = OpenOptions::new().create(true).append(true).open(file);
-    opened.and_then(|mut opened| opened.write_all(text.as_bytes())).context(format_args!("cannot write {file}"))
+    opened
+        .and_then(|mut opened| opened.write_all(text.as_bytes()))
+        .context(format_args!("cannot write {file}"))
 }

@@ -21,8 +21,14 @@ pub struct Workflow {
 impl Workflow {
     /// `folder` is the project's within the repository, and `profile` the text of its committed profiles.yml.
     pub fn new(folder: &str, profile: Option<&str>) -> Result<Self> {
-        let words = folder.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty());
-        let name = ["rowcall"].into_iter().chain(words).collect::<Vec<_>>().join("-");
+        let words = folder
+            .split(|letter: char| !letter.is_alphanumeric())
+            .filter(|word| !word.is_empty());
+        let name = ["rowcall"]
+            .into_iter()
+            .chain(words)
+            .collect::<Vec<_>>()
+            .join("-");
 
         // A variable with a default is left out, since an unset secret would override that with nothing.
         let mut variables = captures(r#"env_var\(\s*['"]+(\w+)['"]+\s*\)"#, profile)?;
@@ -31,7 +37,10 @@ impl Workflow {
         adapters.retain(|adapter| adapter != "postgres");
 
         // A runner cannot reach a developer's own machine.
-        let hosts = captures(r#"\bhost['"]?:\s*['"]?(localhost|127\.0\.0\.1)(?:[\s'",}]|$)"#, profile)?;
+        let hosts = captures(
+            r#"\bhost['"]?:\s*['"]?(localhost|127\.0\.0\.1)(?:[\s'",}]|$)"#,
+            profile,
+        )?;
         let is_local = adapters.is_empty() && !hosts.is_empty();
         let needs_url = profile.is_none() || is_local;
 
@@ -50,8 +59,13 @@ impl Workflow {
         handlebars.register_escape_fn(handlebars::no_escape);
         Ok(Self {
             path: format!(".github/workflows/{name}.yml"),
-            text: handlebars.render_template(TEMPLATE, &facts).context("cannot render the workflow")?,
-            secrets: variables.into_iter().chain(needs_url.then(|| "ROWCALL_DATABASE".to_owned())).collect(),
+            text: handlebars
+                .render_template(TEMPLATE, &facts)
+                .context("cannot render the workflow")?,
+            secrets: variables
+                .into_iter()
+                .chain(needs_url.then(|| "ROWCALL_DATABASE".to_owned()))
+                .collect(),
         })
     }
 }
@@ -59,6 +73,12 @@ impl Workflow {
 /// The first group of each match outside the profile's comment lines.
 fn captures(pattern: &str, profile: Option<&str>) -> Result<BTreeSet<String>> {
     let pattern = Regex::new(pattern).context("cannot search the profile")?;
-    let lines = profile.unwrap_or_default().lines().filter(|line| !line.trim_start().starts_with('#'));
-    Ok(lines.flat_map(|line| pattern.captures_iter(line)).map(|found| found[1].to_owned()).collect())
+    let lines = profile
+        .unwrap_or_default()
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'));
+    Ok(lines
+        .flat_map(|line| pattern.captures_iter(line))
+        .map(|found| found[1].to_owned())
+        .collect())
 }

@@ -39,7 +39,9 @@ pub struct Publish {
 impl Publish {
     pub fn run(self) -> Result<u8> {
         let ci = Ci::detect();
-        let read = |path: &PathBuf| fs::read_to_string(path).context(format_args!("cannot read {}", path.display()));
+        let read = |path: &PathBuf| {
+            fs::read_to_string(path).context(format_args!("cannot read {}", path.display()))
+        };
         let template = self.template.as_ref().map(read).transpose()?;
         let mut report = self.read(&ci)?;
         ci.describe(&mut report.about);
@@ -54,11 +56,21 @@ impl Publish {
 
     /// A file that cannot be read gives a report of that, unless that report would take the file's place.
     fn read(&self, ci: &Ci) -> Result<Report> {
-        let file = if self.path.is_dir() { self.path.join("results.json") } else { self.path.clone() };
-        let about = About { command: "report".to_owned(), ..About::default() };
+        let file = if self.path.is_dir() {
+            self.path.join("results.json")
+        } else {
+            self.path.clone()
+        };
+        let about = About {
+            command: "report".to_owned(),
+            ..About::default()
+        };
         // Values are withheld afterwards, as from a saved report.
-        let policy =
-            Policy { audience: Audience::Private, secrets: crate::secrets::from_environment(), ..Policy::default() };
+        let policy = Policy {
+            audience: Audience::Private,
+            secrets: crate::secrets::from_environment(),
+            ..Policy::default()
+        };
         let read = match !file.exists() && Saved::is_in(&self.path) {
             true => self.of_dbt_job(&self.path, ci, about.clone(), policy.clone()),
             false => Report::read(&file),

@@ -58,13 +58,23 @@ pub fn results(artifact: &Json, project: &Project) -> Result<(Vec<Ran>, Option<E
             "skipped" => Status::Skipped,
             _ => Status::Error,
         };
-        let message = entry.message.or_else(|| entry.error.as_ref()?.as_str().map(str::to_owned));
+        let message = entry
+            .message
+            .or_else(|| entry.error.as_ref()?.as_str().map(str::to_owned));
         let error = || {
-            let message = message.as_deref().map_or_else(|| format!("dbt says `{}`", entry.status), cause);
-            Error { sqlstate: Some(UNKNOWN_STATE.into()), ..Error::new(message) }
+            let message = message
+                .as_deref()
+                .map_or_else(|| format!("dbt says `{}`", entry.status), cause);
+            Error {
+                sqlstate: Some(UNKNOWN_STATE.into()),
+                ..Error::new(message)
+            }
         };
-        let Some(id) = id.filter(|id| !matches!(project[*id].kind, Kind::Exposure(_) | Kind::Analysis)) else {
-            stray = stray.or((status >= Status::Fail).then(|| error().during(format!("`{}` failed", entry.unique_id))));
+        let Some(id) =
+            id.filter(|id| !matches!(project[*id].kind, Kind::Exposure(_) | Kind::Analysis))
+        else {
+            stray = stray.or((status >= Status::Fail)
+                .then(|| error().during(format!("`{}` failed", entry.unique_id))));
             continue;
         };
         let node = &project[id];
@@ -77,14 +87,24 @@ pub fn results(artifact: &Json, project: &Project) -> Result<(Vec<Ran>, Option<E
             Status::Skipped => NodeResult::skipped(id, "dbt skipped it after an earlier failure"),
             _ => NodeResult {
                 failures: node.is_test().then(|| entry.failures.unwrap_or(0)),
-                age_seconds: entry.max_loaded_at_time_ago_in_s.filter(|age| *age < AGE_OF_NOTHING),
-                sample: message.as_deref().filter(|_| matches!(node.kind, Kind::UnitTest(_))).and_then(differences),
+                age_seconds: entry
+                    .max_loaded_at_time_ago_in_s
+                    .filter(|age| *age < AGE_OF_NOTHING),
+                sample: message
+                    .as_deref()
+                    .filter(|_| matches!(node.kind, Kind::UnitTest(_)))
+                    .and_then(differences),
                 ..NodeResult::new(id, status)
             },
         };
-        let elapsed =
-            entry.execution_time.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or_default();
-        results.push(Ran { result: NodeResult { elapsed, ..result }, sql: entry.compiled_code });
+        let elapsed = entry
+            .execution_time
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+            .unwrap_or_default();
+        results.push(Ran {
+            result: NodeResult { elapsed, ..result },
+            sql: entry.compiled_code,
+        });
     }
     Ok((results, stray))
 }
@@ -93,22 +113,42 @@ pub fn results(artifact: &Json, project: &Project) -> Result<(Vec<Ran>, Option<E
 fn cause(message: &str) -> String {
     let is_frame = |line: &str| {
         line.contains(" Error in ") && line.ends_with(')')
-            || ["compiled code at", "compiled Code at", "LINE ", "^", "> in macro", "> called by"]
-                .iter()
-                .any(|start| line.starts_with(start))
+            || [
+                "compiled code at",
+                "compiled Code at",
+                "LINE ",
+                "^",
+                "> in macro",
+                "> called by",
+            ]
+            .iter()
+            .any(|start| line.starts_with(start))
     };
-    let lines: Vec<&str> = message.lines().map(str::trim).filter(|line| !line.is_empty() && !is_frame(line)).collect();
-    if lines.is_empty() { message.to_owned() } else { lines.join("\n") }
+    let lines: Vec<&str> = message
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !is_frame(line))
+        .collect();
+    if lines.is_empty() {
+        message.to_owned()
+    } else {
+        lines.join("\n")
+    }
 }
 
 /// The table that dbt prints of a failed unit test: `+++` is a row too many, `---` one too few, and `→` a changed value.
 fn differences(message: &str) -> Option<Sample> {
     let plain = anstream::adapter::strip_str(message).to_string();
     let table = &plain.as_bytes()[plain.find("@@")?..];
-    let mut reader =
-        csv::ReaderBuilder::new().has_headers(false).flexible(true).trim(csv::Trim::All).from_reader(table);
+    let mut reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .trim(csv::Trim::All)
+        .from_reader(table);
     let records: Vec<csv::StringRecord> = reader.records().flatten().collect();
-    let mut lines = records.iter().map(|record| record.iter().collect::<Vec<_>>());
+    let mut lines = records
+        .iter()
+        .map(|record| record.iter().collect::<Vec<_>>());
     let names = lines.next()?;
     let mut rows = Vec::new();
     for cells in lines.filter(|cells| cells.len() == names.len()) {
@@ -120,9 +160,9 @@ fn differences(message: &str) -> Option<Sample> {
         };
         for &side in sides {
             let value = |cell: &&str| {
-                let value = cell
-                    .split_once('→')
-                    .map_or(*cell, |(expected, actual)| if side == "expected" { expected } else { actual });
+                let value = cell.split_once('→').map_or(*cell, |(expected, actual)| {
+                    if side == "expected" { expected } else { actual }
+                });
                 (value != "NULL").then(|| Sample::cut(value))
             };
             rows.push(
@@ -134,10 +174,15 @@ fn differences(message: &str) -> Option<Sample> {
             );
         }
     }
-    let columns = ["row"]
-        .iter()
-        .chain(&names[1..])
-        .map(|name| SampleColumn { name: (*name).to_owned(), ..SampleColumn::default() });
+    let columns = ["row"].iter().chain(&names[1..]).map(|name| SampleColumn {
+        name: (*name).to_owned(),
+        ..SampleColumn::default()
+    });
     let omitted_columns = names.len().saturating_sub(Sample::MOST_COLUMNS);
-    Some(Sample { columns: columns.take(Sample::MOST_COLUMNS).collect(), rows, omitted_columns, query: None })
+    Some(Sample {
+        columns: columns.take(Sample::MOST_COLUMNS).collect(),
+        rows,
+        omitted_columns,
+        query: None,
+    })
 }

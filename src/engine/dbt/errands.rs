@@ -40,12 +40,19 @@ impl Errands {
     }
 
     /// Puts the questions, and then drops `schemas`. A call with no question is a clean-up, which nothing cancels.
-    pub fn run(mut self, dbt: &Dbt, files: &Files, threads: usize, schemas: &BTreeSet<Schema>) -> Result<Answers> {
+    pub fn run(
+        mut self,
+        dbt: &Dbt,
+        files: &Files,
+        threads: usize,
+        schemas: &BTreeSet<Schema>,
+    ) -> Result<Answers> {
         let stoppable = !self.is_empty();
         // Without a node, dbt would run no hook either.
         self.ask::<Json>("exist", json!({"relations": []}));
         let folder = dbt.fresh_path("errands");
-        let own = crate::yaml::parse_data(&files.text(PROJECT_FILE)?.unwrap_or_default(), PROJECT_FILE)?;
+        let own =
+            crate::yaml::parse_data(&files.text(PROJECT_FILE)?.unwrap_or_default(), PROJECT_FILE)?;
         let project = json!({
             "name": "rowcall_errands",
             "profile": dbt.profile,
@@ -58,23 +65,37 @@ impl Errands {
             dbt.marked(include_str!("../../../templates/dbt_engine/errands.sql")),
         )?;
         for (number, (question, arguments)) in self.questions.iter().enumerate() {
-            let call = format!("{{{{ ask('{number}', {question}, {}) }}}}", literal(arguments));
+            let call = format!(
+                "{{{{ ask('{number}', {question}, {}) }}}}",
+                literal(arguments)
+            );
             program::write(&folder.join(format!("tests/question_{number}.sql")), call)?;
         }
-        let mut output = dbt.call(dbt.command(&folder, &["test", "--threads", &threads.to_string()]), stoppable)?;
-        Ok(Answers { answers: std::mem::take(&mut output.answers), output })
+        let mut output = dbt.call(
+            dbt.command(&folder, &["test", "--threads", &threads.to_string()]),
+            stoppable,
+        )?;
+        Ok(Answers {
+            answers: std::mem::take(&mut output.answers),
+            output,
+        })
     }
 }
 
 /// JSON as a Jinja string, whose escapes are JSON's too. With no brace in it, nothing can take it for a tag.
 fn literal(json: &Json) -> String {
-    Json::from(json.to_string()).to_string().replace('{', "\\x7b").replace('}', "\\x7d")
+    Json::from(json.to_string())
+        .to_string()
+        .replace('{', "\\x7b")
+        .replace('}', "\\x7d")
 }
 
 impl Answers {
     pub fn get<T: DeserializeOwned>(&self, ticket: &Ticket<T>) -> Result<T> {
-        let answer =
-            self.answers.get(&ticket.0.to_string()).ok_or_else(|| Error::new("the warehouse refused the query"))?;
+        let answer = self
+            .answers
+            .get(&ticket.0.to_string())
+            .ok_or_else(|| Error::new("the warehouse refused the query"))?;
         T::deserialize(answer).context("dbt's answer is not in the expected form")
     }
 

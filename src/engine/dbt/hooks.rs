@@ -29,7 +29,10 @@ fn is_confined(hook: &str) -> bool {
     const THIS: &str = "rowcall_this";
     let mut text = String::new();
     for (index, piece) in hook.split("{{").enumerate() {
-        let (name, rest) = match piece.split_once("}}").map(|(call, rest)| (call.trim(), rest)) {
+        let (name, rest) = match piece
+            .split_once("}}")
+            .map(|(call, rest)| (call.trim(), rest))
+        {
             _ if index == 0 => ("", piece),
             Some(("this", rest)) => (THIS, rest),
             Some(("this.name" | "this.table" | "this.identifier", rest)) => ("name", rest),
@@ -38,15 +41,22 @@ fn is_confined(hook: &str) -> bool {
         text.extend([name, rest]);
     }
     // Other warehouses end strings and comments by other rules, so a semicolon counts wherever it stands.
-    let statements = text.split(';').filter(|statement| !statement.trim().is_empty());
+    let statements = text
+        .split(';')
+        .filter(|statement| !statement.trim().is_empty());
     let starts_as = |statement: &str, pattern: &str| {
         let mut tokens = sql::tokens(statement).unwrap_or_default().into_iter();
-        let spelt =
-            |word: &str| tokens.next().is_some_and(|token| word == "*" || token.is(&word.replace("this", THIS)));
+        let spelt = |word: &str| {
+            tokens
+                .next()
+                .is_some_and(|token| word == "*" || token.is(&word.replace("this", THIS)))
+        };
         pattern.split(' ').all(spelt) && !tokens.next().is_some_and(|token| token.is("."))
     };
     !text.contains("{%")
-        && statements.into_iter().all(|statement| CONFINED.iter().any(|pattern| starts_as(statement, pattern)))
+        && statements
+            .into_iter()
+            .all(|statement| CONFINED.iter().any(|pattern| starts_as(statement, pattern)))
 }
 
 /// The digests, as hooks.sql works them out, of the node's hooks that may run.
@@ -69,9 +79,10 @@ mod tests {
 
     #[test]
     fn only_statements_on_this_are_confined() {
-        for hook in
-            ["analyze {{ this }}", "create index {{ this.name }}_id on {{this}} (id); DELETE FROM {{ this }} where a;"]
-        {
+        for hook in [
+            "analyze {{ this }}",
+            "create index {{ this.name }}_id on {{this}} (id); DELETE FROM {{ this }} where a;",
+        ] {
             assert!(is_confined(hook), "{hook}");
         }
         for hook in [

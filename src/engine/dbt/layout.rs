@@ -36,9 +36,14 @@ impl Place {
 
 impl<'a> Layout<'a> {
     pub fn new(revision: &'a Revision, manifest: &Json) -> Self {
-        let names = ["nodes", "sources"].into_iter().flat_map(|name| crate::load::manifest::section(manifest, name));
-        let backticks = names.filter_map(|(_, entry)| entry["relation_name"].as_str()).any(|name| name.contains('`'));
-        let spark = ["spark", "databricks"].contains(&&*revision.renderer.invocation().target.adapter);
+        let names = ["nodes", "sources"]
+            .into_iter()
+            .flat_map(|name| crate::load::manifest::section(manifest, name));
+        let backticks = names
+            .filter_map(|(_, entry)| entry["relation_name"].as_str())
+            .any(|name| name.contains('`'));
+        let spark =
+            ["spark", "databricks"].contains(&&*revision.renderer.invocation().target.adapter);
         Self {
             revision,
             places: BTreeMap::new(),
@@ -50,7 +55,11 @@ impl<'a> Layout<'a> {
     pub fn relation(&self, id: NodeId) -> Relation {
         let node = &self.revision.project[id];
         let place = self.places.get(&plan::seed_of(node).unwrap_or(id));
-        place.map(Place::relation).or(node.relation.as_ref()).cloned().unwrap_or_default()
+        place
+            .map(Place::relation)
+            .or(node.relation.as_ref())
+            .cloned()
+            .unwrap_or_default()
     }
 
     /// A node's relation as the warehouse spells it.
@@ -59,7 +68,9 @@ impl<'a> Layout<'a> {
     }
 
     fn spelt(&self, relation: &Relation) -> String {
-        relation.to_string().replace('"', self.mark.encode_utf8(&mut [0; 4]))
+        relation
+            .to_string()
+            .replace('"', self.mark.encode_utf8(&mut [0; 4]))
     }
 
     pub fn status(&self, id: NodeId) -> Option<Status> {
@@ -73,22 +84,36 @@ impl<'a> Layout<'a> {
 
     /// Where a node can be read by now, by another copy too. Not every dbt can defer a function.
     pub fn standing(&self, id: NodeId) -> Option<Place> {
-        let place = self.places.get(&id).filter(|_| !self.revision.project[id].is_function());
-        place.filter(|_| self.status(id).is_none_or(|status| status == Status::Pass)).cloned()
+        let place = self
+            .places
+            .get(&id)
+            .filter(|_| !self.revision.project[id].is_function());
+        place
+            .filter(|_| self.status(id).is_none_or(|status| status == Status::Pass))
+            .cloned()
     }
 
     /// A test's query with each input's name in the warehouse exchanged for `name` of it, or the reverse.
-    pub fn renamed(&self, test: NodeId, sql: &str, names: impl Fn(NodeId) -> (String, String)) -> String {
-        let inputs = plan::inputs(&self.revision.project, test).into_iter().map(names);
+    pub fn renamed(
+        &self,
+        test: NodeId,
+        sql: &str,
+        names: impl Fn(NodeId) -> (String, String),
+    ) -> String {
+        let inputs = plan::inputs(&self.revision.project, test)
+            .into_iter()
+            .map(names);
         inputs.fold(sql.to_owned(), |sql, (from, to)| sql.replace(&from, &to))
     }
 
     /// A test's query in a form that needs no scratch schema.
     pub fn standalone(&self, test: NodeId, sql: &str) -> String {
         let project = &self.revision.project;
-        reproduce::standalone(project, test, sql, self.mark, |id| match self.places.get(&id)? {
-            Place::Scratch(relation, select) => Some((self.spelt(relation), select.as_deref())),
-            Place::Production(_) => None,
+        reproduce::standalone(project, test, sql, self.mark, |id| {
+            match self.places.get(&id)? {
+                Place::Scratch(relation, select) => Some((self.spelt(relation), select.as_deref())),
+                Place::Production(_) => None,
+            }
         })
     }
 }

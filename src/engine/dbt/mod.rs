@@ -42,20 +42,38 @@ pub struct Session {
 
 impl Session {
     pub fn new(dbt: Dbt, mode: Mode, run_hooks: bool) -> Self {
-        Self { dbt, mode, run_hooks, copies_made: AtomicUsize::new(0), loaded: Mutex::default() }
+        Self {
+            dbt,
+            mode,
+            run_hooks,
+            copies_made: AtomicUsize::new(0),
+            loaded: Mutex::default(),
+        }
     }
 
     /// A revision as dbt reads it.
-    pub fn load(&self, loader: &Loader, files: &Files, invocation: &Arc<Invocation>) -> Result<Revision> {
+    pub fn load(
+        &self,
+        loader: &Loader,
+        files: &Files,
+        invocation: &Arc<Invocation>,
+    ) -> Result<Revision> {
         let copy = self.copy(files, invocation)?;
-        let revision = loader.load_manifest(&copy.original_manifest()?, files, invocation.clone())?;
-        self.loaded.lock().push((Arc::downgrade(&revision.project), Arc::new(copy)));
+        let revision =
+            loader.load_manifest(&copy.original_manifest()?, files, invocation.clone())?;
+        self.loaded
+            .lock()
+            .push((Arc::downgrade(&revision.project), Arc::new(copy)));
         Ok(revision)
     }
 
     fn copy(&self, files: &Files, invocation: &Invocation) -> Result<Replica> {
         let prefix = match self.mode {
-            Mode::Check => format!("rowcall_{}{}_", self.dbt.run, self.copies_made.fetch_add(1, Ordering::Relaxed)),
+            Mode::Check => format!(
+                "rowcall_{}{}_",
+                self.dbt.run,
+                self.copies_made.fetch_add(1, Ordering::Relaxed)
+            ),
             Mode::InPlace => String::new(),
         };
         Replica::new(&self.dbt, files, invocation, prefix, self.run_hooks)
@@ -63,7 +81,11 @@ impl Session {
 
     fn copy_of(&self, revision: &Revision) -> Result<Arc<Replica>> {
         let loaded = self.loaded.lock();
-        let found = loaded.iter().find(|(project, _)| project.as_ptr() == Arc::as_ptr(&revision.project));
-        found.map(|(_, copy)| copy.clone()).ok_or_else(|| Error::new("dbt has not read this revision"))
+        let found = loaded
+            .iter()
+            .find(|(project, _)| project.as_ptr() == Arc::as_ptr(&revision.project));
+        found
+            .map(|(_, copy)| copy.clone())
+            .ok_or_else(|| Error::new("dbt has not read this revision"))
     }
 }

@@ -104,8 +104,9 @@ impl Dbt {
         cancel: &Cancel,
     ) -> Result<Self> {
         let target = &invocation.target;
-        let mut leading =
-            shlex::split(command).filter(|words| !words.is_empty()).unwrap_or_else(|| vec![command.to_owned()]);
+        let mut leading = shlex::split(command)
+            .filter(|words| !words.is_empty())
+            .unwrap_or_else(|| vec![command.to_owned()]);
         let program = locate(&leading.remove(0)).ok_or_else(|| {
             Error::new(format!("this run needs dbt, and there is no `{command}`")).help(format!(
                 "install it with `pip install dbt-core dbt-{}`, or name your own with --dbt",
@@ -142,7 +143,10 @@ impl Dbt {
 
     /// A new path in the private folder.
     pub fn fresh_path(&self, kind: &str) -> PathBuf {
-        self.work.path().join(format!("{kind}-{}", self.calls.fetch_add(1, Ordering::Relaxed)))
+        self.work.path().join(format!(
+            "{kind}-{}",
+            self.calls.fetch_add(1, Ordering::Relaxed)
+        ))
     }
 
     /// A template of rowcall's, set to print its answers where this run finds them.
@@ -157,18 +161,34 @@ impl Dbt {
     /// A call on the project in `project`, which gets its artifacts in `target` below that.
     pub fn command(&self, project: &Path, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.program);
-        command.args(&self.leading).args(arguments).args(&self.common).current_dir(&self.folder);
+        command
+            .args(&self.leading)
+            .args(arguments)
+            .args(&self.common)
+            .current_dir(&self.folder);
         command.arg("--project-dir").arg(project);
-        command.arg("--target-path").arg(project.join("target")).arg("--log-path").arg(project.join("logs"));
-        let tokens =
-            std::env::vars_os().map(|(name, _)| name).filter(|name| secrets::is_ci_token(&name.to_string_lossy()));
+        command
+            .arg("--target-path")
+            .arg(project.join("target"))
+            .arg("--log-path")
+            .arg(project.join("logs"));
+        let tokens = std::env::vars_os()
+            .map(|(name, _)| name)
+            .filter(|name| secrets::is_ci_token(&name.to_string_lossy()));
         for name in tokens {
             command.env_remove(name);
         }
         for name in UNSET.iter().chain(SET.iter().map(|(name, _)| name)) {
-            command.env_remove(format!("DBT_{name}")).env_remove(format!("DBT_ENGINE_{name}"));
+            command
+                .env_remove(format!("DBT_{name}"))
+                .env_remove(format!("DBT_ENGINE_{name}"));
         }
-        command.envs(SET.iter().map(|(name, value)| (format!("DBT_{name}"), value))).env("DO_NOT_TRACK", "1");
+        command
+            .envs(
+                SET.iter()
+                    .map(|(name, value)| (format!("DBT_{name}"), value)),
+            )
+            .env("DO_NOT_TRACK", "1");
         command
     }
 
@@ -181,12 +201,21 @@ impl Dbt {
         let mut run = || {
             let output = File::create(&path)?;
             // In a group of its own, it hears of a Ctrl-C only from rowcall, and a clean-up outlives rowcall.
-            let mut child =
-                command.stdin(Stdio::null()).stderr(output.try_clone()?).stdout(output).process_group(0).spawn()?;
-            let status = if stoppable { self.wait(&mut child)? } else { child.wait()? };
+            let mut child = command
+                .stdin(Stdio::null())
+                .stderr(output.try_clone()?)
+                .stdout(output)
+                .process_group(0)
+                .spawn()?;
+            let status = if stoppable {
+                self.wait(&mut child)?
+            } else {
+                child.wait()?
+            };
             std::io::Result::Ok((status, fs::read(&path)?))
         };
-        let (status, output) = run().context(format_args!("cannot run {}", self.program.display()))?;
+        let (status, output) =
+            run().context(format_args!("cannot run {}", self.program.display()))?;
         if stoppable && self.cancel.is_set() {
             return Err(Cancel::error());
         }
@@ -195,13 +224,19 @@ impl Dbt {
         let output = String::from_utf8_lossy(&output);
         for line in output.lines() {
             match line.split_once(&mark) {
-                Some((_, answer)) => answers.extend(serde_json::from_str::<(String, Json)>(answer).ok()),
+                Some((_, answer)) => {
+                    answers.extend(serde_json::from_str::<(String, Json)>(answer).ok())
+                }
                 None => log.push(without_time(line)),
             }
         }
         const LAST_LINES: usize = 20;
         log.retain(|line| !line.trim().is_empty() && *line != "Encountered an error:");
-        Ok(Output { succeeded: status.success(), answers, log: log[log.len().saturating_sub(LAST_LINES)..].join("\n") })
+        Ok(Output {
+            succeeded: status.success(),
+            answers,
+            log: log[log.len().saturating_sub(LAST_LINES)..].join("\n"),
+        })
     }
 
     fn wait(&self, child: &mut Child) -> std::io::Result<ExitStatus> {
@@ -232,12 +267,18 @@ impl Output {
 }
 
 fn without_time(line: &str) -> &str {
-    line.split_once("  ").filter(|(time, _)| time.parse::<jiff::civil::Time>().is_ok()).map_or(line, |(_, rest)| rest)
+    line.split_once("  ")
+        .filter(|(time, _)| time.parse::<jiff::civil::Time>().is_ok())
+        .map_or(line, |(_, rest)| rest)
 }
 
 fn locate(program: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let folders = std::env::split_paths(if program.contains('/') { OsStr::new(".") } else { &path });
+    let folders = std::env::split_paths(if program.contains('/') {
+        OsStr::new(".")
+    } else {
+        &path
+    });
     folders
         .map(|folder| folder.join(program))
         .find(|file| file.is_file())
@@ -245,6 +286,7 @@ fn locate(program: &str) -> Option<PathBuf> {
 }
 
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    let written = fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs::write(path, contents));
+    let written =
+        fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs::write(path, contents));
     written.context(format_args!("cannot write {}", path.display()))
 }

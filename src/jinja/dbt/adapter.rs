@@ -36,7 +36,8 @@ pub const ADAPTER: Facade = Facade::new(
     ],
 );
 
-const NEEDS_DATABASE: &str = "the template queries the database while it renders, and there is no connection";
+const NEEDS_DATABASE: &str =
+    "the template queries the database while it renders, and there is no connection";
 
 /// Whether a compile failed only because it had no database.
 pub fn needs_database(error: &Error) -> bool {
@@ -44,22 +45,41 @@ pub fn needs_database(error: &Error) -> bool {
 }
 
 impl Context<'_> {
-    pub(super) fn call_adapter(&self, method: &str, args: Args, vm: &mut Interpreter) -> Result<Value> {
+    pub(super) fn call_adapter(
+        &self,
+        method: &str,
+        args: Args,
+        vm: &mut Interpreter,
+    ) -> Result<Value> {
         Ok(match method {
             "dispatch" => {
-                let ([name], [namespace]) = args.bind("adapter.dispatch", ["macro_name"], ["macro_namespace"])?;
+                let ([name], [namespace]) =
+                    args.bind("adapter.dispatch", ["macro_name"], ["macro_namespace"])?;
                 let namespace = namespace.and_then(Value::given);
                 let namespace = namespace.as_ref().map(Value::string).transpose()?;
-                self.renderer.macros.dispatch(name.string()?, namespace, self.package)?.clone().into()
+                self.renderer
+                    .macros
+                    .dispatch(name.string()?, namespace, self.package)?
+                    .clone()
+                    .into()
             }
             "type" => (&self.target.adapter).into(),
-            "quote" => quote_identifier(&args.exactly(method, ["identifier"])?[0].to_string()).into(),
+            "quote" => {
+                quote_identifier(&args.exactly(method, ["identifier"])?[0].to_string()).into()
+            }
             "quote_as_configured" => {
                 let [name, part] = args.exactly(method, ["identifier", "quote_key"])?;
                 let quoting = self.renderer.root().quoting;
-                let parts =
-                    [("database", quoting.database), ("schema", quoting.schema), ("identifier", quoting.identifier)];
-                if parts.contains(&(part.string()?, true)) { quote_identifier(&name.to_string()).into() } else { name }
+                let parts = [
+                    ("database", quoting.database),
+                    ("schema", quoting.schema),
+                    ("identifier", quoting.identifier),
+                ];
+                if parts.contains(&(part.string()?, true)) {
+                    quote_identifier(&name.to_string()).into()
+                } else {
+                    name
+                }
             }
             "date_function" => "now()".into(),
             // The engine owns every transaction.
@@ -69,8 +89,12 @@ impl Context<'_> {
             "get_relation" => self.get_relation(args)?.into(),
             "list_relations_without_caching" => {
                 let [schema] = args.exactly(method, ["schema_relation"])?;
-                let [database, schema] = ["database", "schema"].map(|part| Value::from(schema.attribute(part)));
-                let condition = format!("lower(nspname) = lower({})", quote_literal(&schema.to_string()));
+                let [database, schema] =
+                    ["database", "schema"].map(|part| Value::from(schema.attribute(part)));
+                let condition = format!(
+                    "lower(nspname) = lower({})",
+                    quote_literal(&schema.to_string())
+                );
                 Value::list(self.relations(&database, &condition)?)
             }
             "list_schemas" => Value::list(self.schemas()?),
@@ -79,10 +103,19 @@ impl Context<'_> {
                 self.schemas()?.contains(&schema.to_string()).into()
             }
             "get_column_schema_from_query" => {
-                let columns = self.query(&args.exactly(method, ["sql"])?[0].to_string())?.columns.into_iter();
-                Value::list(columns.map(|(name, kind)| Value::object(Column::new(name, driver_type_name(&kind)))))
+                let columns = self
+                    .query(&args.exactly(method, ["sql"])?[0].to_string())?
+                    .columns
+                    .into_iter();
+                Value::list(
+                    columns.map(|(name, kind)| {
+                        Value::object(Column::new(name, driver_type_name(&kind)))
+                    }),
+                )
             }
-            "get_columns_in_relation" | "get_missing_columns" if self.run.is_none() => Value::List(Default::default()),
+            "get_columns_in_relation" | "get_missing_columns" if self.run.is_none() => {
+                Value::List(Default::default())
+            }
             "get_missing_columns" => self.missing_columns(args, vm)?,
             _ if self.run.is_none() => Value::None,
             "get_columns_in_relation" => self.call_macro(method, args, vm)?,
@@ -92,15 +125,24 @@ impl Context<'_> {
 
     /// While parsing, every query gives nothing.
     pub(super) fn query(&self, sql: &str) -> Result<QueryResult> {
-        let Some(how) = self.how() else { return Ok(QueryResult::default()) };
+        let Some(how) = self.how() else {
+            return Ok(QueryResult::default());
+        };
         let database = how.database.ok_or_else(|| Error::new(NEEDS_DATABASE))?;
-        database.query(sql).inspect_err(|error| self.effects.borrow_mut().refusal = Some(error.message.clone()))
+        database
+            .query(sql)
+            .inspect_err(|error| self.effects.borrow_mut().refusal = Some(error.message.clone()))
     }
 
     fn execute(&self, method: &str, args: Args) -> Result<Value> {
-        let ([sql], [_, fetch, _]) = args.bind(method, ["sql"], ["auto_begin", "fetch", "limit"])?;
+        let ([sql], [_, fetch, _]) =
+            args.bind(method, ["sql"], ["auto_begin", "fetch", "limit"])?;
         let mut result = self.query(&sql.to_string())?;
-        let response = response("SUCCESS".into(), "SUCCESS".into(), (result.rows_affected as usize).into());
+        let response = response(
+            "SUCCESS".into(),
+            "SUCCESS".into(),
+            (result.rows_affected as usize).into(),
+        );
         if !fetch.is_some_and(|fetch| fetch.is_true()) {
             result = QueryResult::default();
         }
@@ -109,20 +151,38 @@ impl Context<'_> {
     }
 
     fn schemas(&self) -> Result<Vec<String>> {
-        Ok(self.query("select nspname from pg_namespace")?.rows.into_iter().flatten().flatten().collect())
+        Ok(self
+            .query("select nspname from pg_namespace")?
+            .rows
+            .into_iter()
+            .flatten()
+            .flatten()
+            .collect())
     }
 
     fn get_relation(&self, args: Args) -> Result<Option<RelationValue>> {
         let [database, schema, identifier] =
             args.exactly("adapter.get_relation", ["database", "schema", "identifier"])?;
         let (schema, identifier) = (schema.to_string(), identifier.to_string());
-        let wanted = Relation { database: None, schema, identifier, quoting: self.renderer.root().quoting };
+        let wanted = Relation {
+            database: None,
+            schema,
+            identifier,
+            quoting: self.renderer.root().quoting,
+        };
         let (schema, name) = wanted.catalog_name();
         let [schema, name] = [schema, name].map(|part| quote_literal(&part));
-        if let Some(found) = self.relations(&database, &format!("nspname = {schema} and relname = {name}"))?.pop() {
+        if let Some(found) = self
+            .relations(
+                &database,
+                &format!("nspname = {schema} and relname = {name}"),
+            )?
+            .pop()
+        {
             return Ok(Some(found));
         }
-        let in_any_case = format!("lower(nspname) = lower({schema}) and lower(relname) = lower({name})");
+        let in_any_case =
+            format!("lower(nspname) = lower({schema}) and lower(relname) = lower({name})");
         self.relations(&database, &in_any_case)?.pop().map_or(Ok(None), |near| {
             Err(Error::new(format!("there is no {wanted}, but there is {}", Value::from(near)))
                 .help("dbt will not guess between names that differ only in case: write it as the database has it"))
@@ -140,18 +200,30 @@ impl Context<'_> {
         let relation = |row: Vec<Option<String>>| {
             let [schema, identifier, kind] = <[_; 3]>::try_from(row).ok()?;
             let database = Some(database.to_owned());
-            let relation = Relation { database, schema: schema?, identifier: identifier?, ..Relation::default() };
+            let relation = Relation {
+                database,
+                schema: schema?,
+                identifier: identifier?,
+                ..Relation::default()
+            };
             Some(RelationValue::from(relation).of_kind(&kind?))
         };
         Ok(found.rows.into_iter().filter_map(relation).collect())
     }
 
     fn missing_columns(&self, args: Args, vm: &mut Interpreter) -> Result<Value> {
-        let relations = args.exactly("adapter.get_missing_columns", ["from_relation", "to_relation"])?;
-        let [from, to] =
-            relations.map(|relation| self.call_macro("get_columns_in_relation", Args::of([relation]), vm)?.iterate());
+        let relations = args.exactly(
+            "adapter.get_missing_columns",
+            ["from_relation", "to_relation"],
+        )?;
+        let [from, to] = relations.map(|relation| {
+            self.call_macro("get_columns_in_relation", Args::of([relation]), vm)?
+                .iterate()
+        });
         let present: Vec<_> = to?.iter().map(|column| column.attribute("name")).collect();
-        Ok(Value::list(from?.into_iter().filter(|column| !present.contains(&column.attribute("name")))))
+        Ok(Value::list(from?.into_iter().filter(|column| {
+            !present.contains(&column.attribute("name"))
+        })))
     }
 
     /// `load_result`, `store_result` and `store_raw_result`.
@@ -159,28 +231,59 @@ impl Context<'_> {
         let (name, response, rows) = match function {
             "load_result" => {
                 let [name] = args.exactly(function, ["name"])?;
-                return Ok(self.effects.borrow().results.get(&name.to_string()).cloned().into());
+                return Ok(self
+                    .effects
+                    .borrow()
+                    .results
+                    .get(&name.to_string())
+                    .cloned()
+                    .into());
             }
             "store_result" => {
-                let ([name, response], [rows]) = args.bind(function, ["name", "response"], ["agate_table"])?;
+                let ([name, response], [rows]) =
+                    args.bind(function, ["name", "response"], ["agate_table"])?;
                 (name, response, rows)
             }
             _ => {
-                let ([name], [message, code, affected, rows]) =
-                    args.bind(function, ["name"], ["message", "code", "rows_affected", "agate_table"])?;
-                (name, response(message.into(), code.into(), affected.into()), rows)
+                let ([name], [message, code, affected, rows]) = args.bind(
+                    function,
+                    ["name"],
+                    ["message", "code", "rows_affected", "agate_table"],
+                )?;
+                (
+                    name,
+                    response(message.into(), code.into(), affected.into()),
+                    rows,
+                )
             }
         };
-        let rows = rows.and_then(Value::given).unwrap_or_else(|| table::from_result(QueryResult::default()));
-        let data = rows.iterate()?.iter().map(|row| row.iterate().map(Value::tuple)).collect::<Result<Vec<_>>>()?;
-        let result = Value::dict([("response", response), ("data", Value::list(data)), ("table", rows)]);
-        self.effects.borrow_mut().results.insert(name.to_string(), result);
+        let rows = rows
+            .and_then(Value::given)
+            .unwrap_or_else(|| table::from_result(QueryResult::default()));
+        let data = rows
+            .iterate()?
+            .iter()
+            .map(|row| row.iterate().map(Value::tuple))
+            .collect::<Result<Vec<_>>>()?;
+        let result = Value::dict([
+            ("response", response),
+            ("data", Value::list(data)),
+            ("table", rows),
+        ]);
+        self.effects
+            .borrow_mut()
+            .results
+            .insert(name.to_string(), result);
         Ok("".into())
     }
 }
 
 fn response(message: Value, code: Value, rows_affected: Value) -> Value {
-    Value::dict([("_message", message), ("code", code), ("rows_affected", rows_affected)])
+    Value::dict([
+        ("_message", message),
+        ("code", code),
+        ("rows_affected", rows_affected),
+    ])
 }
 
 /// What dbt's PostgreSQL driver calls a type.
@@ -195,7 +298,9 @@ fn driver_type_name(type_name: &str) -> String {
         "timestamp" => "DATETIME",
         "timestamptz" => "DATETIMETZ",
         "_text" | "_varchar" => "STRINGARRAY",
-        other if let Some(element) = other.strip_prefix('_') => return driver_type_name(element) + "ARRAY",
+        other if let Some(element) = other.strip_prefix('_') => {
+            return driver_type_name(element) + "ARRAY";
+        }
         other => return other.to_uppercase(),
     }
     .to_owned()

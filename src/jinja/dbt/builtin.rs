@@ -25,7 +25,10 @@ pub struct Library(FxHashMap<Arc<str>, Entry>);
 
 enum Entry {
     Written(Arc<Macro>),
-    Dispatcher { implementation: Arc<Macro>, made: OnceLock<Option<Arc<Macro>>> },
+    Dispatcher {
+        implementation: Arc<Macro>,
+        made: OnceLock<Option<Arc<Macro>>>,
+    },
 }
 
 impl Library {
@@ -33,11 +36,21 @@ impl Library {
         let mut entries = FxHashMap::default();
         for file in FILES.get_dir(package).into_iter().flat_map(Dir::files) {
             let path = format!("{FOLDER}{}", file.path().display()).into();
-            let written = Macro::all_in(file.contents_utf8().unwrap_or_default(), &path, &package.into());
+            let written = Macro::all_in(
+                file.contents_utf8().unwrap_or_default(),
+                &path,
+                &package.into(),
+            );
             for definition in written.expect("the built-in macros are well formed") {
                 if let Some(("default" | "postgres", public)) = definition.name.split_once("__") {
                     let implementation = definition.clone();
-                    entries.insert(public.into(), Entry::Dispatcher { implementation, made: OnceLock::new() });
+                    entries.insert(
+                        public.into(),
+                        Entry::Dispatcher {
+                            implementation,
+                            made: OnceLock::new(),
+                        },
+                    );
                 }
                 entries.insert(definition.name.clone(), Entry::Written(definition));
             }
@@ -48,9 +61,12 @@ impl Library {
     pub fn get(&self, name: &str) -> Option<&Arc<Macro>> {
         match self.0.get(name)? {
             Entry::Written(definition) => Some(definition),
-            Entry::Dispatcher { implementation, made } => {
-                made.get_or_init(|| dispatcher(name, implementation)).as_ref()
-            }
+            Entry::Dispatcher {
+                implementation,
+                made,
+            } => made
+                .get_or_init(|| dispatcher(name, implementation))
+                .as_ref(),
         }
     }
 
@@ -66,20 +82,37 @@ fn dispatcher(name: &str, implementation: &Macro) -> Option<Arc<Macro>> {
     let arguments = implementation.parameters().ok()?.join(", ");
     let body = format!("return(adapter.dispatch('{name}', 'dbt')({arguments}))");
     let text = format!("{{% macro {name}{signature}%}}{{{{ {body} }}}}{{% endmacro %}}");
-    Macro::all_in(&text, &implementation.location.file, &implementation.package).ok()?.pop()
+    Macro::all_in(
+        &text,
+        &implementation.location.file,
+        &implementation.package,
+    )
+    .ok()?
+    .pop()
 }
 
 pub fn is_built_in(location: &Location) -> bool {
     location.file.starts_with(FOLDER)
 }
 
-pub const HELPERS: Facade =
-    Facade::new("rowcall", &["catalog", "is_incremental", "literal", "operand", "serial_number", "value_list"]);
+pub const HELPERS: Facade = Facade::new(
+    "rowcall",
+    &[
+        "catalog",
+        "is_incremental",
+        "literal",
+        "operand",
+        "serial_number",
+        "value_list",
+    ],
+);
 
 impl Context<'_> {
     pub(super) fn call_helper(&self, name: &str, args: Args) -> Result<Value> {
         static SERIAL_NUMBER: AtomicUsize = AtomicUsize::new(1);
-        let [first, second] = args.optional(name, ["first", "second"])?.map(Option::unwrap_or_default);
+        let [first, second] = args
+            .optional(name, ["first", "second"])?
+            .map(Option::unwrap_or_default);
         Ok(match name {
             "catalog" => super::table::from_result(self.query(first.string()?)?),
             "is_incremental" => self.is_incremental().into(),
@@ -94,7 +127,8 @@ impl Context<'_> {
     fn is_incremental(&self) -> bool {
         self.how().is_some_and(|how| how.incremental)
             && self.node.is_some_and(|node| {
-                node.materialized() == "incremental" && node.config.flag("full_refresh") != Some(true)
+                node.materialized() == "incremental"
+                    && node.config.flag("full_refresh") != Some(true)
             })
     }
 }
@@ -104,12 +138,18 @@ fn value_list(values: &Value, quote: bool) -> Result<String> {
     if values.is_undefined() {
         return Err(Error::new("the test needs the argument `values`"));
     }
-    let listed = values.iterate()?.into_iter().filter_map(Value::given).filter_map(|value| match value.to_string() {
-        sql if !quote => (!sql.trim().eq_ignore_ascii_case("null")).then_some(sql),
-        // dbt needs apostrophes doubled, so a value in which they all are is left as it is.
-        text if text.replace("''", "").contains('\'') => Some(format!("'{}'", text.replace('\'', "''"))),
-        escaped => Some(format!("'{escaped}'")),
-    });
+    let listed = values
+        .iterate()?
+        .into_iter()
+        .filter_map(Value::given)
+        .filter_map(|value| match value.to_string() {
+            sql if !quote => (!sql.trim().eq_ignore_ascii_case("null")).then_some(sql),
+            // dbt needs apostrophes doubled, so a value in which they all are is left as it is.
+            text if text.replace("''", "").contains('\'') => {
+                Some(format!("'{}'", text.replace('\'', "''")))
+            }
+            escaped => Some(format!("'{escaped}'")),
+        });
     Ok(listed.collect::<Vec<_>>().join(", "))
 }
 
@@ -122,7 +162,11 @@ mod tests {
         for library in [&DBT, &DBT_UTILS] {
             assert!(library.names().count() > 10);
             for name in library.names() {
-                library.get(name).unwrap_or_else(|| panic!("{name} has no dispatcher")).check().unwrap();
+                library
+                    .get(name)
+                    .unwrap_or_else(|| panic!("{name} has no dispatcher"))
+                    .check()
+                    .unwrap();
             }
         }
     }

@@ -6,17 +6,33 @@ use crate::error::{Error, Result};
 use crate::jinja::{Args, Dict, Interpreter, Object, Value};
 use crate::project::{Invocation, Package};
 
-pub const FUNCTIONS: &[&str] = &["source", "render", "load_result", "store_result", "store_raw_result"];
-pub const FACADES: [Facade; 4] = [adapter::ADAPTER, config::CONFIG, variables::VAR, Facade::new("ref", &[])];
+pub const FUNCTIONS: &[&str] = &[
+    "source",
+    "render",
+    "load_result",
+    "store_result",
+    "store_raw_result",
+];
+pub const FACADES: [Facade; 4] = [
+    adapter::ADAPTER,
+    config::CONFIG,
+    variables::VAR,
+    Facade::new("ref", &[]),
+];
 
 /// `project` is the renderer's `project_config`.
 pub fn callable(name: &str, project: &Value) -> Option<Value> {
     match FACADES.into_iter().find(|facade| facade.name == name) {
-        Some(facade) if matches!(name, "ref" | "adapter") => {
-            Some(Value::object(Facade { config: Some(project.clone()), ..facade }))
-        }
+        Some(facade) if matches!(name, "ref" | "adapter") => Some(Value::object(Facade {
+            config: Some(project.clone()),
+            ..facade
+        })),
         Some(facade) => Some(Value::object(facade)),
-        None => FUNCTIONS.iter().chain(functions::FUNCTIONS).find(|own| **own == name).map(|own| Value::hosted(own)),
+        None => FUNCTIONS
+            .iter()
+            .chain(functions::FUNCTIONS)
+            .find(|own| **own == name)
+            .map(|own| Value::hosted(own)),
     }
 }
 
@@ -24,10 +40,15 @@ pub fn callable(name: &str, project: &Value) -> Option<Value> {
 pub fn project_config(packages: &[Package], invocation: &Invocation) -> Value {
     let describe = |package: &Package| {
         let name = Value::from(package.name.clone());
-        Dict::from_iter([("project_name", name), ("version", package.version.as_ref().into())])
+        Dict::from_iter([
+            ("project_name", name),
+            ("version", package.version.as_ref().into()),
+        ])
     };
     let config = packages.first().map(describe).unwrap_or_default();
-    let dependencies = packages.iter().map(|package| (package.name.clone(), Value::Dict(describe(package))));
+    let dependencies = packages
+        .iter()
+        .map(|package| (package.name.clone(), Value::Dict(describe(package))));
     config.insert("dependencies", Value::dict(dependencies));
     config.insert("cli_vars", &invocation.vars);
     config.insert("args", Value::dict([("which", invocation.which)]));
@@ -43,7 +64,11 @@ pub struct Facade {
 
 impl Facade {
     pub const fn new(name: &'static str, methods: &'static [&'static str]) -> Self {
-        Self { name, methods, config: None }
+        Self {
+            name,
+            methods,
+            config: None,
+        }
     }
 }
 

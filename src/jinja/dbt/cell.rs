@@ -9,35 +9,71 @@ use crate::jinja::{Args, Interpreter, JsonStyle, Object, Value};
 
 /// A value as Python would hold it. One that Python has no type for stays text.
 pub fn cell(text: &str, type_name: &str) -> Value {
-    let json = |data: Data| Value::from(&data).to_json(JsonStyle::default()).ok().map(Value::from);
+    let json = |data: Data| {
+        Value::from(&data)
+            .to_json(JsonStyle::default())
+            .ok()
+            .map(Value::from)
+    };
     let typed = match type_name {
         "bool" => Some((text == "t").into()),
         "int2" | "int4" | "int8" | "oid" => text.parse::<i64>().ok().map(Value::from),
         "numeric" => Value::decimal(text),
-        "float4" | "float8" => text.parse().ok().and_then(|number| Value::decimal(&Value::Float(number).to_string())),
+        "float4" | "float8" => text
+            .parse()
+            .ok()
+            .and_then(|number| Value::decimal(&Value::Float(number).to_string())),
         "date" => text.parse().ok().map(Value::date),
         "timestamp" | "timestamptz" => Pieces::parse(text).ok().map(|pieces| {
-            Value::datetime(pieces.date().to_datetime(pieces.time().unwrap_or_default()), pieces.to_numeric_offset())
+            Value::datetime(
+                pieces.date().to_datetime(pieces.time().unwrap_or_default()),
+                pieces.to_numeric_offset(),
+            )
         }),
         "interval" => interval(text).map(|duration| Value::timedelta(duration).to_string().into()),
         "json" | "jsonb" => {
-            serde_json::from_str(text).ok().and_then(|parsed: serde_json::Value| match Data::from(&parsed) {
-                nested @ (Data::List(_) | Data::Map(_)) => json(nested),
-                scalar => Some((&scalar).into()),
-            })
+            serde_json::from_str(text)
+                .ok()
+                .and_then(|parsed: serde_json::Value| match Data::from(&parsed) {
+                    nested @ (Data::List(_) | Data::Map(_)) => json(nested),
+                    scalar => Some((&scalar).into()),
+                })
         }
-        _ => type_name.strip_prefix('_').and_then(|element| json(array(text, element)?)),
+        _ => type_name
+            .strip_prefix('_')
+            .and_then(|element| json(array(text, element)?)),
     };
     typed.unwrap_or_else(|| text.into())
 }
 
 /// An array of one dimension. PostgreSQL prints it much as a line of CSV.
 fn array(text: &str, element: &str) -> Option<Data> {
-    let line = text.strip_prefix('{')?.strip_suffix('}').filter(|line| !line.starts_with('{'))?;
-    let mut reader = csv::ReaderBuilder::new().has_headers(false).escape(Some(b'\\')).from_reader(line.as_bytes());
-    let fields = reader.records().next().transpose().ok()?.unwrap_or_default();
-    let item = |field| if field == "NULL" { Some(Data::Null) } else { cell(field, element).to_data().ok() };
-    fields.iter().map(item).collect::<Option<_>>().map(Data::List)
+    let line = text
+        .strip_prefix('{')?
+        .strip_suffix('}')
+        .filter(|line| !line.starts_with('{'))?;
+    let mut reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .escape(Some(b'\\'))
+        .from_reader(line.as_bytes());
+    let fields = reader
+        .records()
+        .next()
+        .transpose()
+        .ok()?
+        .unwrap_or_default();
+    let item = |field| {
+        if field == "NULL" {
+            Some(Data::Null)
+        } else {
+            cell(field, element).to_data().ok()
+        }
+    };
+    fields
+        .iter()
+        .map(item)
+        .collect::<Option<_>>()
+        .map(Data::List)
 }
 
 /// An interval as PostgreSQL prints it, such as `1 mon -2 days +03:04:05`. The driver counts a month as 30 days.
@@ -48,7 +84,9 @@ fn interval(text: &str) -> Option<SignedDuration> {
         let part = match words.next().map(|unit| unit.trim_end_matches('s')) {
             None => amount.parse().ok()?,
             Some(unit) => {
-                let (_, days) = [("year", 365), ("mon", 30), ("day", 1)].into_iter().find(|(name, _)| *name == unit)?;
+                let (_, days) = [("year", 365), ("mon", 30), ("day", 1)]
+                    .into_iter()
+                    .find(|(name, _)| *name == unit)?;
                 SignedDuration::from_hours(24 * days).checked_mul(amount.parse().ok()?)?
             }
         };
@@ -85,9 +123,9 @@ impl Object for CellType {
     fn call_method(&self, name: &str, args: Args, _: &mut Interpreter) -> Result<Value> {
         let [value] = args.exactly(name, ["d"])?;
         Ok(match value {
-            Value::Object(object) => {
-                object.number().map_or_else(|| object.text().replacen(' ', "T", 1).into(), Value::from)
-            }
+            Value::Object(object) => object
+                .number()
+                .map_or_else(|| object.text().replacen(' ', "T", 1).into(), Value::from),
             plain => plain,
         })
     }

@@ -6,7 +6,14 @@ use crate::project::quote_identifier;
 
 const STRINGS: &[&str] = &["text", "character varying", "character", "varchar"];
 const NUMERICS: &[&str] = &["numeric", "decimal"];
-const FLOATS: &[&str] = &["real", "float", "float4", "float8", "double", "double precision"];
+const FLOATS: &[&str] = &[
+    "real",
+    "float",
+    "float4",
+    "float8",
+    "double",
+    "double precision",
+];
 const INTEGERS: &[&str] = &[
     "smallint",
     "integer",
@@ -35,31 +42,50 @@ pub struct Column {
 
 impl Column {
     pub fn new(name: String, dtype: String) -> Self {
-        Self { name, dtype, ..Self::default() }
+        Self {
+            name,
+            dtype,
+            ..Self::default()
+        }
     }
 
     /// From a type as SQL writes it, such as `numeric(8,2)`.
     fn described(name: String, written: &str) -> Self {
         let (dtype, sizes) = written.split_once('(').unwrap_or((written, ""));
-        let sizes: Vec<_> = sizes.split([',', ')']).map_while(|size| size.trim().parse().ok()).collect();
+        let sizes: Vec<_> = sizes
+            .split([',', ')'])
+            .map_while(|size| size.trim().parse().ok())
+            .collect();
         let column = Self::new(name, dtype.to_owned());
         match sizes[..] {
-            [size] => Self { char_size: Some(size), ..column },
-            [precision, scale] => Self { precision: Some(precision), scale: Some(scale), ..column },
+            [size] => Self {
+                char_size: Some(size),
+                ..column
+            },
+            [precision, scale] => Self {
+                precision: Some(precision),
+                scale: Some(scale),
+                ..column
+            },
             _ => column,
         }
     }
 
     fn is(&self, family: &[&str]) -> bool {
-        family.iter().any(|name| name.eq_ignore_ascii_case(&self.dtype))
+        family
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(&self.dtype))
     }
 
     fn string_size(&self) -> i64 {
-        self.char_size.filter(|_| self.dtype != "text").unwrap_or(DEFAULT_STRING_SIZE)
+        self.char_size
+            .filter(|_| self.dtype != "text")
+            .unwrap_or(DEFAULT_STRING_SIZE)
     }
 
     fn data_type(&self) -> String {
-        let unbounded = self.is(&["text"]) || self.is(&["character varying"]) && self.char_size.is_none();
+        let unbounded =
+            self.is(&["text"]) || self.is(&["character varying"]) && self.char_size.is_none();
         if self.is(STRINGS) && !unbounded {
             string_type(&self.string_size().into())
         } else if self.is(NUMERICS) {
@@ -75,11 +101,19 @@ fn string_type(size: &Value) -> String {
 }
 
 fn numeric_type(dtype: &str, precision: &Value, scale: &Value) -> String {
-    if precision.is_none() || scale.is_none() { dtype.to_owned() } else { format!("{dtype}({precision},{scale})") }
+    if precision.is_none() || scale.is_none() {
+        dtype.to_owned()
+    } else {
+        format!("{dtype}({precision},{scale})")
+    }
 }
 
 fn translate_type(label: &str) -> &str {
-    if label.eq_ignore_ascii_case("string") { "TEXT" } else { label }
+    if label.eq_ignore_ascii_case("string") {
+        "TEXT"
+    } else {
+        label
+    }
 }
 
 impl Object for Column {
@@ -122,22 +156,43 @@ impl Object for Column {
             "is_numeric" => self.is(NUMERICS).into(),
             "is_float" => self.is(FLOATS).into(),
             "is_integer" => self.is(INTEGERS).into(),
-            "is_number" => [NUMERICS, FLOATS, INTEGERS].iter().any(|family| self.is(family)).into(),
+            "is_number" => [NUMERICS, FLOATS, INTEGERS]
+                .iter()
+                .any(|family| self.is(family))
+                .into(),
             "string_size" if self.is(STRINGS) => self.string_size().into(),
-            "string_size" => return Err(Error::new(format!("`{}` has no string size: it is not text", self.name))),
+            "string_size" => {
+                return Err(Error::new(format!(
+                    "`{}` has no string size: it is not text",
+                    self.name
+                )));
+            }
             "can_expand_to" => {
                 let [other] = args.exactly(name, ["other_column"])?;
-                let wider = |other: &Self| other.is(STRINGS) && other.string_size() > self.string_size();
+                let wider =
+                    |other: &Self| other.is(STRINGS) && other.string_size() > self.string_size();
                 (self.is(STRINGS) && other.downcast().is_some_and(wider)).into()
             }
-            "literal" => format!("{}::{}", args.exactly(name, ["value"])?[0], self.data_type()).into(),
+            "literal" => format!(
+                "{}::{}",
+                args.exactly(name, ["value"])?[0],
+                self.data_type()
+            )
+            .into(),
             _ => return ColumnClass.call_method(name, args, vm),
         })
     }
 
     fn repr(&self) -> String {
-        let fields = ["column", "dtype", "char_size", "numeric_precision", "numeric_scale"];
-        let fields = fields.map(|field| format!("{field}={:?}", Value::from(self.attribute(field))));
+        let fields = [
+            "column",
+            "dtype",
+            "char_size",
+            "numeric_precision",
+            "numeric_scale",
+        ];
+        let fields =
+            fields.map(|field| format!("{field}={:?}", Value::from(self.attribute(field))));
         format!("{}({})", self.type_name(), fields.join(", "))
     }
 
@@ -159,30 +214,51 @@ impl Object for ColumnClass {
     }
 
     fn call(&self, args: Args, _: &mut Interpreter) -> Result<Value> {
-        let ([name, dtype], sizes) =
-            args.bind(self.type_name(), ["column", "dtype"], ["char_size", "numeric_precision", "numeric_scale"])?;
+        let ([name, dtype], sizes) = args.bind(
+            self.type_name(),
+            ["column", "dtype"],
+            ["char_size", "numeric_precision", "numeric_scale"],
+        )?;
         let [char_size, precision, scale] = sizes.map(|size| size?.to_string().parse().ok());
-        Ok(Value::object(Column { name: name.to_string(), dtype: dtype.to_string(), char_size, precision, scale }))
+        Ok(Value::object(Column {
+            name: name.to_string(),
+            dtype: dtype.to_string(),
+            char_size,
+            precision,
+            scale,
+        }))
     }
 
     fn methods(&self) -> &'static [&'static str] {
-        &["create", "from_description", "translate_type", "string_type", "numeric_type"]
+        &[
+            "create",
+            "from_description",
+            "translate_type",
+            "string_type",
+            "numeric_type",
+        ]
     }
 
     fn call_method(&self, method: &str, args: Args, _: &mut Interpreter) -> Result<Value> {
         Ok(match method {
             "create" => {
                 let [name, label] = args.exactly(method, ["name", "label_or_dtype"])?;
-                Value::object(Column::new(name.to_string(), translate_type(label.string()?).to_owned()))
+                Value::object(Column::new(
+                    name.to_string(),
+                    translate_type(label.string()?).to_owned(),
+                ))
             }
             "from_description" => {
                 let [name, written] = args.exactly(method, ["name", "raw_data_type"])?;
                 Value::object(Column::described(name.to_string(), written.string()?))
             }
-            "translate_type" => translate_type(args.exactly(method, ["dtype"])?[0].string()?).into(),
+            "translate_type" => {
+                translate_type(args.exactly(method, ["dtype"])?[0].string()?).into()
+            }
             "string_type" => string_type(&args.exactly(method, ["size"])?[0]).into(),
             _ => {
-                let [dtype, precision, scale] = args.exactly(method, ["dtype", "precision", "scale"])?;
+                let [dtype, precision, scale] =
+                    args.exactly(method, ["dtype", "precision", "scale"])?;
                 numeric_type(dtype.string()?, &precision, &scale).into()
             }
         })

@@ -15,7 +15,9 @@ impl Renderer {
     /// Renders a node as dbt does while parsing, with `execute` false: its code, or a generic test's macro and
     /// arguments. An unknown generic test is an error. The node has its project-level config and no parents yet.
     pub fn inspect(&self, node: &Node) -> Result<Inspection> {
-        let Some(test) = node.generic_test() else { return self.inspect_text(node, &node.code, &node.location) };
+        let Some(test) = node.generic_test() else {
+            return self.inspect_text(node, &node.code, &node.location);
+        };
         let context = Context::parsing(self, &node.package, Some(node), &self.invocation.target);
         context.inspect_test(node, test)?;
         Ok(context.effects.into_inner().inspection)
@@ -41,24 +43,59 @@ impl Renderer {
     }
 
     /// A generic test's SQL, with some of its arguments replaced.
-    pub fn compile_with_arguments(&self, id: NodeId, replaced: &Map, how: Compile) -> Result<Compiled> {
+    pub fn compile_with_arguments(
+        &self,
+        id: NodeId,
+        replaced: &Map,
+        how: Compile,
+    ) -> Result<Compiled> {
         let (sql, effects) = self.render_node(id, replaced, how, None)?;
         let ctes = self.ephemeral_parents(&effects.inlined, how)?;
-        Ok(compiled(&how.project[id], ctes::inject(sql, &ctes), effects))
+        Ok(compiled(
+            &how.project[id],
+            ctes::inject(sql, &ctes),
+            effects,
+        ))
     }
 
     /// A unit test's model under the test's overrides, with each input (and `this`) read from a CTE of the given SQL.
-    pub fn compile_unit_test(&self, id: NodeId, inputs: &[(NodeId, String)], how: Compile) -> Result<Compiled> {
+    pub fn compile_unit_test(
+        &self,
+        id: NodeId,
+        inputs: &[(NodeId, String)],
+        how: Compile,
+    ) -> Result<Compiled> {
         let test = &how.project[id];
         let (model, overrides) = match &test.kind {
-            Kind::UnitTest(unit) if let UnitTest { model: Some(model), overrides, .. } = &**unit => (*model, overrides),
+            Kind::UnitTest(unit)
+                if let UnitTest {
+                    model: Some(model),
+                    overrides,
+                    ..
+                } = &**unit =>
+            {
+                (*model, overrides)
+            }
             _ => return Err(Error::new("the unit test has no model").at(&test.location)),
         };
-        let rendered = self.render_node(model, &Map::default(), how, Some(Fixtures { inputs, overrides }));
+        let rendered = self.render_node(
+            model,
+            &Map::default(),
+            how,
+            Some(Fixtures { inputs, overrides }),
+        );
         let (sql, effects) = rendered.map_err(|error| error.at(&test.location))?;
-        let read = inputs.iter().filter(|(input, _)| effects.inlined.contains(input));
-        let ctes: Vec<_> = read.map(|(input, rows)| (inlined_name(&how.project[*input]), rows.clone())).collect();
-        Ok(compiled(&how.project[model], ctes::inject(sql, &ctes), effects))
+        let read = inputs
+            .iter()
+            .filter(|(input, _)| effects.inlined.contains(input));
+        let ctes: Vec<_> = read
+            .map(|(input, rows)| (inlined_name(&how.project[*input]), rows.clone()))
+            .collect();
+        Ok(compiled(
+            &how.project[model],
+            ctes::inject(sql, &ctes),
+            effects,
+        ))
     }
 
     /// Renders a hook or `loaded_at_query` in its node's context, or a run hook in `package`'s.
@@ -70,7 +107,16 @@ impl Renderer {
         at: &Location,
         how: Compile,
     ) -> Result<String> {
-        Context::running(self, package, Run { how, id: node, unit_test: None }).render(text, at)
+        Context::running(
+            self,
+            package,
+            Run {
+                how,
+                id: node,
+                unit_test: None,
+            },
+        )
+        .render(text, at)
     }
 
     fn render_node(
@@ -81,7 +127,15 @@ impl Renderer {
         unit_test: Option<Fixtures>,
     ) -> Result<(String, Effects)> {
         let node = &how.project[id];
-        let context = Context::running(self, &node.package, Run { how, id: Some(id), unit_test });
+        let context = Context::running(
+            self,
+            &node.package,
+            Run {
+                how,
+                id: Some(id),
+                unit_test,
+            },
+        );
         let sql = match &node.kind {
             Kind::GenericTest(test) => context.render_test(node, test, replaced)?,
             Kind::Model(model) if model.python => node.code.to_string(),
@@ -114,6 +168,8 @@ impl Renderer {
 }
 
 fn compiled(node: &Node, sql: String, effects: Effects) -> Compiled {
-    let header = effects.header.or_else(|| node.config.text("sql_header").map(str::to_owned));
+    let header = effects
+        .header
+        .or_else(|| node.config.text("sql_header").map(str::to_owned));
     Compiled { sql, header }
 }

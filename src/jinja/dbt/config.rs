@@ -9,7 +9,15 @@ use crate::project::{Kind, Node};
 
 pub const CONFIG: Facade = Facade::new(
     "config",
-    &["get", "require", "meta_get", "meta_require", "set", "persist_relation_docs", "persist_column_docs"],
+    &[
+        "get",
+        "require",
+        "meta_get",
+        "meta_require",
+        "set",
+        "persist_relation_docs",
+        "persist_column_docs",
+    ],
 );
 
 impl Context<'_> {
@@ -17,7 +25,11 @@ impl Context<'_> {
         match method {
             "" | "set" => self.configure(method, args).map(|()| "".into()),
             "persist_relation_docs" | "persist_column_docs" => {
-                let key = if method == "persist_column_docs" { "columns" } else { "relation" };
+                let key = if method == "persist_column_docs" {
+                    "columns"
+                } else {
+                    "relation"
+                };
                 Ok(self
                     .node
                     .and_then(|node| node.config.get("persist_docs")?.get(key))
@@ -26,14 +38,19 @@ impl Context<'_> {
             }
             _ if self.run.is_none() && !self.naming => Ok("".into()),
             _ => {
-                let ([name], [default, _]) = args.bind(method, ["name"], ["default", "validator"])?;
+                let ([name], [default, _]) =
+                    args.bind(method, ["name"], ["default", "validator"])?;
                 let name = name.string()?;
-                let found = self.node.and_then(|node| match method.starts_with("meta_") {
-                    true => node.meta.get(name).map(Value::from),
-                    false => setting(node, name),
-                });
+                let found = self
+                    .node
+                    .and_then(|node| match method.starts_with("meta_") {
+                        true => node.meta.get(name).map(Value::from),
+                        false => setting(node, name),
+                    });
                 if found.is_none() && method.ends_with("require") {
-                    return Err(Error::new(format!("the config `{name}` is required, but is not set")));
+                    return Err(Error::new(format!(
+                        "the config `{name}` is required, but is not set"
+                    )));
                 }
                 Ok(found.or(default).into())
             }
@@ -45,17 +62,25 @@ impl Context<'_> {
             return Ok(());
         }
         let pairs = match (method, args.positional.as_slice()) {
-            ("set", _) => args.exactly(method, ["name", "value"]).map(|pair| vec![pair.into()])?,
-            (_, []) if !args.keyword.is_empty() => {
-                args.keyword.into_iter().map(|(key, value)| (key.into(), value)).collect()
-            }
+            ("set", _) => args
+                .exactly(method, ["name", "value"])
+                .map(|pair| vec![pair.into()])?,
+            (_, []) if !args.keyword.is_empty() => args
+                .keyword
+                .into_iter()
+                .map(|(key, value)| (key.into(), value))
+                .collect(),
             (_, [settings])
                 if args.keyword.is_empty()
                     && let Some(pairs) = settings.pairs() =>
             {
                 pairs
             }
-            _ => return Err(Error::new("`config` takes either keyword arguments or one dict")),
+            _ => {
+                return Err(Error::new(
+                    "`config` takes either keyword arguments or one dict",
+                ));
+            }
         };
         let mut settings = Map::default();
         for (key, value) in pairs {
@@ -86,9 +111,26 @@ fn restore_this(hook: &mut Data, this: &str) {
     }
 }
 
-const COMMON_KEYS: &[&str] = &["enabled", "alias", "schema", "database", "tags", "meta", "group", "materialized"];
-const TEST_KEYS: &[&str] =
-    &["severity", "store_failures", "store_failures_as", "where", "limit", "fail_calc", "warn_if", "error_if"];
+const COMMON_KEYS: &[&str] = &[
+    "enabled",
+    "alias",
+    "schema",
+    "database",
+    "tags",
+    "meta",
+    "group",
+    "materialized",
+];
+const TEST_KEYS: &[&str] = &[
+    "severity",
+    "store_failures",
+    "store_failures_as",
+    "where",
+    "limit",
+    "fail_calc",
+    "warn_if",
+    "error_if",
+];
 const BUILD_KEYS: &[&str] = &[
     "incremental_strategy",
     "unique_key",
@@ -108,7 +150,15 @@ const BUILD_KEYS: &[&str] = &[
 /// The settings that dbt gives such a node even when the project does not.
 fn standard_keys(node: &Node) -> impl Iterator<Item = &'static str> {
     let access = matches!(node.kind, Kind::Model(_)).then_some("access");
-    COMMON_KEYS.iter().chain(if node.is_test() { TEST_KEYS } else { BUILD_KEYS }).copied().chain(access)
+    COMMON_KEYS
+        .iter()
+        .chain(if node.is_test() {
+            TEST_KEYS
+        } else {
+            BUILD_KEYS
+        })
+        .copied()
+        .chain(access)
 }
 
 /// A setting, or dbt's default for it.

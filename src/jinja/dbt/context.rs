@@ -85,18 +85,38 @@ const VALUES: &[&str] = &[
 ];
 
 impl<'a> Context<'a> {
-    pub fn parsing(renderer: &'a Renderer, package: &'a str, node: Option<&'a Node>, target: &'a Target) -> Self {
+    pub fn parsing(
+        renderer: &'a Renderer,
+        package: &'a str,
+        node: Option<&'a Node>,
+        target: &'a Target,
+    ) -> Self {
         let (effects, made) = Default::default();
-        Self { renderer, package, node, target, run: None, naming: false, effects, made }
+        Self {
+            renderer,
+            package,
+            node,
+            target,
+            run: None,
+            naming: false,
+            effects,
+            made,
+        }
     }
 
     pub fn naming(renderer: &'a Renderer, package: &'a str, target: &'a Target) -> Self {
-        Self { naming: true, ..Self::parsing(renderer, package, None, target) }
+        Self {
+            naming: true,
+            ..Self::parsing(renderer, package, None, target)
+        }
     }
 
     pub fn running(renderer: &'a Renderer, package: &'a str, run: Run<'a>) -> Self {
         let node = run.id.map(|id| &run.how.project[id]);
-        Self { run: Some(run), ..Self::parsing(renderer, package, node, run.how.target) }
+        Self {
+            run: Some(run),
+            ..Self::parsing(renderer, package, node, run.how.target)
+        }
     }
 
     pub fn how(&self) -> Option<&Compile<'a>> {
@@ -104,15 +124,29 @@ impl<'a> Context<'a> {
     }
 
     /// Runs `work` in this context. Its error names the project's own lines, and `at` if none of that file is there.
-    pub fn evaluate<T>(&self, at: &Location, work: impl FnOnce(&mut Interpreter) -> Result<T>) -> Result<T> {
-        let phase = if self.run.is_some() { Phase::Run } else { Phase::Parse };
+    pub fn evaluate<T>(
+        &self,
+        at: &Location,
+        work: impl FnOnce(&mut Interpreter) -> Result<T>,
+    ) -> Result<T> {
+        let phase = if self.run.is_some() {
+            Phase::Run
+        } else {
+            Phase::Parse
+        };
         work(&mut Interpreter::new(self, phase)).map_err(|mut error| {
-            error.trace.retain(|location| !builtin::is_built_in(location));
+            error
+                .trace
+                .retain(|location| !builtin::is_built_in(location));
             let effects = self.effects.borrow();
             if effects.read_rows && effects.refusal.as_ref() != Some(&error.message) {
                 error.sqlstate.get_or_insert_with(|| RAISED.into());
             }
-            if error.trace.iter().any(|location| location.file == at.file) { error } else { error.at(at) }
+            if error.trace.iter().any(|location| location.file == at.file) {
+                error
+            } else {
+                error.at(at)
+            }
         })
     }
 
@@ -122,7 +156,9 @@ impl<'a> Context<'a> {
 
     /// Calls the macro that a bare name means here.
     pub fn call_macro(&self, name: &str, args: Args, vm: &mut Interpreter) -> Result<Value> {
-        let callee = self.resolve(name, vm)?.unwrap_or_else(|| Value::undefined(name));
+        let callee = self
+            .resolve(name, vm)?
+            .unwrap_or_else(|| Value::undefined(name));
         vm.call(&callee, args)
     }
 
@@ -144,9 +180,15 @@ impl<'a> Context<'a> {
     fn lookup(&self, name: &str) -> Option<Value> {
         let macros = &self.renderer.macros;
         if let Some(overrides) = self.overrides("macros")
-            && let Some(value) = overrides.get(name).or_else(|| overrides.get(&format!("dbt.{name}")))
+            && let Some(value) = overrides
+                .get(name)
+                .or_else(|| overrides.get(&format!("dbt.{name}")))
         {
-            return Some(if macros.find(name, self.package).is_some() { Constant::of(value) } else { value.into() });
+            return Some(if macros.find(name, self.package).is_some() {
+                Constant::of(value)
+            } else {
+                value.into()
+            });
         }
         if let Some(definition) = macros.own(name, self.package) {
             return Some(definition.clone().into());
@@ -154,15 +196,23 @@ impl<'a> Context<'a> {
         if let Some(namespace) = macros.namespace(name) {
             return Some(self.package_value(name, namespace.clone()));
         }
-        self.member(name).or_else(|| Some(macros.namespace("dbt")?.get(name)?.clone().into()))
+        self.member(name)
+            .or_else(|| Some(macros.namespace("dbt")?.get(name)?.clone().into()))
     }
 
     fn package_value(&self, package: &str, namespace: Arc<Namespace>) -> Value {
-        let overrides = self.overrides("macros").into_iter().flatten().filter_map(|(key, value)| {
-            let (owner, name) = key.split_once('.').unwrap_or(("dbt", key));
-            (owner == package).then(|| (name.to_owned(), Constant::of(value)))
-        });
-        Value::object(PackageValue { namespace, overrides: overrides.collect() })
+        let overrides =
+            self.overrides("macros")
+                .into_iter()
+                .flatten()
+                .filter_map(|(key, value)| {
+                    let (owner, name) = key.split_once('.').unwrap_or(("dbt", key));
+                    (owner == package).then(|| (name.to_owned(), Constant::of(value)))
+                });
+        Value::object(PackageValue {
+            namespace,
+            overrides: overrides.collect(),
+        })
     }
 
     /// A member of the context that is not a macro.
@@ -175,31 +225,56 @@ impl<'a> Context<'a> {
             "model" => self.once(name, || self.model()),
             "graph" => self.once(name, || self.graph()),
             "context" => self.everything(),
-            "builtins" => Value::object(Builtins { project: self.renderer.project_config.clone() }),
+            "builtins" => Value::object(Builtins {
+                project: self.renderer.project_config.clone(),
+            }),
             "api" => {
                 let relation = Value::object(RelationClass(self.renderer.root().quoting));
-                Value::dict([("Relation", relation), ("Column", Value::object(column::ColumnClass))])
+                Value::dict([
+                    ("Relation", relation),
+                    ("Column", Value::object(column::ColumnClass)),
+                ])
             }
             "column" => Value::object(column::ColumnClass),
             "project_name" => self.renderer.root().name.clone().into(),
-            "database" => {
-                self.own_relation().and_then(|own| own.database).unwrap_or(self.target.database.clone()).into()
-            }
-            "schema" => self.own_relation().map_or(self.target.schema.clone(), |own| own.schema).into(),
+            "database" => self
+                .own_relation()
+                .and_then(|own| own.database)
+                .unwrap_or(self.target.database.clone())
+                .into(),
+            "schema" => self
+                .own_relation()
+                .map_or(self.target.schema.clone(), |own| own.schema)
+                .into(),
             "pre_hooks" | "post_hooks" => {
-                let key = if name == "pre_hooks" { "pre-hook" } else { "post-hook" };
-                Value::list(self.node.and_then(|node| node.config.get(key)).map(Data::items).unwrap_or_default())
+                let key = if name == "pre_hooks" {
+                    "pre-hook"
+                } else {
+                    "post-hook"
+                };
+                Value::list(
+                    self.node
+                        .and_then(|node| node.config.get(key))
+                        .map(Data::items)
+                        .unwrap_or_default(),
+                )
             }
             "selected_resources" => {
                 let nodes = self.how().into_iter().flat_map(|how| how.project.nodes());
-                self.once(name, || Value::list(nodes.map(|(_, node)| node.unique_id.clone())))
+                self.once(name, || {
+                    Value::list(nodes.map(|(_, node)| node.unique_id.clone()))
+                })
             }
-            "invocation_args_dict" => {
-                Value::dict([("which", Value::from(invocation.which)), ("vars", (&invocation.vars).into())])
-            }
+            "invocation_args_dict" => Value::dict([
+                ("which", Value::from(invocation.which)),
+                ("vars", (&invocation.vars).into()),
+            ]),
             "sql" | "compiled_code" | "defer_relation" => Value::None,
             "sql_now" => "now()".into(),
-            _ => return callable(name, &self.renderer.project_config).or_else(|| functions::member(name, invocation)),
+            _ => {
+                return callable(name, &self.renderer.project_config)
+                    .or_else(|| functions::member(name, invocation));
+            }
         })
     }
 
@@ -207,13 +282,21 @@ impl<'a> Context<'a> {
     fn everything(&self) -> Value {
         self.once("context", || {
             let macros = &self.renderer.macros;
-            let visible = [self.package, &self.renderer.root().name, "dbt"].map(|package| macros.namespace(package));
-            let names = (visible.into_iter().flatten().flat_map(|namespace| namespace.names().map(|name| &**name)))
-                .chain(macros.namespaces().map(|(name, _)| name))
-                .chain([FUNCTIONS, VALUES, functions::FUNCTIONS, functions::VALUES].concat())
-                .chain(FACADES.map(|facade| facade.name))
-                .filter(|name| *name != "context");
-            Value::Dict(names.filter_map(|name| Some((name, self.lookup(name)?))).collect::<Dict>())
+            let visible = [self.package, &self.renderer.root().name, "dbt"]
+                .map(|package| macros.namespace(package));
+            let names = (visible
+                .into_iter()
+                .flatten()
+                .flat_map(|namespace| namespace.names().map(|name| &**name)))
+            .chain(macros.namespaces().map(|(name, _)| name))
+            .chain([FUNCTIONS, VALUES, functions::FUNCTIONS, functions::VALUES].concat())
+            .chain(FACADES.map(|facade| facade.name))
+            .filter(|name| *name != "context");
+            Value::Dict(
+                names
+                    .filter_map(|name| Some((name, self.lookup(name)?)))
+                    .collect::<Dict>(),
+            )
         })
     }
 
@@ -227,14 +310,20 @@ impl<'a> Context<'a> {
 
     pub fn locate(&self, id: NodeId, how: &Compile) -> Relation {
         let node = &how.project[id];
-        if node.relation.is_some() { (how.relations)(id) } else { self.renderer.default_relation(node, self.target) }
+        if node.relation.is_some() {
+            (how.relations)(id)
+        } else {
+            self.renderer.default_relation(node, self.target)
+        }
     }
 
     pub fn this(&self) -> Value {
         match self.run {
-            Some(Run { id: Some(id), unit_test: Some(fixtures), how }) if fixtures.has(id) => {
-                self.inline(id, &how).into()
-            }
+            Some(Run {
+                id: Some(id),
+                unit_test: Some(fixtures),
+                how,
+            }) if fixtures.has(id) => self.inline(id, &how).into(),
             _ => self.own_relation().map(RelationValue::from).into(),
         }
     }
@@ -248,7 +337,10 @@ impl Fixtures<'_> {
 
 impl Host for Context<'_> {
     fn resolve(&self, name: &str, vm: &mut Interpreter) -> Result<Option<Value>> {
-        let in_built_in = || vm.current_macro().is_some_and(|running| builtin::is_built_in(&running.location));
+        let in_built_in = || {
+            vm.current_macro()
+                .is_some_and(|running| builtin::is_built_in(&running.location))
+        };
         Ok(match name {
             "rowcall" if in_built_in() => Some(Value::object(builtin::HELPERS)),
             "dbt_utils" if in_built_in() => {
@@ -267,11 +359,18 @@ impl Host for Context<'_> {
             ("env_var", _) => variables::env_var(args, self.overrides("env_vars"), false),
             ("adapter", method) => self.call_adapter(method, args, vm),
             ("rowcall", helper) => self.call_helper(helper, args),
-            ("load_result" | "store_result" | "store_raw_result", _) => self.call_results(name, args),
+            ("load_result" | "store_result" | "store_raw_result", _) => {
+                self.call_results(name, args)
+            }
             ("render", _) => {
                 let [text] = args.exactly(name, ["string"])?;
-                let Some(text) = text.as_str() else { return Ok(text.to_string().into()) };
-                self.renderer.templates.render(text, &vm.location(), vm).map(Value::from)
+                let Some(text) = text.as_str() else {
+                    return Ok(text.to_string().into());
+                };
+                self.renderer
+                    .templates
+                    .render(text, &vm.location(), vm)
+                    .map(Value::from)
             }
             _ => functions::call(name, args, vm),
         }

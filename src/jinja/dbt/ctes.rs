@@ -17,9 +17,17 @@ pub fn inject(sql: String, ctes: &[Cte]) -> String {
     if ctes.is_empty() {
         return sql;
     }
-    let list = ctes.iter().map(|(name, query)| format!("{name} as (\n{query}\n)")).collect::<Vec<_>>().join(", ");
+    let list = ctes
+        .iter()
+        .map(|(name, query)| format!("{name} as (\n{query}\n)"))
+        .collect::<Vec<_>>()
+        .join(", ");
     let tokens = tokens(&sql).unwrap_or_default();
-    let opening = tokens.iter().zip(["with", "recursive"]).take_while(|(token, keyword)| token.is(keyword)).last();
+    let opening = tokens
+        .iter()
+        .zip(["with", "recursive"])
+        .take_while(|(token, keyword)| token.is(keyword))
+        .last();
     match opening.map(|(token, _)| sql.split_at(token.end())) {
         Some((opening, rest)) => format!("{opening} {list},{rest}"),
         None => format!("with {list}\n{sql}"),
@@ -31,12 +39,18 @@ mod tests {
     use super::*;
 
     fn injected(sql: &str) -> String {
-        inject(sql.to_owned(), &[("a".to_owned(), "select 1 -- one".to_owned())])
+        inject(
+            sql.to_owned(),
+            &[("a".to_owned(), "select 1 -- one".to_owned())],
+        )
     }
 
     #[test]
     fn opens_a_with_clause() {
-        assert_eq!(injected("select * from within"), "with a as (\nselect 1 -- one\n)\nselect * from within");
+        assert_eq!(
+            injected("select * from within"),
+            "with a as (\nselect 1 -- one\n)\nselect * from within"
+        );
     }
 
     #[test]
@@ -49,7 +63,9 @@ mod tests {
 
     #[test]
     fn keeps_recursive_first() {
-        assert!(injected("with /* */ recursive b as ()").starts_with("with /* */ recursive a as ("));
+        assert!(
+            injected("with /* */ recursive b as ()").starts_with("with /* */ recursive a as (")
+        );
         assert!(injected("with recursive_b as ()").starts_with("with a as ("));
     }
 }

@@ -57,7 +57,12 @@ const EXCEPTIONS: Facade = Facade::new(
 pub fn member(name: &str, invocation: &Invocation) -> Option<Value> {
     Some(match name {
         "dbt_metadata_envs" => Value::dict(std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.to_str()?.strip_prefix("DBT_ENV_CUSTOM_ENV_")?.to_owned(), value.into_string().ok()?))
+            Some((
+                name.to_str()?
+                    .strip_prefix("DBT_ENV_CUSTOM_ENV_")?
+                    .to_owned(),
+                value.into_string().ok()?,
+            ))
         })),
         "dbt_version" => DBT_VERSION.into(),
         "exceptions" => Value::object(EXCEPTIONS),
@@ -69,7 +74,10 @@ pub fn member(name: &str, invocation: &Invocation) -> Option<Value> {
         ]),
         "invocation_id" => (&invocation.id).into(),
         "modules" => modules(),
-        "run_started_at" => Value::datetime(Offset::UTC.to_datetime(invocation.started_at), Some(Offset::UTC)),
+        "run_started_at" => Value::datetime(
+            Offset::UTC.to_datetime(invocation.started_at),
+            Some(Offset::UTC),
+        ),
         "thread_id" => "MainThread".into(),
         _ => return None,
     })
@@ -85,8 +93,15 @@ pub fn target(target: &Target) -> Value {
         ("dbname", &target.database),
         ("schema", &target.schema),
     ];
-    let details = target.details.iter().map(|(key, value)| (key.as_str(), Value::from(value)));
-    Value::dict(details.chain(named.map(|(key, text)| (key, text.into()))).chain([("threads", target.threads.into())]))
+    let details = target
+        .details
+        .iter()
+        .map(|(key, value)| (key.as_str(), Value::from(value)));
+    Value::dict(
+        details
+            .chain(named.map(|(key, text)| (key, text.into())))
+            .chain([("threads", target.threads.into())]),
+    )
 }
 
 /// One of `FUNCTIONS` but `env_var`, or a method of `exceptions`.
@@ -101,20 +116,29 @@ pub fn call(name: &str, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
         }
         "fromyaml" => {
             let ([text], [default]) = args.bind(name, ["value"], ["default"])?;
-            let data = text.as_str().and_then(|text| yaml::parse_data(text, name).ok());
+            let data = text
+                .as_str()
+                .and_then(|text| yaml::parse_data(text, name).ok());
             Ok(data.map_or(default.into(), |data| (&data).into()))
         }
         "tojson" | "toyaml" => {
             let ([value], [_, sort_keys]) = args.bind(name, ["value"], ["default", "sort_keys"])?;
             let sort_keys = sort_keys.is_some_and(|flag| flag.is_true());
             if name == "tojson" {
-                return value.to_json(JsonStyle { sort_keys, ..JsonStyle::default() }).map(Value::from);
+                return value
+                    .to_json(JsonStyle {
+                        sort_keys,
+                        ..JsonStyle::default()
+                    })
+                    .map(Value::from);
             }
             let mut json = serde_json::Value::from(&value.to_data()?);
             if sort_keys {
                 json.sort_all_objects();
             }
-            serde_saphyr::to_string(&json).map(Value::from).context("cannot write the value as YAML")
+            serde_saphyr::to_string(&json)
+                .map(Value::from)
+                .context("cannot write the value as YAML")
         }
         "local_md5" => {
             let [text] = args.exactly(name, ["value"])?;
@@ -130,10 +154,18 @@ pub fn call(name: &str, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
         }
         "try_or_compiler_error" if args.positional.len() >= 2 => {
             let (message, function) = (args.positional.remove(0), args.positional.remove(0));
-            let reword = |error| if needs_database(&error) { error } else { Error::new(message.to_string()) };
+            let reword = |error| {
+                if needs_database(&error) {
+                    error
+                } else {
+                    Error::new(message.to_string())
+                }
+            };
             vm.call(&function, args).map_err(reword)
         }
-        "try_or_compiler_error" => Err(Error::new(format!("`{name}` needs a message and a function"))),
+        "try_or_compiler_error" => Err(Error::new(format!(
+            "`{name}` needs a message and a function"
+        ))),
         _ => {
             let ([message], [_]) = args.bind(name, ["msg"], ["node"])?;
             Err(Error::new(message.to_string().trim()))
@@ -142,11 +174,20 @@ pub fn call(name: &str, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
 }
 
 fn unless_strict(function: &str, result: Result<Value>, default: Option<Value>) -> Result<Value> {
-    if function.ends_with("_strict") { result } else { Ok(result.unwrap_or(default.into())) }
+    if function.ends_with("_strict") {
+        result
+    } else {
+        Ok(result.unwrap_or(default.into()))
+    }
 }
 
 fn zip(sequences: &[Value]) -> Result<Value> {
-    let sequences = sequences.iter().map(Value::iterate).collect::<Result<Vec<_>>>()?;
+    let sequences = sequences
+        .iter()
+        .map(Value::iterate)
+        .collect::<Result<Vec<_>>>()?;
     let shortest = sequences.iter().map(Vec::len).min().unwrap_or_default();
-    Ok(Value::list((0..shortest).map(|index| Value::tuple(sequences.iter().map(|items| items[index].clone())))))
+    Ok(Value::list((0..shortest).map(|index| {
+        Value::tuple(sequences.iter().map(|items| items[index].clone()))
+    })))
 }

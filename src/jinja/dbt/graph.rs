@@ -16,14 +16,27 @@ use crate::project::{Column, Declaration, Kind, Node, Project, Relation};
 #[derive(Default)]
 pub struct Graphs(Mutex<FxHashMap<u64, Value>>);
 
-const SECTIONS: [&str; 7] = ["nodes", "sources", "exposures", "metrics", "groups", "semantic_models", "saved_queries"];
+const SECTIONS: [&str; 7] = [
+    "nodes",
+    "sources",
+    "exposures",
+    "metrics",
+    "groups",
+    "semantic_models",
+    "saved_queries",
+];
 
 impl Context<'_> {
     pub(super) fn model(&self) -> Value {
         let (Some(node), Some(relation)) = (self.node, self.own_relation()) else {
-            return Value::dict([("resource_type", "operation"), ("package_name", self.package)]);
+            return Value::dict([
+                ("resource_type", "operation"),
+                ("package_name", self.package),
+            ]);
         };
-        let model = self.renderer.describe(node, &relation, self.how().map(|how| how.project));
+        let model = self
+            .renderer
+            .describe(node, &relation, self.how().map(|how| how.project));
         omit_unset(&model);
         if let Some((start, end)) = self.how().and_then(|how| how.batch) {
             let utc = jiff::tz::Offset::UTC;
@@ -31,7 +44,11 @@ impl Context<'_> {
             let id = start.strftime("%Y%m%d").to_string().into();
             model.insert(
                 "batch",
-                Value::dict([("id", id), ("event_time_start", moment(start)), ("event_time_end", moment(end))]),
+                Value::dict([
+                    ("id", id),
+                    ("event_time_start", moment(start)),
+                    ("event_time_end", moment(end)),
+                ]),
             );
         }
         Value::Dict(model)
@@ -39,11 +56,22 @@ impl Context<'_> {
 
     /// Empty while parsing.
     pub(super) fn graph(&self) -> Value {
-        let Some(how) = self.how() else { return Value::Dict(Dict::default()) };
-        let placed = how.project.nodes().filter(|(_, node)| node.relation.is_some());
+        let Some(how) = self.how() else {
+            return Value::Dict(Dict::default());
+        };
+        let placed = how
+            .project
+            .nodes()
+            .filter(|(_, node)| node.relation.is_some());
         let places: Vec<_> = placed.map(|(id, _)| (how.relations)(id)).collect();
         let key = FxBuildHasher.hash_one((places, &self.target.schema));
-        self.renderer.graphs.0.lock().entry(key).or_insert_with(|| self.make_graph(how)).clone()
+        self.renderer
+            .graphs
+            .0
+            .lock()
+            .entry(key)
+            .or_insert_with(|| self.make_graph(how))
+            .clone()
     }
 
     fn make_graph(&self, how: &Compile) -> Value {
@@ -56,14 +84,26 @@ impl Context<'_> {
                 Kind::Exposure(_) => exposures,
                 _ => nodes,
             };
-            let described = self.renderer.describe(node, &self.locate(id, how), Some(how.project));
+            let described = self
+                .renderer
+                .describe(node, &self.locate(id, how), Some(how.project));
             section.insert(node.unique_id.clone(), Value::Dict(described));
         }
         for declaration in &how.project.declarations {
-            let described =
-                Dict::from_iter(declaration.fields.iter().map(|(key, value)| (key.as_str(), Value::from(value))));
-            described.insert("depends_on", Value::dict([("nodes", Value::list(parents_of(declaration, how.project)))]));
-            if let Some((_, section)) = sections.iter().find(|(name, _)| *name == declaration.section) {
+            let described = Dict::from_iter(
+                declaration
+                    .fields
+                    .iter()
+                    .map(|(key, value)| (key.as_str(), Value::from(value))),
+            );
+            described.insert(
+                "depends_on",
+                Value::dict([("nodes", Value::list(parents_of(declaration, how.project)))]),
+            );
+            if let Some((_, section)) = sections
+                .iter()
+                .find(|(name, _)| *name == declaration.section)
+            {
                 section.insert(declaration.unique_id.as_str(), Value::Dict(described));
             }
         }
@@ -73,18 +113,37 @@ impl Context<'_> {
 
 impl Renderer {
     /// Without a project, the node has no parents yet.
-    pub(super) fn describe(&self, node: &Node, relation: &Relation, project: Option<&Project>) -> Dict {
-        let folder = self.package(&node.package).map_or("", |package| &package.folder);
-        let file = node.location.file.strip_prefix(folder).unwrap_or(&node.location.file);
-        let parents: Vec<_> = project.iter().flat_map(|project| node.parents.iter().map(|&id| &project[id])).collect();
+    pub(super) fn describe(
+        &self,
+        node: &Node,
+        relation: &Relation,
+        project: Option<&Project>,
+    ) -> Dict {
+        let folder = self
+            .package(&node.package)
+            .map_or("", |package| &package.folder);
+        let file = node
+            .location
+            .file
+            .strip_prefix(folder)
+            .unwrap_or(&node.location.file);
+        let parents: Vec<_> = project
+            .iter()
+            .flat_map(|project| node.parents.iter().map(|&id| &project[id]))
+            .collect();
         let config = all_settings(node);
         if let (Value::Dict(config), Kind::Source(_)) = (&config, &node.kind) {
             for key in ["freshness", "loaded_at_field", "loaded_at_query"] {
                 config.insert(key, node.details.get(key));
             }
         }
-        let patch_path = (node.properties.as_ref())
-            .map(|at| format!("{}://{}", node.package, at.file.strip_prefix(folder).unwrap_or(&at.file)));
+        let patch_path = (node.properties.as_ref()).map(|at| {
+            format!(
+                "{}://{}",
+                node.package,
+                at.file.strip_prefix(folder).unwrap_or(&at.file)
+            )
+        });
         let named = node.is_buildable() || matches!(node.kind, Kind::Source(_));
         let described = Dict::from_iter([
             ("unique_id", Value::from(node.unique_id.clone())),
@@ -93,7 +152,12 @@ impl Renderer {
             ("package_name", node.package.clone().into()),
             ("fqn", Value::list(&node.fqn)),
             ("original_file_path", file.into()),
-            ("path", file.split_once('/').map_or(file, |(_, within)| within).into()),
+            (
+                "path",
+                file.split_once('/')
+                    .map_or(file, |(_, within)| within)
+                    .into(),
+            ),
             ("database", relation.database.clone().into()),
             ("schema", (&relation.schema).into()),
             ("identifier", (&relation.identifier).into()),
@@ -101,7 +165,14 @@ impl Renderer {
             ("docs", config.attribute("docs").into()),
             ("relation_name", named.then(|| relation.to_string()).into()),
             ("description", (&node.description).into()),
-            ("columns", Value::dict(node.columns.iter().map(|column| (&column.name, describe_column(column))))),
+            (
+                "columns",
+                Value::dict(
+                    node.columns
+                        .iter()
+                        .map(|column| (&column.name, describe_column(column))),
+                ),
+            ),
             ("tags", Value::list(&node.tags)),
             ("meta", (&node.meta).into()),
             ("group", config.attribute("group").into()),
@@ -128,8 +199,14 @@ impl Renderer {
 
 /// `model`, unlike `graph`, leaves out the fields that are none, so that `get` gives its default for them.
 fn omit_unset(model: &Dict) {
-    let columns = model.field("columns").and_then(|columns| columns.pairs()).unwrap_or_default();
-    let parts = columns.into_iter().map(|(_, column)| column).chain(model.field("config"));
+    let columns = model
+        .field("columns")
+        .and_then(|columns| columns.pairs())
+        .unwrap_or_default();
+    let parts = columns
+        .into_iter()
+        .map(|(_, column)| column)
+        .chain(model.field("config"));
     for part in parts.chain([Value::Dict(model.clone())]) {
         let Value::Dict(fields) = part else { continue };
         for (key, _) in fields.pairs().iter().filter(|(_, value)| value.is_none()) {
@@ -141,19 +218,48 @@ fn omit_unset(model: &Dict) {
 /// A semantic model's model; a metric's semantic model, or the metrics that it is derived from.
 fn parents_of<'a>(declaration: &Declaration, project: &'a Project) -> Vec<&'a str> {
     if let Some(model) = &declaration.model {
-        return project.resolve(model, &declaration.package).map(|id| &*project[id].unique_id).into_iter().collect();
+        return project
+            .resolve(model, &declaration.package)
+            .map(|id| &*project[id].unique_id)
+            .into_iter()
+            .collect();
     }
     let names = |of: Option<&Data>| -> Vec<Data> {
-        of.into_iter().flat_map(Data::items).map(|item| item.get("name").unwrap_or(item).clone()).collect()
+        of.into_iter()
+            .flat_map(Data::items)
+            .map(|item| item.get("name").unwrap_or(item).clone())
+            .collect()
     };
-    let parameter = |key| names(declaration.fields.get("type_params").and_then(|all| all.get(key)));
-    let (measures, metrics) = (parameter("measure"), ["numerator", "denominator", "metrics"].map(parameter).concat());
+    let parameter = |key| {
+        names(
+            declaration
+                .fields
+                .get("type_params")
+                .and_then(|all| all.get(key)),
+        )
+    };
+    let (measures, metrics) = (
+        parameter("measure"),
+        ["numerator", "denominator", "metrics"]
+            .map(parameter)
+            .concat(),
+    );
     let is_parent = |other: &&Declaration| match other.section {
-        "semantic_models" => names(other.fields.get("measures")).iter().any(|name| measures.contains(name)),
-        "metrics" => other.fields.get("name").is_some_and(|name| metrics.contains(name)),
+        "semantic_models" => names(other.fields.get("measures"))
+            .iter()
+            .any(|name| measures.contains(name)),
+        "metrics" => other
+            .fields
+            .get("name")
+            .is_some_and(|name| metrics.contains(name)),
         _ => false,
     };
-    project.declarations.iter().filter(is_parent).map(|parent| parent.unique_id.as_str()).collect()
+    project
+        .declarations
+        .iter()
+        .filter(is_parent)
+        .map(|parent| parent.unique_id.as_str())
+        .collect()
 }
 
 fn add_dependencies(described: &Dict, parents: &[&Node], macros: Vec<String>) {
@@ -161,11 +267,18 @@ fn add_dependencies(described: &Dict, parents: &[&Node], macros: Vec<String>) {
     for parent in parents {
         match &parent.kind {
             Kind::Source(source) => sources.push(Value::list([&source.source_name, &parent.name])),
-            _ => refs.push(Value::dict([("name", Some(&parent.name)), ("package", None), ("version", None)])),
+            _ => refs.push(Value::dict([
+                ("name", Some(&parent.name)),
+                ("package", None),
+                ("version", None),
+            ])),
         }
     }
     let nodes = Value::list(parents.iter().map(|parent| parent.unique_id.clone()));
-    described.insert("depends_on", Value::dict([("nodes", nodes), ("macros", Value::list(macros))]));
+    described.insert(
+        "depends_on",
+        Value::dict([("nodes", nodes), ("macros", Value::list(macros))]),
+    );
     described.insert("refs", Value::List(refs));
     described.insert("sources", Value::List(sources));
 }
@@ -174,7 +287,10 @@ fn add_dependencies(described: &Dict, parents: &[&Node], macros: Vec<String>) {
 fn particulars(node: &Node, project: Option<&Project>) -> Vec<(&'static str, Value)> {
     match &node.kind {
         Kind::Model(model) => vec![
-            ("language", if model.python { "python" } else { "sql" }.into()),
+            (
+                "language",
+                if model.python { "python" } else { "sql" }.into(),
+            ),
             ("version", model.version.as_ref().into()),
             ("latest_version", model.latest_version.as_ref().into()),
             ("deprecation_date", (&Data::Null).into()),
@@ -193,10 +309,16 @@ fn particulars(node: &Node, project: Option<&Project>) -> Vec<(&'static str, Val
             vec![
                 ("test_metadata", Value::dict(metadata)),
                 ("column_name", test.column_name().into()),
-                ("attached_node", attached.map(|node| node.unique_id.clone()).into()),
+                (
+                    "attached_node",
+                    attached.map(|node| node.unique_id.clone()).into(),
+                ),
             ]
         }
-        Kind::Exposure(exposure) => vec![("type", (&exposure.kind).into()), ("url", exposure.url.as_ref().into())],
+        Kind::Exposure(exposure) => vec![
+            ("type", (&exposure.kind).into()),
+            ("url", exposure.url.as_ref().into()),
+        ],
         _ => Vec::new(),
     }
 }
@@ -209,7 +331,10 @@ fn describe_column(column: &Column) -> Value {
         ("data_type", column.data_type.as_ref().into()),
         ("quote", column.quote.into()),
         ("constraints", Value::list(&column.constraints)),
-        ("config", Value::dict([("meta", meta.clone()), ("tags", tags.clone())])),
+        (
+            "config",
+            Value::dict([("meta", meta.clone()), ("tags", tags.clone())]),
+        ),
         ("meta", meta),
         ("tags", tags),
     ])

@@ -11,17 +11,35 @@ use crate::jinja::{Args, Interpreter, Macro, Object, Value};
 use crate::project::{MacroFile, Package};
 
 /// Adapters that inherit another's macros.
-const PARENT_ADAPTERS: &[(&str, &str)] =
-    &[("redshift", "postgres"), ("materialize", "postgres"), ("databricks", "spark"), ("synapse", "fabric")];
+const PARENT_ADAPTERS: &[(&str, &str)] = &[
+    ("redshift", "postgres"),
+    ("materialize", "postgres"),
+    ("databricks", "spark"),
+    ("synapse", "fabric"),
+];
 
-const MATERIALIZATIONS: &[&str] =
-    &["view", "table", "incremental", "materialized_view", "ephemeral", "seed", "snapshot", "test", "unit"];
+const MATERIALIZATIONS: &[&str] = &[
+    "view",
+    "table",
+    "incremental",
+    "materialized_view",
+    "ephemeral",
+    "seed",
+    "snapshot",
+    "test",
+    "unit",
+];
 
 /// Whether a materialization only calls dbt's for tests, or elementary's, which gives the same verdicts.
 pub fn hands_test_on(source: &str) -> bool {
-    let without_comments = source.split("{#").map(|piece| piece.split_once("#}").map_or(piece, |(_, rest)| rest));
-    let words = without_comments.flat_map(|piece| piece.split(|c: char| !c.is_alphanumeric() && c != '_'));
-    let body = words.skip_while(|word| *word != "return").filter(|word| !word.is_empty());
+    let without_comments = source
+        .split("{#")
+        .map(|piece| piece.split_once("#}").map_or(piece, |(_, rest)| rest));
+    let words =
+        without_comments.flat_map(|piece| piece.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    let body = words
+        .skip_while(|word| *word != "return")
+        .filter(|word| !word.is_empty());
     let tags = source.matches("{%").count() + source.matches("{{").count();
     tags == 3
         && matches!(
@@ -50,33 +68,64 @@ pub struct Namespace {
 }
 
 impl Macros {
-    pub fn new(packages: &[Package], files: &[MacroFile], adapter: &str, templates: &Templates) -> Result<Self> {
-        let root = packages.first().ok_or_else(|| Error::new("there is no project to render"))?;
-        let parent = PARENT_ADAPTERS.iter().find(|(child, _)| *child == adapter).map(|(_, parent)| *parent);
-        let prefixes: Vec<_> = [adapter].into_iter().chain(parent).chain(["default"]).map(str::to_owned).collect();
-        let mut namespaces: FxHashMap<_, _> =
-            packages.iter().map(|package| (package.name.clone(), Namespace::default())).collect();
+    pub fn new(
+        packages: &[Package],
+        files: &[MacroFile],
+        adapter: &str,
+        templates: &Templates,
+    ) -> Result<Self> {
+        let root = packages
+            .first()
+            .ok_or_else(|| Error::new("there is no project to render"))?;
+        let parent = PARENT_ADAPTERS
+            .iter()
+            .find(|(child, _)| *child == adapter)
+            .map(|(_, parent)| *parent);
+        let prefixes: Vec<_> = [adapter]
+            .into_iter()
+            .chain(parent)
+            .chain(["default"])
+            .map(str::to_owned)
+            .collect();
+        let mut namespaces: FxHashMap<_, _> = packages
+            .iter()
+            .map(|package| (package.name.clone(), Namespace::default()))
+            .collect();
         for file in files {
             for definition in templates.macros_in(file)? {
                 // A pull request may break a macro that nothing calls, and dbt would refuse the project for it.
                 if file.package == root.name {
                     definition.check()?;
                 }
-                namespaces.entry(file.package.clone()).or_default().add(definition)?;
+                namespaces
+                    .entry(file.package.clone())
+                    .or_default()
+                    .add(definition)?;
             }
         }
-        let mut dbt = Namespace { fallback: Some(&builtin::DBT), ..Namespace::default() };
+        let mut dbt = Namespace {
+            fallback: Some(&builtin::DBT),
+            ..Namespace::default()
+        };
         for prefix in prefixes.iter().rev() {
-            let package = if prefix == "default" { "dbt".to_owned() } else { format!("dbt_{prefix}") };
+            let package = if prefix == "default" {
+                "dbt".to_owned()
+            } else {
+                format!("dbt_{prefix}")
+            };
             if package != *root.name {
-                dbt.macros.extend(namespaces.remove(&*package).unwrap_or_default().macros);
+                dbt.macros
+                    .extend(namespaces.remove(&*package).unwrap_or_default().macros);
             }
         }
         // dbt's asks the database, where ours is told which branch to take.
         dbt.macros.remove("is_incremental");
         let mut macros = Self {
             root: root.name.clone(),
-            packages: namespaces.into_iter().map(|(name, namespace)| (name, Arc::new(namespace))).collect(),
+            packages: namespaces
+                .into_iter()
+                .map(|(name, namespace)| (name, Arc::new(namespace)))
+                .collect(),
             dbt: Arc::new(dbt),
             search_orders: root.dispatch.clone(),
             prefixes,
@@ -89,18 +138,28 @@ impl Macros {
     fn find_redirected(&self) -> FxHashSet<String> {
         let searched = self.search_order("dbt").unwrap_or_default();
         let ahead = searched.iter().take_while(|package| **package != "dbt");
-        let names = ahead.filter_map(|package| self.packages.get(*package)).flat_map(|found| found.macros.keys());
+        let names = ahead
+            .filter_map(|package| self.packages.get(*package))
+            .flat_map(|found| found.macros.keys());
         let implementations = names.filter_map(|name| name.split_once("__"));
-        let for_this_adapter = implementations.filter(|(prefix, _)| self.prefixes.iter().any(|own| own == prefix));
+        let for_this_adapter =
+            implementations.filter(|(prefix, _)| self.prefixes.iter().any(|own| own == prefix));
         for_this_adapter.map(|(_, name)| name.to_owned()).collect()
     }
 
     pub fn namespace(&self, package: &str) -> Option<&Arc<Namespace>> {
-        if package == "dbt" { Some(&self.dbt) } else { self.packages.get(package) }
+        if package == "dbt" {
+            Some(&self.dbt)
+        } else {
+            self.packages.get(package)
+        }
     }
 
     pub fn namespaces(&self) -> impl Iterator<Item = (&str, &Arc<Namespace>)> {
-        self.packages.iter().map(|(name, namespace)| (&**name, namespace)).chain([("dbt", &self.dbt)])
+        self.packages
+            .iter()
+            .map(|(name, namespace)| (&**name, namespace))
+            .chain([("dbt", &self.dbt)])
     }
 
     /// The macro that a bare name means in a node of `package`, if that package or the root project defines it.
@@ -121,50 +180,103 @@ impl Macros {
 
     /// The materialization that the project or a package defines. As in dbt, only the root can replace a built-in one.
     pub fn materialization(&self, kind: &str) -> Option<&Arc<Macro>> {
-        let others = self.packages.values().filter(|_| !MATERIALIZATIONS.contains(&kind));
-        self.packages.get(&self.root).into_iter().chain(others).find_map(|namespace| {
-            self.prefixes.iter().find_map(|adapter| namespace.get(&format!("materialization_{kind}_{adapter}")))
-        })
+        let others = self
+            .packages
+            .values()
+            .filter(|_| !MATERIALIZATIONS.contains(&kind));
+        self.packages
+            .get(&self.root)
+            .into_iter()
+            .chain(others)
+            .find_map(|namespace| {
+                self.prefixes
+                    .iter()
+                    .find_map(|adapter| namespace.get(&format!("materialization_{kind}_{adapter}")))
+            })
     }
 
     fn search_order<'a>(&'a self, namespace: &'a str) -> Option<Vec<&'a str>> {
-        match self.search_orders.iter().find(|(name, order)| name == namespace && !order.is_empty()) {
+        match self
+            .search_orders
+            .iter()
+            .find(|(name, order)| name == namespace && !order.is_empty())
+        {
             Some((_, order)) => Some(order.iter().map(String::as_str).collect()),
-            None => self.namespace(namespace).map(|_| vec![&self.root, namespace]),
+            None => self
+                .namespace(namespace)
+                .map(|_| vec![&self.root, namespace]),
         }
     }
 
     /// `adapter.dispatch(name, namespace)` in a node of `package`.
-    pub fn dispatch(&self, name: &str, namespace: Option<&str>, package: &str) -> Result<&Arc<Macro>> {
-        let candidates: Vec<_> = self.prefixes.iter().map(|prefix| [prefix, "__", name].concat()).collect();
+    pub fn dispatch(
+        &self,
+        name: &str,
+        namespace: Option<&str>,
+        package: &str,
+    ) -> Result<&Arc<Macro>> {
+        let candidates: Vec<_> = self
+            .prefixes
+            .iter()
+            .map(|prefix| [prefix, "__", name].concat())
+            .collect();
         let order = namespace.and_then(|namespace| self.search_order(namespace));
         let found = match &order {
             Some(order) => order
                 .iter()
                 .filter_map(|package| self.namespace(package))
-                .find_map(|namespace| candidates.iter().find_map(|candidate| namespace.get(candidate))),
-            None => candidates.iter().find_map(|candidate| self.find(candidate, package)),
+                .find_map(|namespace| {
+                    candidates
+                        .iter()
+                        .find_map(|candidate| namespace.get(candidate))
+                }),
+            None => candidates
+                .iter()
+                .find_map(|candidate| self.find(candidate, package)),
         };
         // Without another adapter's own macros, PostgreSQL's still show what a node depends on.
         let searches_dbt = order.as_ref().is_none_or(|order| order.contains(&"dbt"));
-        found.or_else(|| builtin::DBT.get(&format!("postgres__{name}")).filter(|_| searches_dbt)).ok_or_else(|| {
-            let places = order.map(|order| format!(" in {}", order.join(" or "))).unwrap_or_default();
-            Error::new(format!("dispatch found no implementation of the macro `{name}`"))
+        found
+            .or_else(|| {
+                builtin::DBT
+                    .get(&format!("postgres__{name}"))
+                    .filter(|_| searches_dbt)
+            })
+            .ok_or_else(|| {
+                let places = order
+                    .map(|order| format!(" in {}", order.join(" or ")))
+                    .unwrap_or_default();
+                Error::new(format!(
+                    "dispatch found no implementation of the macro `{name}`"
+                ))
                 .help(format!("define `{}`{places}", candidates.join("` or `")))
-        })
+            })
     }
 }
 
 impl Namespace {
     pub fn of_library(library: &'static Library) -> Self {
-        Self { fallback: Some(library), ..Self::default() }
+        Self {
+            fallback: Some(library),
+            ..Self::default()
+        }
     }
 
     fn add(&mut self, definition: Arc<Macro>) -> Result<()> {
-        let Some(first) = self.macros.insert(definition.name.clone(), definition.clone()) else { return Ok(()) };
-        Err(Error::new(format!("the macro `{}` is defined twice", first.name))
-            .at(&definition.location)
-            .help(format!("rename or remove this one, or the one at {}", first.location)))
+        let Some(first) = self
+            .macros
+            .insert(definition.name.clone(), definition.clone())
+        else {
+            return Ok(());
+        };
+        Err(
+            Error::new(format!("the macro `{}` is defined twice", first.name))
+                .at(&definition.location)
+                .help(format!(
+                    "rename or remove this one, or the one at {}",
+                    first.location
+                )),
+        )
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<Macro>> {
@@ -173,7 +285,9 @@ impl Namespace {
 
     pub fn names(&self) -> impl Iterator<Item = &Arc<str>> {
         let inherited = self.fallback.into_iter().flat_map(Library::names);
-        self.macros.keys().chain(inherited.filter(|name| !self.macros.contains_key(*name)))
+        self.macros
+            .keys()
+            .chain(inherited.filter(|name| !self.macros.contains_key(*name)))
     }
 
     /// The macros that come from files.
@@ -184,7 +298,12 @@ impl Namespace {
 
 impl PartialEq for Namespace {
     fn eq(&self, other: &Self) -> bool {
-        let same = |ours: &Arc<Macro>| other.macros.get(&ours.name).is_some_and(|theirs| ours.source == theirs.source);
+        let same = |ours: &Arc<Macro>| {
+            other
+                .macros
+                .get(&ours.name)
+                .is_some_and(|theirs| ours.source == theirs.source)
+        };
         self.macros.len() == other.macros.len() && self.written().all(same)
     }
 }
@@ -220,7 +339,9 @@ impl Object for PackageValue {
         Ok(match name {
             "keys" => Value::list(keys()),
             "values" => Value::list(keys().map(|key| self.item(&key))),
-            "items" => Value::list(keys().map(|key| Value::tuple([Some(key.clone()), self.item(&key)]))),
+            "items" => {
+                Value::list(keys().map(|key| Value::tuple([Some(key.clone()), self.item(&key)])))
+            }
             _ => {
                 let ([key], [default]) = args.bind(name, ["key"], ["default"])?;
                 self.item(&key).or(default).into()

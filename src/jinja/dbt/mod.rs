@@ -41,7 +41,9 @@ pub use templates::Templates;
 use crate::data::Map;
 use crate::error::{Location, Result};
 use crate::jinja::Value;
-use crate::project::{Invocation, MacroFile, NodeId, Package, Project, Reference, Relation, Target};
+use crate::project::{
+    Invocation, MacroFile, NodeId, Package, Project, Reference, Relation, Target,
+};
 
 /// Renders one revision's templates. Shared between threads.
 pub struct Renderer {
@@ -96,8 +98,19 @@ pub struct Compile<'a> {
 
 impl<'a> Compile<'a> {
     /// For a full build, with no database.
-    pub fn offline(project: &'a Project, relations: &'a dyn Fn(NodeId) -> Relation, target: &'a Target) -> Self {
-        Self { project, relations, target, incremental: false, batch: None, database: None }
+    pub fn offline(
+        project: &'a Project,
+        relations: &'a dyn Fn(NodeId) -> Relation,
+        target: &'a Target,
+    ) -> Self {
+        Self {
+            project,
+            relations,
+            target,
+            incremental: false,
+            batch: None,
+            database: None,
+        }
     }
 }
 
@@ -136,14 +149,19 @@ impl Renderer {
     /// (`materialization_table`).
     pub fn overrides(&self, name: &str) -> bool {
         match name.strip_prefix("materialization_") {
-            Some(kind) => self.macros.materialization(kind).is_some_and(|own| !macros::hands_test_on(&own.source)),
+            Some(kind) => self
+                .macros
+                .materialization(kind)
+                .is_some_and(|own| !macros::hands_test_on(&own.source)),
             None => self.macros.is_replaced(name, &self.root().name),
         }
     }
 
     /// Whether both have the same macros, vars and dispatch order, so that equal nodes render alike.
     pub fn same_context(&self, other: &Self) -> bool {
-        let alike = |(a, b): (&Package, &Package)| a.name == b.name && a.vars == b.vars && a.quoting == b.quoting;
+        let alike = |(a, b): (&Package, &Package)| {
+            a.name == b.name && a.vars == b.vars && a.quoting == b.quoting
+        };
         self.packages.len() == other.packages.len()
             && self.packages.iter().zip(&other.packages).all(alike)
             && self.macros == other.macros

@@ -7,8 +7,11 @@ use crate::jinja::{Args, Value};
 use crate::project::{Kind, Node, Relation, Target};
 
 /// Each config, and the macro that turns it into a part of the name.
-const NAMING_MACROS: [(&str, &str); 3] =
-    [("database", "generate_database_name"), ("schema", "generate_schema_name"), ("alias", "generate_alias_name")];
+const NAMING_MACROS: [(&str, &str); 3] = [
+    ("database", "generate_database_name"),
+    ("schema", "generate_schema_name"),
+    ("alias", "generate_alias_name"),
+];
 
 impl Renderer {
     /// A model's, seed's, snapshot's or test's name under `target`, through the naming macros.
@@ -16,17 +19,29 @@ impl Renderer {
         let mut relation = self.default_relation(node, target);
         let mut described = None;
         for (key, name) in NAMING_MACROS {
-            if !self.macros.is_replaced(name, &node.package) || fixed_by_snapshot(node, key).is_some() {
+            if !self.macros.is_replaced(name, &node.package)
+                || fixed_by_snapshot(node, key).is_some()
+            {
                 continue;
             }
-            let described =
-                described.get_or_insert_with(|| self.describe(node, &self.provisional_relation(node, target), None));
+            let described = described.get_or_insert_with(|| {
+                self.describe(node, &self.provisional_relation(node, target), None)
+            });
             // The macro sees the vars and macros of its own package, whichever node it names.
-            let package = self.macros.own(name, &node.package).map_or(&self.root().name, |own| &own.package);
+            let package = self
+                .macros
+                .own(name, &node.package)
+                .map_or(&self.root().name, |own| &own.package);
             let context = Context::naming(self, package, target);
-            let arguments = Args::of([custom_name(node, key).into(), Value::Dict(described.clone())]);
-            let generated = context.evaluate(&node.location, |vm| context.call_macro(name, arguments, vm))?;
-            let generated = generated.given().map(|part| part.to_string().trim().to_owned());
+            let arguments = Args::of([
+                custom_name(node, key).into(),
+                Value::Dict(described.clone()),
+            ]);
+            let generated =
+                context.evaluate(&node.location, |vm| context.call_macro(name, arguments, vm))?;
+            let generated = generated
+                .given()
+                .map(|part| part.to_string().trim().to_owned());
             described.insert(key, generated.clone());
             match key {
                 "database" => relation.database = generated.filter(|database| !database.is_empty()),
@@ -40,12 +55,18 @@ impl Renderer {
     /// What the built-in naming macros give, without the cost of running them.
     pub(super) fn default_relation(&self, node: &Node, target: &Target) -> Relation {
         let database = fixed_by_snapshot(node, "database").or(custom_name(node, "database"));
-        let schema = match (fixed_by_snapshot(node, "schema"), custom_name(node, "schema")) {
+        let schema = match (
+            fixed_by_snapshot(node, "schema"),
+            custom_name(node, "schema"),
+        ) {
             (Some(fixed), _) => fixed.to_owned(),
             (None, Some(custom)) => format!("{}_{}", target.schema, custom.trim()),
             (None, None) => target.schema.clone(),
         };
-        let identifier = match (custom_name(node, "alias").filter(|alias| !alias.is_empty()), &node.kind) {
+        let identifier = match (
+            custom_name(node, "alias").filter(|alias| !alias.is_empty()),
+            &node.kind,
+        ) {
             (Some(alias), _) => alias.trim().to_owned(),
             (None, Kind::Model(model)) if let Some(version) = &model.version => {
                 format!("{}_v{}", node.name, version.to_string().replace('.', "_"))
@@ -54,13 +75,23 @@ impl Renderer {
         };
         let mut quoting = self.root().quoting;
         if let Some(own) = node.config.get("quoting") {
-            let flags = [&mut quoting.database, &mut quoting.schema, &mut quoting.identifier];
+            let flags = [
+                &mut quoting.database,
+                &mut quoting.schema,
+                &mut quoting.identifier,
+            ];
             for (flag, part) in flags.into_iter().zip(["database", "schema", "identifier"]) {
                 *flag = own.get(part).map_or(*flag, |value| value.is_true());
             }
         }
-        let database = Some(database.unwrap_or(&target.database).trim().to_owned()).filter(|name| !name.is_empty());
-        Relation { database, schema, identifier, quoting }
+        let database = Some(database.unwrap_or(&target.database).trim().to_owned())
+            .filter(|name| !name.is_empty());
+        Relation {
+            database,
+            schema,
+            identifier,
+            quoting,
+        }
     }
 
     /// What `this` is while parsing, before any config is applied.

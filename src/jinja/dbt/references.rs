@@ -12,14 +12,19 @@ use crate::project::{Kind, Node, NodeId, Reference};
 
 impl Context<'_> {
     pub(super) fn call_ref(&self, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
-        let version = [args.take("version"), args.take("v")].into_iter().flatten().find(Value::is_true);
+        let version = [args.take("version"), args.take("v")]
+            .into_iter()
+            .flatten()
+            .find(Value::is_true);
         let (package, name) = match args.positional.as_slice() {
             [name] => (None, name),
             [package, name] => (package.clone().given(), name),
             _ => return Err(Error::new("`ref` takes a name, or a package and a name")),
         };
         let reference = Reference::Ref {
-            package: package.map(|package| package.string().map(str::to_owned)).transpose()?,
+            package: package
+                .map(|package| package.string().map(str::to_owned))
+                .transpose()?,
             name: name.string()?.to_owned(),
             version: version.map(|version| version.to_string()),
         };
@@ -28,21 +33,34 @@ impl Context<'_> {
 
     pub(super) fn call_source(&self, args: Args, vm: &mut Interpreter) -> Result<Value> {
         let [source, table] = args.exactly("source", ["source_name", "table_name"])?;
-        let reference = Reference::Source { source: source.string()?.to_owned(), table: table.string()?.to_owned() };
+        let reference = Reference::Source {
+            source: source.string()?.to_owned(),
+            table: table.string()?.to_owned(),
+        };
         self.refer(reference, || self.line_of_call(vm))
     }
 
     fn line_of_call(&self, vm: &Interpreter) -> Location {
         let line = vm.outermost_location();
         match self.node {
-            Some(node) if node.generic_test().is_some() || builtin::is_built_in(&line) => node.location.clone(),
+            Some(node) if node.generic_test().is_some() || builtin::is_built_in(&line) => {
+                node.location.clone()
+            }
             _ => line,
         }
     }
 
-    pub(super) fn refer(&self, reference: Reference, at: impl FnOnce() -> Location) -> Result<Value> {
+    pub(super) fn refer(
+        &self,
+        reference: Reference,
+        at: impl FnOnce() -> Location,
+    ) -> Result<Value> {
         let Some(run) = &self.run else {
-            self.effects.borrow_mut().inspection.references.push((reference, at()));
+            self.effects
+                .borrow_mut()
+                .inspection
+                .references
+                .push((reference, at()));
             // Nothing is resolved yet. As in dbt, the node's own relation stands in.
             return Ok(self.this());
         };
@@ -50,8 +68,11 @@ impl Context<'_> {
         let parent = &run.how.project[id];
         let relation = match run.unit_test {
             Some(fixtures) if !fixtures.has(id) => {
-                return Err(Error::new(format!("the unit test gives no rows for `{}`", parent.label()))
-                    .help("add it under `given`, with `rows: []` if its rows do not matter"));
+                return Err(Error::new(format!(
+                    "the unit test gives no rows for `{}`",
+                    parent.label()
+                ))
+                .help("add it under `given`, with `rows: []` if its rows do not matter"));
             }
             Some(_) => self.inline(id, &run.how),
             None if parent.is_ephemeral() => self.inline(id, &run.how),
@@ -65,13 +86,18 @@ impl Context<'_> {
 
     fn resolve_reference(&self, reference: &Reference, run: &Run) -> Result<NodeId> {
         let found = run.how.project.resolve(reference, self.package);
-        let id = found.ok_or_else(|| Error::new(format!("`{reference}` names nothing that is enabled")))?;
+        let id = found
+            .ok_or_else(|| Error::new(format!("`{reference}` names nothing that is enabled")))?;
         // dbt holds only refs to this rule, and a run hook has no parents to hold them against.
-        if matches!(reference, Reference::Ref { .. }) && self.node.is_some_and(|node| !node.parents.contains(&id)) {
+        if matches!(reference, Reference::Ref { .. })
+            && self.node.is_some_and(|node| !node.parents.contains(&id))
+        {
             return Err(Error::new(format!(
                 "`{reference}` was not seen while parsing, so it may not be built in time"
             ))
-            .help(format!("add `-- depends_on: {{{{ {reference} }}}}` outside any condition")));
+            .help(format!(
+                "add `-- depends_on: {{{{ {reference} }}}}` outside any condition"
+            )));
         }
         Ok(id)
     }
@@ -84,7 +110,10 @@ impl Context<'_> {
 }
 
 pub fn inlined_name(node: &Node) -> String {
-    let identifier = node.relation.as_ref().map_or(&node.name, |relation| &relation.identifier);
+    let identifier = node
+        .relation
+        .as_ref()
+        .map_or(&node.name, |relation| &relation.identifier);
     let name = match &node.kind {
         Kind::Source(source) => format!("{}__{}", source.source_name, node.name),
         _ => identifier.clone(),

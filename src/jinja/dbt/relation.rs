@@ -25,8 +25,15 @@ pub struct RelationValue {
 
 impl From<Relation> for RelationValue {
     fn from(relation: Relation) -> Self {
-        let path = [relation.database, Some(relation.schema), Some(relation.identifier)];
-        Self { path, ..Self::unnamed(relation.quoting) }
+        let path = [
+            relation.database,
+            Some(relation.schema),
+            Some(relation.identifier),
+        ];
+        Self {
+            path,
+            ..Self::unnamed(relation.quoting)
+        }
     }
 }
 
@@ -38,35 +45,65 @@ impl From<RelationValue> for Value {
 
 impl RelationValue {
     fn unnamed(quoting: Quoting) -> Self {
-        Self { quoted: [quoting.database, quoting.schema, quoting.identifier], ..Self::default() }
+        Self {
+            quoted: [quoting.database, quoting.schema, quoting.identifier],
+            ..Self::default()
+        }
     }
 
     pub fn cte(name: String) -> Self {
-        Self { path: [None, None, Some(name)], ..Self::default() }.of_kind("cte")
+        Self {
+            path: [None, None, Some(name)],
+            ..Self::default()
+        }
+        .of_kind("cte")
     }
 
     pub fn of_kind(self, kind: &str) -> Self {
-        Self { kind: Some(kind.to_owned()), ..self }
+        Self {
+            kind: Some(kind.to_owned()),
+            ..self
+        }
     }
 
     pub fn filtered(self, condition: String) -> Self {
-        Self { filter: Some(condition), ..self }
+        Self {
+            filter: Some(condition),
+            ..self
+        }
     }
 
     fn render(&self) -> String {
-        let parts = (0..PARTS.len()).filter(|&index| !self.omitted[index]).filter_map(|index| {
-            let part = self.path[index].as_ref()?;
-            Some(if self.quoted[index] { quote_identifier(part) } else { part.clone() })
-        });
+        let parts = (0..PARTS.len())
+            .filter(|&index| !self.omitted[index])
+            .filter_map(|index| {
+                let part = self.path[index].as_ref()?;
+                Some(if self.quoted[index] {
+                    quote_identifier(part)
+                } else {
+                    part.clone()
+                })
+            });
         parts.chain(self.view.clone()).collect::<Vec<_>>().join(".")
     }
 
     /// Takes on `path`, `type`, `quote_policy` and `include_policy`, where they are given.
     fn incorporate(mut self, args: &mut Args) -> Self {
-        let mut parts_of = |name| args.take(name).map(|policy| PARTS.map(|part| policy.item(&part.into())));
+        let mut parts_of = |name| {
+            args.take(name)
+                .map(|policy| PARTS.map(|part| policy.item(&part.into())))
+        };
         self.set_path(parts_of("path").unwrap_or_default());
-        set_flags(&mut self.quoted, parts_of("quote_policy").unwrap_or_default(), true);
-        set_flags(&mut self.omitted, parts_of("include_policy").unwrap_or_default(), false);
+        set_flags(
+            &mut self.quoted,
+            parts_of("quote_policy").unwrap_or_default(),
+            true,
+        );
+        set_flags(
+            &mut self.omitted,
+            parts_of("include_policy").unwrap_or_default(),
+            false,
+        );
         if let Some(kind) = args.take("type") {
             self.kind = text_of(kind);
         }
@@ -83,7 +120,11 @@ impl RelationValue {
 
     fn information_schema(&self, view: Option<Value>) -> Self {
         Self {
-            path: [self.path[0].clone(), None, Some("INFORMATION_SCHEMA".to_owned())],
+            path: [
+                self.path[0].clone(),
+                None,
+                Some("INFORMATION_SCHEMA".to_owned()),
+            ],
             quoted: [self.quoted[0], self.quoted[1], false],
             view: view.as_ref().and_then(Value::as_str).map(str::to_owned),
             ..Self::default()
@@ -93,7 +134,10 @@ impl RelationValue {
 }
 
 fn text_of(value: Value) -> Option<String> {
-    value.given().filter(|value| !value.is_undefined()).map(|value| value.to_string())
+    value
+        .given()
+        .filter(|value| !value.is_undefined())
+        .map(|value| value.to_string())
 }
 
 /// Sets each flag that is given to whether its value is `when`.
@@ -172,15 +216,29 @@ impl Object for RelationValue {
                 changed = self.information_schema(view);
             }
             "render" => return Ok(self.render().into()),
-            "quoted" => return Ok(quote_identifier(&args.exactly(name, ["identifier"])?[0].to_string()).into()),
+            "quoted" => {
+                return Ok(
+                    quote_identifier(&args.exactly(name, ["identifier"])?[0].to_string()).into(),
+                );
+            }
             "relation_max_name_length" => return Ok(LONGEST_NAME.into()),
             "matches" => {
-                let wanted = args.optional(name, PARTS)?.map(|part| part.and_then(text_of));
-                return Ok(wanted.iter().zip(&self.path).all(|(wanted, own)| wanted.is_none() || wanted == own).into());
+                let wanted = args
+                    .optional(name, PARTS)?
+                    .map(|part| part.and_then(text_of));
+                return Ok(wanted
+                    .iter()
+                    .zip(&self.path)
+                    .all(|(wanted, own)| wanted.is_none() || wanted == own)
+                    .into());
             }
             "get" => {
                 let ([key], [default]) = args.bind(name, ["key"], ["default"])?;
-                return Ok(key.as_str().and_then(|key| self.attribute(key)).or(default).into());
+                return Ok(key
+                    .as_str()
+                    .and_then(|key| self.attribute(key))
+                    .or(default)
+                    .into());
             }
             _ => return RelationClass(Quoting::default()).call_method(name, args, vm),
         }
@@ -192,9 +250,14 @@ impl Object for RelationValue {
     }
 
     fn text(&self) -> String {
-        let (relation, name) = (self.render(), self.path[IDENTIFIER].as_deref().unwrap_or_default());
+        let (relation, name) = (
+            self.render(),
+            self.path[IDENTIFIER].as_deref().unwrap_or_default(),
+        );
         match &self.filter {
-            Some(filter) => format!("(select * from {relation} where {filter}) _dbt_et_filter_subq_{name}"),
+            Some(filter) => {
+                format!("(select * from {relation} where {filter}) _dbt_et_filter_subq_{name}")
+            }
             None => relation,
         }
     }
@@ -222,7 +285,12 @@ impl Object for RelationClass {
     }
 
     fn methods(&self) -> &'static [&'static str] {
-        &["create", "add_ephemeral_prefix", "get_default_quote_policy", "get_default_include_policy"]
+        &[
+            "create",
+            "add_ephemeral_prefix",
+            "get_default_quote_policy",
+            "get_default_include_policy",
+        ]
     }
 
     fn call_method(&self, name: &str, mut args: Args, _: &mut Interpreter) -> Result<Value> {
@@ -235,7 +303,9 @@ impl Object for RelationClass {
                 relation.kind = kind.and_then(text_of).or(relation.kind);
                 Ok(relation.into())
             }
-            "add_ephemeral_prefix" => Ok(cte_name(&args.exactly(name, ["name"])?[0].to_string()).into()),
+            "add_ephemeral_prefix" => {
+                Ok(cte_name(&args.exactly(name, ["name"])?[0].to_string()).into())
+            }
             _ => Ok(policy([true; 3])),
         }
     }

@@ -11,13 +11,23 @@ use crate::project::{Invocation, Target};
 
 /// Renders one string of profiles.yml, packages.yml (`target` absent, secrets readable) or dbt_project.yml, with dbt's
 /// `as_bool` and its kin.
-pub fn render_setting(text: &str, at: &Location, vars: &Map, target: Option<&Target>) -> Result<Data> {
-    let invocation = Invocation { started_at: first_setting_at(), ..Invocation::default() };
-    Settings { vars: vec![vars], target, project_name: None, invocation: &invocation }.render(
-        text,
-        at,
-        &Templates::default(),
-    )
+pub fn render_setting(
+    text: &str,
+    at: &Location,
+    vars: &Map,
+    target: Option<&Target>,
+) -> Result<Data> {
+    let invocation = Invocation {
+        started_at: first_setting_at(),
+        ..Invocation::default()
+    };
+    Settings {
+        vars: vec![vars],
+        target,
+        project_name: None,
+        invocation: &invocation,
+    }
+    .render(text, at, &Templates::default())
 }
 
 /// One clock for every setting, so that base and head read alike.
@@ -29,9 +39,19 @@ fn first_setting_at() -> Timestamp {
 impl Renderer {
     /// Renders one string of a properties file or of selectors.yml.
     pub fn render_property(&self, package: &str, text: &str, at: &Location) -> Result<Data> {
-        let vars = if has_jinja(text) { self.var_scopes(package).collect() } else { Vec::new() };
+        let vars = if has_jinja(text) {
+            self.var_scopes(package).collect()
+        } else {
+            Vec::new()
+        };
         let (target, project_name) = (Some(&self.invocation.target), Some(&*self.root().name));
-        Settings { vars, target, project_name, invocation: &self.invocation }.render(text, at, &self.templates)
+        Settings {
+            vars,
+            target,
+            project_name,
+            invocation: &self.invocation,
+        }
+        .render(text, at, &self.templates)
     }
 }
 
@@ -44,7 +64,9 @@ struct Settings<'a> {
 
 impl Settings<'_> {
     fn render(&self, text: &str, at: &Location, templates: &Templates) -> Result<Data> {
-        templates.render_native(text, at, &mut Interpreter::new(self, Phase::Run))?.to_data()
+        templates
+            .render_native(text, at, &mut Interpreter::new(self, Phase::Run))?
+            .to_data()
     }
 }
 
@@ -54,7 +76,10 @@ impl Host for Settings<'_> {
             "target" => self.target.map(functions::target),
             "project_name" => self.project_name.map(Value::from),
             "var" => Some(Value::object(VAR)),
-            _ => match functions::FUNCTIONS.iter().find(|function| **function == name) {
+            _ => match functions::FUNCTIONS
+                .iter()
+                .find(|function| **function == name)
+            {
                 Some(function) => Some(Value::hosted(function)),
                 None => functions::member(name, self.invocation),
             },
@@ -66,12 +91,22 @@ impl Host for Settings<'_> {
             "env_var" => variables::env_var(args, None, self.target.is_none()),
             "var" | "var.has_var" => {
                 let (name, default) = variables::var_arguments(args)?;
-                let found = self.vars.iter().find_map(|scope| scope.get(&name)).map(Value::from);
+                let found = self
+                    .vars
+                    .iter()
+                    .find_map(|scope| scope.get(&name))
+                    .map(Value::from);
                 if function != "var" {
                     return Ok(found.is_some().into());
                 }
-                let known = self.vars.iter().flat_map(|scope| scope.keys()).map(String::as_str);
-                found.or(default).ok_or_else(|| variables::missing_var(&name, known))
+                let known = self
+                    .vars
+                    .iter()
+                    .flat_map(|scope| scope.keys())
+                    .map(String::as_str);
+                found
+                    .or(default)
+                    .ok_or_else(|| variables::missing_var(&name, known))
             }
             _ => functions::call(function, args, vm),
         }

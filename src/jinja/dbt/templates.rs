@@ -34,16 +34,28 @@ impl Templates {
             return Ok(macros.clone());
         }
         let macros = Macro::all_in(&file.text, &file.path, &file.package)?;
-        self.0.macro_files.write().insert(file.clone(), macros.clone());
+        self.0
+            .macro_files
+            .write()
+            .insert(file.clone(), macros.clone());
         Ok(macros)
     }
 
     pub(super) fn render(&self, text: &str, at: &Location, vm: &mut Interpreter) -> Result<String> {
-        if has_jinja(text) { vm.render(&*self.parse(text, at)?, at) } else { Ok(text.to_owned()) }
+        if has_jinja(text) {
+            vm.render(&*self.parse(text, at)?, at)
+        } else {
+            Ok(text.to_owned())
+        }
     }
 
     /// Renders a string of YAML. Like any template, one without tags loses its closing line break.
-    pub(super) fn render_native(&self, text: &str, at: &Location, vm: &mut Interpreter) -> Result<Value> {
+    pub(super) fn render_native(
+        &self,
+        text: &str,
+        at: &Location,
+        vm: &mut Interpreter,
+    ) -> Result<Value> {
         if has_jinja(text) {
             vm.render_native(&*self.parse(text, at)?, at)
         } else {

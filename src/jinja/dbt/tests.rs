@@ -20,8 +20,14 @@ struct Shop {
 
 fn try_shop(files: &[(&str, &str)]) -> Result<Shop> {
     let folder = folder(files);
-    let revision = Loader::default().load(&Files::work_tree(folder.path())?, invocation("postgres", "main"))?;
-    Ok(Shop { revision, _folder: folder })
+    let revision = Loader::default().load(
+        &Files::work_tree(folder.path())?,
+        invocation("postgres", "main"),
+    )?;
+    Ok(Shop {
+        revision,
+        _folder: folder,
+    })
 }
 
 fn shop(files: &[(&str, &str)]) -> Shop {
@@ -30,7 +36,12 @@ fn shop(files: &[(&str, &str)]) -> Shop {
 
 impl Shop {
     fn id(&self, name: &str) -> NodeId {
-        self.revision.project.nodes().find(|(_, node)| node.name == name).unwrap().0
+        self.revision
+            .project
+            .nodes()
+            .find(|(_, node)| node.name == name)
+            .unwrap()
+            .0
     }
 
     fn node(&self, name: &str) -> &Node {
@@ -38,7 +49,8 @@ impl Shop {
     }
 
     fn compile(&self, name: &str) -> Result<Compiled> {
-        self.revision.offline(|renderer, how| renderer.compile(self.id(name), how))
+        self.revision
+            .offline(|renderer, how| renderer.compile(self.id(name), how))
     }
 
     fn sql(&self, name: &str) -> String {
@@ -48,7 +60,10 @@ impl Shop {
 
 /// On one line, and without the quotes around names.
 fn tidy(sql: &str) -> String {
-    sql.replace('"', "").split_whitespace().collect::<Vec<_>>().join(" ")
+    sql.replace('"', "")
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn rendered(template: &str) -> String {
@@ -71,22 +86,46 @@ fn refs_find_packages_versions_and_sources() {
             "models: [{name: c, versions: [{v: 1}, {v: 2}]}]\nsources: [{name: raw, tables: [{name: t}]}]",
         ),
     ]);
-    assert_eq!(shop.sql("a"), "db.main.b db.main.c_v2 c_v1 db.raw.t db.main.a");
+    assert_eq!(
+        shop.sql("a"),
+        "db.main.b db.main.c_v2 c_v1 db.raw.t db.main.a"
+    );
 }
 
 #[test]
 fn what_parsing_let_through_is_an_error_when_it_runs() {
     let shop = shop(&[
-        ("models/hidden.sql", "\n{% if execute %}{{ ref('unknown') }}{% endif %}"),
+        (
+            "models/hidden.sql",
+            "\n{% if execute %}{{ ref('unknown') }}{% endif %}",
+        ),
         ("models/unknown.sql", "{{ no_such.thing() }}"),
         ("models/unset.sql", "{{ var('nowhere') }}"),
-        ("models/asks.sql", "{{ adapter.get_columns_in_relation(this) }}"),
+        (
+            "models/asks.sql",
+            "{{ adapter.get_columns_in_relation(this) }}",
+        ),
     ]);
     let hidden = shop.compile("hidden").unwrap_err();
-    assert!(hidden.help.unwrap().contains("-- depends_on: {{ ref('unknown') }}"));
+    assert!(
+        hidden
+            .help
+            .unwrap()
+            .contains("-- depends_on: {{ ref('unknown') }}")
+    );
     assert_eq!(hidden.trace, [Location::new("models/hidden.sql", 2)]);
-    assert!(shop.compile("unknown").unwrap_err().message.contains("no_such"));
-    assert!(shop.compile("unset").unwrap_err().message.contains("nowhere"));
+    assert!(
+        shop.compile("unknown")
+            .unwrap_err()
+            .message
+            .contains("no_such")
+    );
+    assert!(
+        shop.compile("unset")
+            .unwrap_err()
+            .message
+            .contains("nowhere")
+    );
     let asks = shop.compile("asks").unwrap_err();
     assert!(needs_database(&asks));
     assert_eq!(asks.trace, [Location::new("models/asks.sql", 1)]);
@@ -95,9 +134,18 @@ fn what_parsing_let_through_is_an_error_when_it_runs() {
 #[test]
 fn ephemeral_models_are_inlined_once_and_parents_first() {
     let shop = shop(&[
-        ("models/root.sql", "{{ config(materialized='ephemeral') }} select 1"),
-        ("models/mid.sql", "{{ config(materialized='ephemeral', alias='middle') }} table {{ ref('root') }}"),
-        ("models/a.sql", "with own as (table {{ ref('mid') }}) table {{ ref('root') }}"),
+        (
+            "models/root.sql",
+            "{{ config(materialized='ephemeral') }} select 1",
+        ),
+        (
+            "models/mid.sql",
+            "{{ config(materialized='ephemeral', alias='middle') }} table {{ ref('root') }}",
+        ),
+        (
+            "models/a.sql",
+            "with own as (table {{ ref('mid') }}) table {{ ref('root') }}",
+        ),
     ]);
     let expected = "with __dbt__cte__root as ( select 1 ), __dbt__cte__middle as ( table __dbt__cte__root ), \
                     own as (table __dbt__cte__middle) table __dbt__cte__root";
@@ -107,10 +155,19 @@ fn ephemeral_models_are_inlined_once_and_parents_first() {
 #[test]
 fn vars_are_scoped_by_package_and_may_hold_refs() {
     let shop = shop(&[
-        ("dbt_project.yml", "name: shop\nvars: {x: root, y: root, kit: {x: scoped}, from: \"{{ ref('b') }}\"}"),
+        (
+            "dbt_project.yml",
+            "name: shop\nvars: {x: root, y: root, kit: {x: scoped}, from: \"{{ ref('b') }}\"}",
+        ),
         (PACKAGE.0, "name: kit\nvars: {kit: {y: own}, z: own}"),
-        ("dbt_packages/kit/models/b.sql", "{{ var('x') }} {{ var('y') }} {{ var('z') }}"),
-        ("models/a.sql", "{{ var('x') }} {{ var('z', none) }} {{ var.has_var('y') }} {{ var('from') }}"),
+        (
+            "dbt_packages/kit/models/b.sql",
+            "{{ var('x') }} {{ var('y') }} {{ var('z') }}",
+        ),
+        (
+            "models/a.sql",
+            "{{ var('x') }} {{ var('z', none) }} {{ var.has_var('y') }} {{ var('from') }}",
+        ),
     ]);
     assert_eq!(shop.sql("b"), "scoped root own");
     assert_eq!(shop.sql("a"), "root None True db.main.b");
@@ -118,10 +175,22 @@ fn vars_are_scoped_by_package_and_may_hold_refs() {
 
 #[test]
 fn only_settings_without_a_target_read_secrets() {
-    let (text, at) = ("{{ env_var('DBT_ENV_SECRET_UNSET', '5') | as_number }}", Location::default());
-    assert_eq!(render_setting(text, &at, &Map::default(), None), Ok(Data::Int(5)));
+    let (text, at) = (
+        "{{ env_var('DBT_ENV_SECRET_UNSET', '5') | as_number }}",
+        Location::default(),
+    );
+    assert_eq!(
+        render_setting(text, &at, &Map::default(), None),
+        Ok(Data::Int(5))
+    );
     assert!(render_setting(text, &at, &Map::default(), Some(&Target::default())).is_err());
-    assert!(try_shop(&[("models/a.sql", text)]).err().unwrap().message.contains("only in profiles.yml"));
+    assert!(
+        try_shop(&[("models/a.sql", text)])
+            .err()
+            .unwrap()
+            .message
+            .contains("only in profiles.yml")
+    );
 }
 
 #[test]
@@ -133,13 +202,21 @@ fn config_reads_what_it_set_and_dbt_s_defaults() {
 
 #[test]
 fn model_leaves_out_what_is_not_set() {
-    assert_eq!(rendered("{{ model.config.get('unique_key', 'id') }} {{ model.version is defined }}"), "id False");
+    assert_eq!(
+        rendered("{{ model.config.get('unique_key', 'id') }} {{ model.version is defined }}"),
+        "id False"
+    );
 }
 
 #[test]
 fn a_var_that_reads_itself_is_an_error() {
-    let project = ("dbt_project.yml", "name: shop\nvars: {x: \"{{ var('x') }}\"}");
-    let error = try_shop(&[project, ("models/a.sql", "{{ var('x') }}")]).err().unwrap();
+    let project = (
+        "dbt_project.yml",
+        "name: shop\nvars: {x: \"{{ var('x') }}\"}",
+    );
+    let error = try_shop(&[project, ("models/a.sql", "{{ var('x') }}")])
+        .err()
+        .unwrap();
     assert_eq!(error.trace, [Location::new("models/a.sql", 1)]);
 }
 
@@ -149,14 +226,26 @@ fn a_hook_put_together_while_parsing_follows_its_model() {
         "models/a.sql",
         "{{ config(alias='z', post_hook=['analyze ' ~ this, after_commit('vacuum ' ~ this)]) }}",
     )]);
-    let hooks: Vec<_> = shop.node("a").hooks("post-hook").map(|hook| (hook.sql, hook.transaction)).collect();
-    assert_eq!(hooks, [("analyze {{ this }}".to_owned(), true), ("vacuum {{ this }}".to_owned(), false)]);
+    let hooks: Vec<_> = shop
+        .node("a")
+        .hooks("post-hook")
+        .map(|hook| (hook.sql, hook.transaction))
+        .collect();
+    assert_eq!(
+        hooks,
+        [
+            ("analyze {{ this }}".to_owned(), true),
+            ("vacuum {{ this }}".to_owned(), false)
+        ]
+    );
 }
 
 #[test]
 fn a_header_block_sees_real_refs() {
     let header = "{% call set_sql_header(config) %}lock {{ ref('b') }};{% endcall %}";
-    let compiled = shop(&[("models/a.sql", header), ("models/b.sql", "")]).compile("a").unwrap();
+    let compiled = shop(&[("models/a.sql", header), ("models/b.sql", "")])
+        .compile("a")
+        .unwrap();
     assert_eq!(tidy(&compiled.header.unwrap()), "lock db.main.b;");
 }
 
@@ -173,8 +262,14 @@ fn dispatch_searches_the_root_first_unless_told_otherwise() {
             "macros/m.sql",
             "{% macro default__hi() %}root{% endmacro %}{% macro default__listagg(a, b, c, d) %}{{ b }}{% endmacro %}",
         ),
-        ("models/a.sql", "{{ kit.hi() }} {{ dbt.listagg(measure='x') }} {{ context['kit'].get('default__hi')() }}"),
-        ("dbt_project.yml", "name: shop\ndispatch: [{macro_namespace: kit, search_order: [kit, shop]}]"),
+        (
+            "models/a.sql",
+            "{{ kit.hi() }} {{ dbt.listagg(measure='x') }} {{ context['kit'].get('default__hi')() }}",
+        ),
+        (
+            "dbt_project.yml",
+            "name: shop\ndispatch: [{macro_namespace: kit, search_order: [kit, shop]}]",
+        ),
     ];
     assert_eq!(shop(&files[..4]).sql("a"), "root ',' any");
     assert_eq!(shop(&files).sql("a"), "kit ',' any");
@@ -183,7 +278,9 @@ fn dispatch_searches_the_root_first_unless_told_otherwise() {
 #[test]
 fn a_macro_defined_twice_or_broken_is_refused() {
     let definition = "{% macro m() %}{% endmacro %}";
-    let twice = try_shop(&[("macros/a.sql", definition), ("macros/b.sql", definition)]).err().unwrap();
+    let twice = try_shop(&[("macros/a.sql", definition), ("macros/b.sql", definition)])
+        .err()
+        .unwrap();
     assert_eq!(twice.trace, [Location::new("macros/b.sql", 1)]);
     assert!(try_shop(&[("macros/a.sql", "{% macro m() %}{{ 1 + }}{% endmacro %}")]).is_err());
 }
@@ -199,23 +296,41 @@ fn overrides_of_ref_and_the_filter_reach_generic_tests() {
         ("models/a.sql", ""),
         ("models/s.yml", "models: [{name: a, columns: [{name: id, tests: [not_null]}]}]"),
     ]);
-    assert_eq!(shop.sql("not_null_a_id"), "select id from only main.a where id is null");
+    assert_eq!(
+        shop.sql("not_null_a_id"),
+        "select id from only main.a where id is null"
+    );
     assert!(shop.revision.renderer.overrides("ref") && !shop.revision.renderer.overrides("source"));
 }
 
 #[test]
 fn a_test_s_origin_follows_dispatch() {
     let shop = shop(&[
-        ("macros/m.sql", "{% macro postgres__test_unique(model, column) %}mine {{ column }}{% endmacro %}"),
+        (
+            "macros/m.sql",
+            "{% macro postgres__test_unique(model, column) %}mine {{ column }}{% endmacro %}",
+        ),
         ("models/a.sql", ""),
         (
             "models/s.yml",
             "models: [{name: a, columns: [{name: id, tests: [not_null, unique, dbt_utils.at_least_one]}]}]",
         ),
     ]);
-    let origin = |name| shop.revision.renderer.test_origin(shop.node(name).generic_test().unwrap(), "shop");
-    let origins = ["not_null_a_id", "unique_a_id", "dbt_utils_at_least_one_a_id"].map(origin);
-    assert_eq!(origins, [TestOrigin::Dbt, TestOrigin::Project, TestOrigin::StandIn]);
+    let origin = |name| {
+        shop.revision
+            .renderer
+            .test_origin(shop.node(name).generic_test().unwrap(), "shop")
+    };
+    let origins = [
+        "not_null_a_id",
+        "unique_a_id",
+        "dbt_utils_at_least_one_a_id",
+    ]
+    .map(origin);
+    assert_eq!(
+        origins,
+        [TestOrigin::Dbt, TestOrigin::Project, TestOrigin::StandIn]
+    );
     assert_eq!(shop.sql("unique_a_id"), "mine id");
 }
 
@@ -233,14 +348,24 @@ fn test_arguments_are_rendered_natively_but_for_the_column() {
                   config: {where: live}";
     let shop = shop(&[
         ("dbt_project.yml", "name: shop\nvars: {x: [1]}"),
-        ("macros/m.sql", "{% test echo() %}{{ kwargs.to.name }}{% endtest %}"),
+        (
+            "macros/m.sql",
+            "{% test echo() %}{{ kwargs.to.name }}{% endtest %}",
+        ),
         ("models/a.sql", ""),
         ("models/s.yml", properties),
     ]);
-    let arguments = shop.revision.offline(|renderer, how| renderer.test_arguments(shop.id("t"), how)).unwrap();
-    let shown = ["column_name", "to", "nested", "model"].map(|name| tidy(&arguments[name].to_string()));
+    let arguments = shop
+        .revision
+        .offline(|renderer, how| renderer.test_arguments(shop.id("t"), how))
+        .unwrap();
+    let shown =
+        ["column_name", "to", "nested", "model"].map(|name| tidy(&arguments[name].to_string()));
     let model = "(select * from db.main.a where live) dbt_subquery";
-    assert_eq!(shown, ["var('x')", "db.main.a", "[{'x': [1]}, 2, 'n2', '3']", model]);
+    assert_eq!(
+        shown,
+        ["var('x')", "db.main.a", "[{'x': [1]}, 2, 'n2', '3']", model]
+    );
     assert_eq!(shop.sql("t"), "a");
 }
 
@@ -248,11 +373,21 @@ fn test_arguments_are_rendered_natively_but_for_the_column() {
 fn an_unknown_test_gets_a_suggestion() {
     let help = |test: &str| {
         let properties = format!("models: [{{name: a, columns: [{{name: id, tests: [{test}]}}]}}]");
-        try_shop(&[("models/a.sql", ""), ("models/s.yml", &properties)]).err().unwrap().help.unwrap()
+        try_shop(&[("models/a.sql", ""), ("models/s.yml", &properties)])
+            .err()
+            .unwrap()
+            .help
+            .unwrap()
     };
     assert_eq!(help("not_nul"), "did you mean `not_null`?");
-    assert_eq!(help("at_least_one"), "did you mean `dbt_utils.at_least_one`?");
-    assert_eq!(help("kit.positive"), "add the package `kit` to packages.yml");
+    assert_eq!(
+        help("at_least_one"),
+        "did you mean `dbt_utils.at_least_one`?"
+    );
+    assert_eq!(
+        help("kit.positive"),
+        "add the package `kit` to packages.yml"
+    );
 }
 
 #[test]
@@ -269,7 +404,8 @@ fn the_built_in_naming_macros_agree_with_their_shortcut() {
         ),
     ];
     for shop in [shop(&files[..3]), shop(&files)] {
-        let names = ["a", "b"].map(|name| tidy(&shop.node(name).relation.as_ref().unwrap().to_string()));
+        let names =
+            ["a", "b"].map(|name| tidy(&shop.node(name).relation.as_ref().unwrap().to_string()));
         assert_eq!(names, ["z.main_x.y", "db.main.b_v1_5"]);
     }
 }
@@ -294,22 +430,32 @@ fn relations_and_columns_behave_as_dbt_s() {
         {{ r.is_view }} {{ r.incorporate(path={'identifier': 'j'}).include(database=false) }} {{ r.without_identifier() }}
         {{ r.information_schema('columns') }} {{ r is mapping }} {{ r.get('metadata').type }} {{ r == r.quote() }} {{ adapter.quote('\"') | length }}
         {{ api.Column('c', 'numeric', none, 8, 2).data_type }} {{ api.Column.from_description('c', 'varchar(3)').data_type }}";
-    let expected =
-        "True s.j d.s d.INFORMATION_SCHEMA.columns True PostgresRelation True 4 numeric(8,2) character varying(3)";
+    let expected = "True s.j d.s d.INFORMATION_SCHEMA.columns True PostgresRelation True 4 numeric(8,2) character varying(3)";
     assert_eq!(rendered(template), expected);
 }
 
 #[test]
 fn packages_can_read_the_project_s_settings() {
-    let template = "{{ builtins.ref.config.dependencies['kit'].version }} {{ adapter.config.project_name }}";
-    assert_eq!(shop(&[(PACKAGE.0, "name: kit\nversion: 1.2.3"), ("models/a.sql", template)]).sql("a"), "1.2.3 shop");
+    let template =
+        "{{ builtins.ref.config.dependencies['kit'].version }} {{ adapter.config.project_name }}";
+    assert_eq!(
+        shop(&[
+            (PACKAGE.0, "name: kit\nversion: 1.2.3"),
+            ("models/a.sql", template)
+        ])
+        .sql("a"),
+        "1.2.3 shop"
+    );
 }
 
 #[test]
 fn data_goes_to_and_from_text() {
     let template = "{{ fromjson(tojson({'b': [1, none], 'a': 2}, sort_keys=true)) }} {{ fromjson('{', 'bad') }}
         {{ fromyaml(toyaml({'a': 'yes'})) }} {{ zip([1, 2], 'a') | list }} {{ set(1, 'no') }} {{ local_md5('')[:6] }}";
-    assert_eq!(rendered(template), "{'a': 2, 'b': [1, None]} bad {'a': 'yes'} [(1, 'a')] no d41d8c");
+    assert_eq!(
+        rendered(template),
+        "{'a': 2, 'b': [1, None]} bad {'a': 'yes'} [(1, 'a')] no d41d8c"
+    );
 }
 
 #[test]
@@ -317,10 +463,18 @@ fn the_graph_is_there_only_after_parsing() {
     let listing = "{{ config(seen=graph | length) }}{{ config.get('seen') }}
         {% if execute %}{% for node in graph.nodes.values() | selectattr('config.tags') %}
         {{ node.path }} {{ node.schema }} {{ node.depends_on.nodes }}{% endfor %}{% endif %}";
-    let shop =
-        shop(&[("models/a.sql", listing), ("models/x/b.sql", "{{ config(tags='t', schema='s') }}{{ ref('a') }}")]);
+    let shop = shop(&[
+        ("models/a.sql", listing),
+        (
+            "models/x/b.sql",
+            "{{ config(tags='t', schema='s') }}{{ ref('a') }}",
+        ),
+    ]);
     assert_eq!(shop.sql("a"), "0 x/b.sql main_s ['model.shop.a']");
-    assert_eq!(["a", "b"].map(|name| shop.revision.renderer.reads_graph(shop.node(name))), [true, false]);
+    assert_eq!(
+        ["a", "b"].map(|name| shop.revision.renderer.reads_graph(shop.node(name))),
+        [true, false]
+    );
 }
 
 #[test]
@@ -337,12 +491,26 @@ fn a_unit_test_replaces_inputs_macros_and_vars() {
             expect: {rows: []}";
     let model = "{{ ref('b') }} {{ is_incremental() }} {{ dbt.current_timestamp() }} {{ invocation_id }} \
                  {{ var('x', 1) }} {{ env_var('UNSET', '') }}";
-    let shop = shop(&[("models/a.sql", model), ("models/b.sql", ""), ("models/s.yml", properties)]);
-    let compile =
-        |inputs: &[_]| shop.revision.offline(|renderer, how| renderer.compile_unit_test(shop.id("t"), inputs, how));
+    let shop = shop(&[
+        ("models/a.sql", model),
+        ("models/b.sql", ""),
+        ("models/s.yml", properties),
+    ]);
+    let compile = |inputs: &[_]| {
+        shop.revision
+            .offline(|renderer, how| renderer.compile_unit_test(shop.id("t"), inputs, how))
+    };
     let sql = compile(&[(shop.id("b"), "rows".to_owned())]).unwrap().sql;
-    assert_eq!(tidy(&sql), "with __dbt__cte__b as ( rows ) __dbt__cte__b True noon run 2 3");
-    assert!(compile(&[]).unwrap_err().message.contains("no rows for `b`"));
+    assert_eq!(
+        tidy(&sql),
+        "with __dbt__cte__b as ( rows ) __dbt__cte__b True noon run 2 3"
+    );
+    assert!(
+        compile(&[])
+            .unwrap_err()
+            .message
+            .contains("no rows for `b`")
+    );
 }
 
 #[test]
@@ -352,14 +520,29 @@ fn reach_follows_dispatch_vars_hooks_and_materializations() {
         {% macro in_var() %}{% endmacro %}{% macro in_hook() %}{% endmacro %}{% macro unused() %}{% endmacro %}
         {% materialization view, default %}{% endmaterialization %}";
     let shop = shop(&[
-        ("dbt_project.yml", "name: shop\nvars: {x: '{{ in_var() }}', y: 1}"),
+        (
+            "dbt_project.yml",
+            "name: shop\nvars: {x: '{{ in_var() }}', y: 1}",
+        ),
         ("macros/m.sql", macros),
-        ("models/a.sql", "{{ config(post_hook='{{ in_hook() }}') }}{{ outer() }}"),
+        (
+            "models/a.sql",
+            "{{ config(post_hook='{{ in_hook() }}') }}{{ outer() }}",
+        ),
         ("models/b.sql", "{{ var('x' ~ '') }}"),
     ]);
     let reach = shop.revision.renderer.reach(shop.node("a"));
-    let reached = ["default__hash", "in_hook", "in_var", "materialization_view_default", "outer"];
-    assert_eq!(Vec::from_iter(reach.macros.into_keys()), reached.map(|name| format!("shop.{name}")));
+    let reached = [
+        "default__hash",
+        "in_hook",
+        "in_var",
+        "materialization_view_default",
+        "outer",
+    ];
+    assert_eq!(
+        Vec::from_iter(reach.macros.into_keys()),
+        reached.map(|name| format!("shop.{name}"))
+    );
     assert_eq!(Vec::from_iter(reach.vars.into_keys()), ["x"]);
     assert!(reach.context.contains("target"));
     assert_eq!(shop.revision.renderer.reach(shop.node("b")).vars.len(), 2);
@@ -367,15 +550,42 @@ fn reach_follows_dispatch_vars_hooks_and_materializations() {
 
 #[test]
 fn another_adapter_s_macros_win_over_ours() {
-    let file =
-        |package: &str, text: &str| MacroFile { package: package.into(), path: "m.sql".into(), text: text.into() };
+    let file = |package: &str, text: &str| MacroFile {
+        package: package.into(),
+        path: "m.sql".into(),
+        text: text.into(),
+    };
     let macros = [
-        file("dbt", "{% macro default__hash(field) %}generic{% endmacro %}"),
-        file("dbt_spark", "{% macro spark__concat(fields) %}inherited{% endmacro %}"),
+        file(
+            "dbt",
+            "{% macro default__hash(field) %}generic{% endmacro %}",
+        ),
+        file(
+            "dbt_spark",
+            "{% macro spark__concat(fields) %}inherited{% endmacro %}",
+        ),
     ];
-    let packages = [Package { name: "shop".into(), ..Package::default() }];
-    let renderer = Renderer::new(invocation("databricks", "main"), &packages, &macros, &Templates::default()).unwrap();
+    let packages = [Package {
+        name: "shop".into(),
+        ..Package::default()
+    }];
+    let renderer = Renderer::new(
+        invocation("databricks", "main"),
+        &packages,
+        &macros,
+        &Templates::default(),
+    )
+    .unwrap();
     let code = "{{ config(got=[dbt.hash('x'), dbt.concat([]), current_timestamp()]) }}".into();
-    let inspection = renderer.inspect(&Node { package: "shop".into(), code, ..Node::default() }).unwrap();
-    assert_eq!(inspection.configs[0]["got"].to_string(), "['generic', 'inherited', 'now()']");
+    let inspection = renderer
+        .inspect(&Node {
+            package: "shop".into(),
+            code,
+            ..Node::default()
+        })
+        .unwrap();
+    assert_eq!(
+        inspection.configs[0]["got"].to_string(),
+        "['generic', 'inherited', 'now()']"
+    );
 }

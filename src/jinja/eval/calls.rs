@@ -13,7 +13,9 @@ impl Interpreter<'_> {
     pub fn call(&mut self, callee: &Value, args: Args) -> Result<Value> {
         match callee {
             Value::Object(object) => object.call(args, self),
-            Value::Undefined { absorbing: true, .. } => Ok(callee.clone()),
+            Value::Undefined {
+                absorbing: true, ..
+            } => Ok(callee.clone()),
             other => Err(other.expected("a macro or a function")),
         }
     }
@@ -26,28 +28,51 @@ impl Interpreter<'_> {
     }
 
     fn bind(&mut self, name: &str, function: &Function, mut args: Args) -> Result<()> {
-        let Function { parameters, takes, .. } = function;
+        let Function {
+            parameters, takes, ..
+        } = function;
         limits::spend(parameters.len() * (1 + args.keyword.len()) / 16)?;
         let given = args.positional.len();
         let mut positional = std::mem::take(&mut args.positional).into_iter();
         let mut defaults = Vec::new();
         for parameter in parameters {
-            let value = positional.next().or_else(|| args.take(&parameter.name)).unwrap_or_else(|| {
-                defaults.extend(parameter.default.as_ref().map(|default| (self.locals.len(), default)));
-                Value::Undefined { name: parameter.name.clone(), absorbing: false }
-            });
+            let value = positional
+                .next()
+                .or_else(|| args.take(&parameter.name))
+                .unwrap_or_else(|| {
+                    defaults.extend(
+                        parameter
+                            .default
+                            .as_ref()
+                            .map(|default| (self.locals.len(), default)),
+                    );
+                    Value::Undefined {
+                        name: parameter.name.clone(),
+                        absorbing: false,
+                    }
+                });
             self.locals.push((parameter.name.clone(), value));
         }
         if takes.caller {
-            self.locals.push(("caller".into(), args.take("caller").unwrap_or_else(|| Value::undefined("caller"))));
+            self.locals.push((
+                "caller".into(),
+                args.take("caller")
+                    .unwrap_or_else(|| Value::undefined("caller")),
+            ));
         }
         if takes.kwargs {
-            self.locals.push(("kwargs".into(), Value::dict(args.keyword)));
+            self.locals
+                .push(("kwargs".into(), Value::dict(args.keyword)));
         } else if let Some((keyword, _)) = args.keyword.first() {
-            return Err(unexpected_keyword(name, keyword, parameters.iter().map(|parameter| &*parameter.name)));
+            return Err(unexpected_keyword(
+                name,
+                keyword,
+                parameters.iter().map(|parameter| &*parameter.name),
+            ));
         }
         if takes.varargs {
-            self.locals.push(("varargs".into(), Value::tuple(positional)));
+            self.locals
+                .push(("varargs".into(), Value::tuple(positional)));
         } else if given > parameters.len() {
             return Err(Error::new(format!(
                 "`{name}` takes at most {} argument(s), but got {given}",
@@ -61,12 +86,19 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn caller(&self, function: &Arc<Function>) -> Value {
-        Value::object(Caller { function: function.clone(), closure: self.closure() })
+        Value::object(Caller {
+            function: function.clone(),
+            closure: self.closure(),
+        })
     }
 
     pub(super) fn closure(&self) -> Closure {
         let (names, values): (_, Vec<_>) = self.visible().iter().cloned().unzip();
-        Closure { frame: self.frames.last().cloned(), names, values: values.into_iter().collect() }
+        Closure {
+            frame: self.frames.last().cloned(),
+            names,
+            values: values.into_iter().collect(),
+        }
     }
 }
 
@@ -78,11 +110,18 @@ pub struct Closure {
 }
 
 impl Closure {
-    pub fn enter<T>(&self, vm: &mut Interpreter, work: impl FnOnce(&mut Interpreter) -> Result<T>) -> Result<T> {
-        let Some(frame) = self.frame.clone() else { return work(vm) };
+    pub fn enter<T>(
+        &self,
+        vm: &mut Interpreter,
+        work: impl FnOnce(&mut Interpreter) -> Result<T>,
+    ) -> Result<T> {
+        let Some(frame) = self.frame.clone() else {
+            return work(vm);
+        };
         limits::spend(self.names.len() / 4)?;
         vm.in_frame(frame.source, frame.line, |vm| {
-            vm.locals.extend(self.names.iter().cloned().zip(self.values.to_vec()));
+            vm.locals
+                .extend(self.names.iter().cloned().zip(self.values.to_vec()));
             work(vm)
         })
     }
@@ -103,7 +142,8 @@ impl Object for Caller {
     }
 
     fn call(&self, args: Args, vm: &mut Interpreter) -> Result<Value> {
-        self.closure.enter(vm, |vm| vm.run_function("caller", &self.function, args))
+        self.closure
+            .enter(vm, |vm| vm.run_function("caller", &self.function, args))
     }
 }
 
@@ -125,7 +165,9 @@ impl Object for MacroValue {
     }
 
     fn equals(&self, other: &Value) -> bool {
-        other.downcast::<Self>().is_some_and(|other| Arc::ptr_eq(&self.0, &other.0))
+        other
+            .downcast::<Self>()
+            .is_some_and(|other| Arc::ptr_eq(&self.0, &other.0))
     }
 
     fn is_callable(&self) -> bool {
@@ -135,10 +177,11 @@ impl Object for MacroValue {
     fn call(&self, args: Args, vm: &mut Interpreter) -> Result<Value> {
         let function = self.0.function()?;
         vm.in_frame(super::Source::Macro(self.0.clone()), 1, |vm| {
-            vm.run_function(&self.0.name, function, args).or_else(|error| match vm.jump.take() {
-                Some(Jump::Return(value)) => Ok(value),
-                _ => Err(error),
-            })
+            vm.run_function(&self.0.name, function, args)
+                .or_else(|error| match vm.jump.take() {
+                    Some(Jump::Return(value)) => Ok(value),
+                    _ => Err(error),
+                })
         })
     }
 }

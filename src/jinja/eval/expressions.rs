@@ -26,8 +26,9 @@ impl Interpreter<'_> {
             Expression::List(items) => self.each(items).map(Value::list),
             Expression::Tuple(items) => self.each(items).map(Value::tuple),
             Expression::Dict(pairs) => {
-                let pairs =
-                    pairs.iter().map(|(key, value)| Ok((self.evaluate(key)?.into_key()?, self.evaluate(value)?)));
+                let pairs = pairs.iter().map(|(key, value)| {
+                    Ok((self.evaluate(key)?.into_key()?, self.evaluate(value)?))
+                });
                 pairs.collect::<Result<_>>().map(Value::Dict)
             }
             Expression::Attribute(owner, name) => {
@@ -50,13 +51,19 @@ impl Interpreter<'_> {
             }
             Expression::Concatenate(parts) => {
                 let mut text = String::new();
-                self.each(parts)?.iter().try_for_each(|part| part.write(&mut text))?;
+                self.each(parts)?
+                    .iter()
+                    .try_for_each(|part| part.write(&mut text))?;
                 Ok(text.into())
             }
             Expression::And(operands) | Expression::Or(operands) => {
                 let left = self.evaluate(&operands[0])?;
                 let is_settled = left.is_true() == matches!(expression, Expression::Or(_));
-                if is_settled { Ok(left) } else { self.evaluate(&operands[1]) }
+                if is_settled {
+                    Ok(left)
+                } else {
+                    self.evaluate(&operands[1])
+                }
             }
             Expression::Compare(first, links) => {
                 let mut left = self.evaluate(first)?;
@@ -71,7 +78,11 @@ impl Interpreter<'_> {
             }
             Expression::Conditional(parts) => {
                 let [test, then, otherwise] = &**parts;
-                let chosen = if self.evaluate(test)?.is_true() { then } else { otherwise };
+                let chosen = if self.evaluate(test)?.is_true() {
+                    then
+                } else {
+                    otherwise
+                };
                 self.evaluate(chosen)
             }
             Expression::Call(call) => self.evaluate_call(call),
@@ -90,10 +101,16 @@ impl Interpreter<'_> {
 
     fn each(&mut self, expressions: &[Expression]) -> Result<Vec<Value>> {
         limits::spend(expressions.len() / 4)?;
-        expressions.iter().map(|expression| self.evaluate(expression)).collect()
+        expressions
+            .iter()
+            .map(|expression| self.evaluate(expression))
+            .collect()
     }
 
-    fn operands<const COUNT: usize>(&mut self, expressions: &[Expression; COUNT]) -> Result<[Value; COUNT]> {
+    fn operands<const COUNT: usize>(
+        &mut self,
+        expressions: &[Expression; COUNT],
+    ) -> Result<[Value; COUNT]> {
         let mut values = [const { Value::None }; COUNT];
         for (value, expression) in values.iter_mut().zip(expressions) {
             *value = self.evaluate(expression)?;
@@ -106,19 +123,26 @@ impl Interpreter<'_> {
             return Ok(value.clone());
         }
         let found = self.host.resolve(name, self)?;
-        Ok(found.or_else(|| library::global(name)).unwrap_or_else(|| self.undefined(name.clone())))
+        Ok(found
+            .or_else(|| library::global(name))
+            .unwrap_or_else(|| self.undefined(name.clone())))
     }
 
     /// `value.name`, where `owner` is the expression that gave the value.
     fn attribute_of(&mut self, owner: &Expression, value: &Value, name: &Name) -> Result<Value> {
         let found = match value {
             // dbt's absorbing undefined has one real attribute.
-            Value::Undefined { name: missing, absorbing: true } if &**name == "name" => Some(missing.clone().into()),
-            Value::Undefined { absorbing: true, .. } => Some(value.clone()),
+            Value::Undefined {
+                name: missing,
+                absorbing: true,
+            } if &**name == "name" => Some(missing.clone().into()),
+            Value::Undefined {
+                absorbing: true, ..
+            } => Some(value.clone()),
             Value::Undefined { .. } => return Err(value.expected("a value")),
-            _ if let Some(state) = value.downcast::<Loop>() => {
-                state.look_ahead(name, self)?.or_else(|| value.attribute(name))
-            }
+            _ if let Some(state) = value.downcast::<Loop>() => state
+                .look_ahead(name, self)?
+                .or_else(|| value.attribute(name)),
             _ => value.attribute(name),
         };
         Ok(found.unwrap_or_else(|| match owner {
@@ -130,9 +154,13 @@ impl Interpreter<'_> {
     /// `owner[key]`.
     pub(in crate::jinja) fn item(&self, owner: &Value, key: &Value) -> Result<Value> {
         match owner {
-            Value::Undefined { absorbing: true, .. } => Ok(owner.clone()),
+            Value::Undefined {
+                absorbing: true, ..
+            } => Ok(owner.clone()),
             Value::Undefined { .. } => Err(owner.expected("a value")),
-            _ => Ok(owner.item(key).unwrap_or_else(|| self.undefined(format!("{}[{key:?}]", owner.type_name())))),
+            _ => Ok(owner
+                .item(key)
+                .unwrap_or_else(|| self.undefined(format!("{}[{key:?}]", owner.type_name())))),
         }
     }
 
@@ -158,13 +186,24 @@ impl Interpreter<'_> {
             match argument {
                 Argument::Positional(value) => args.positional.push(self.evaluate(value)?),
                 Argument::Items(items) => args.positional.extend(self.evaluate(items)?.iterate()?),
-                Argument::Keyword(name, value) => add_keyword(&mut args, name.clone(), self.evaluate(value)?)?,
+                Argument::Keyword(name, value) => {
+                    add_keyword(&mut args, name.clone(), self.evaluate(value)?)?
+                }
                 Argument::Pairs(pairs) => {
                     let pairs = self.evaluate(pairs)?;
-                    if matches!(pairs, Value::Undefined { absorbing: true, .. }) {
+                    if matches!(
+                        pairs,
+                        Value::Undefined {
+                            absorbing: true,
+                            ..
+                        }
+                    ) {
                         continue;
                     }
-                    for (name, value) in pairs.pairs().ok_or_else(|| pairs.expected("a dict after `**`"))? {
+                    for (name, value) in pairs
+                        .pairs()
+                        .ok_or_else(|| pairs.expected("a dict after `**`"))?
+                    {
                         add_keyword(&mut args, name.string()?.into(), value)?;
                     }
                 }
@@ -179,7 +218,9 @@ impl Interpreter<'_> {
 fn add_keyword(args: &mut Args, name: Arc<str>, value: Value) -> Result<()> {
     limits::spend(args.keyword.len() / 16)?;
     if args.keyword.iter().any(|(earlier, _)| *earlier == name) {
-        return Err(Error::new(format!("the keyword argument `{name}` is given twice")));
+        return Err(Error::new(format!(
+            "the keyword argument `{name}` is given twice"
+        )));
     }
     args.keyword.push((name, value));
     Ok(())

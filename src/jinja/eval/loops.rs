@@ -30,7 +30,13 @@ pub struct Loop {
 }
 
 impl Interpreter<'_> {
-    pub(super) fn run_loop(&mut self, each: &Arc<For>, items: &Value, depth: usize, output: &mut Output) -> Result<()> {
+    pub(super) fn run_loop(
+        &mut self,
+        each: &Arc<For>,
+        items: &Value,
+        depth: usize,
+        output: &mut Output,
+    ) -> Result<()> {
         let state = Arc::new(Loop {
             each: each.clone(),
             closure: (each.filter.is_some() || each.recursive).then(|| self.closure()),
@@ -57,7 +63,11 @@ impl Interpreter<'_> {
                 None => completed_a_pass = pass.map(|()| true)?,
             }
         }
-        if completed_a_pass { Ok(()) } else { self.in_scope(|vm| vm.body(&each.otherwise, output)) }
+        if completed_a_pass {
+            Ok(())
+        } else {
+            self.in_scope(|vm| vm.body(&each.otherwise, output))
+        }
     }
 }
 
@@ -67,7 +77,12 @@ impl Loop {
         loop {
             let ahead = self.ahead.lock().len();
             limits::spend(1).and_then(|()| limits::items_fit(ahead))?;
-            let Some(item) = (ahead < wanted).then(|| self.source.lock().next()).flatten() else { return Ok(ahead) };
+            let Some(item) = (ahead < wanted)
+                .then(|| self.source.lock().next())
+                .flatten()
+            else {
+                return Ok(ahead);
+            };
             if self.accepts(&item, vm)? {
                 self.ahead.lock().push_back(item);
             }
@@ -75,7 +90,9 @@ impl Loop {
     }
 
     fn accepts(&self, item: &Value, vm: &mut Interpreter) -> Result<bool> {
-        let (Some(filter), Some(closure)) = (&self.each.filter, &self.closure) else { return Ok(true) };
+        let (Some(filter), Some(closure)) = (&self.each.filter, &self.closure) else {
+            return Ok(true);
+        };
         closure.enter(vm, |vm| {
             vm.assign(&self.each.target, item.clone())?;
             Ok(vm.evaluate(filter)?.is_true())
@@ -86,7 +103,9 @@ impl Loop {
     pub fn look_ahead(&self, name: &str, vm: &mut Interpreter) -> Result<Option<Value>> {
         Ok(match name {
             "last" => Some((self.fetch(1, vm)? == 0).into()),
-            "nextitem" => self.fetch(1, vm).map(|_| self.ahead.lock().front().cloned())?,
+            "nextitem" => self
+                .fetch(1, vm)
+                .map(|_| self.ahead.lock().front().cloned())?,
             "length" => Some((self.passed.len() + self.fetch(usize::MAX, vm)?).into()),
             "revindex" => Some((self.fetch(usize::MAX, vm)? + 1).into()),
             "revindex0" => Some(self.fetch(usize::MAX, vm)?.into()),
@@ -124,10 +143,14 @@ impl Object for Loop {
         let mut values = args.positional;
         if name == "cycle" {
             let index = self.index().checked_rem(values.len());
-            return index.map(|index| values.swap_remove(index)).ok_or_else(|| Error::new("`loop.cycle` needs items"));
+            return index
+                .map(|index| values.swap_remove(index))
+                .ok_or_else(|| Error::new("`loop.cycle` needs items"));
         }
         let values = Value::tuple(values);
-        let previous = self.watched.edit(|watched| std::mem::replace(watched, vec![values.clone()]));
+        let previous = self
+            .watched
+            .edit(|watched| std::mem::replace(watched, vec![values.clone()]));
         Ok((previous != [values]).into())
     }
 
@@ -138,9 +161,12 @@ impl Object for Loop {
     fn call(&self, args: Args, vm: &mut Interpreter) -> Result<Value> {
         let [items] = args.exactly("loop", ["iterable"])?;
         let closure = self.closure.as_ref().filter(|_| self.each.recursive);
-        let closure = closure.ok_or_else(|| Error::new("only a loop that is marked `recursive` can be called"))?;
+        let closure = closure
+            .ok_or_else(|| Error::new("only a loop that is marked `recursive` can be called"))?;
         let mut output = Output::default();
-        closure.enter(vm, |vm| vm.run_loop(&self.each, &items, self.depth + 1, &mut output))?;
+        closure.enter(vm, |vm| {
+            vm.run_loop(&self.each, &items, self.depth + 1, &mut output)
+        })?;
         Ok(output.text.into())
     }
 }
@@ -148,6 +174,7 @@ impl Object for Loop {
 impl Drop for Loop {
     fn drop(&mut self) {
         // A list drops deeply nested values without recursion.
-        self.passed.edit(|passed| passed.extend(self.ahead.get_mut().drain(..)));
+        self.passed
+            .edit(|passed| passed.extend(self.ahead.get_mut().drain(..)));
     }
 }

@@ -92,7 +92,15 @@ impl Frame {
 
 impl<'host> Interpreter<'host> {
     pub fn new(host: &'host dyn Host, phase: Phase) -> Self {
-        Self { host, phase, frames: Vec::new(), locals: Vec::new(), scope: 0, jump: None, marked: None }
+        Self {
+            host,
+            phase,
+            frames: Vec::new(),
+            locals: Vec::new(),
+            scope: 0,
+            jump: None,
+            marked: None,
+        }
     }
 
     pub fn host(&self) -> &'host dyn Host {
@@ -137,18 +145,36 @@ impl<'host> Interpreter<'host> {
     }
 
     /// Runs `work` where no variable of the caller's can be seen, and adds its line to an error's trace.
-    fn in_frame<T>(&mut self, source: Source, line: u32, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn in_frame<T>(
+        &mut self,
+        source: Source,
+        line: u32,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         if self.frames.len() >= limits::CALL_DEPTH {
-            return Err(Error::new(format!("macro calls nest more than {} deep", limits::CALL_DEPTH))
-                .help("look for a macro that calls itself without end"));
+            return Err(Error::new(format!(
+                "macro calls nest more than {} deep",
+                limits::CALL_DEPTH
+            ))
+            .help("look for a macro that calls itself without end"));
         }
-        self.frames.push(Frame { source, line, base: self.locals.len() });
+        self.frames.push(Frame {
+            source,
+            line,
+            base: self.locals.len(),
+        });
         let result = limits::descend(|| self.in_scope(work));
         let frame = self.frames.pop();
-        result.map_err(|error| match frame.filter(|_| self.jump.is_none()).as_ref().map(Frame::location) {
-            // A recursion passes the same lines again and again.
-            Some(location) if !error.trace.contains(&location) => error.at(&location),
-            _ => error,
+        result.map_err(|error| {
+            match frame
+                .filter(|_| self.jump.is_none())
+                .as_ref()
+                .map(Frame::location)
+            {
+                // A recursion passes the same lines again and again.
+                Some(location) if !error.trace.contains(&location) => error.at(&location),
+                _ => error,
+            }
         })
     }
 
@@ -165,7 +191,10 @@ impl<'host> Interpreter<'host> {
     }
 
     fn define(&mut self, name: &Name, value: Value) {
-        match self.locals[self.scope..].iter_mut().rfind(|(local, _)| local == name) {
+        match self.locals[self.scope..]
+            .iter_mut()
+            .rfind(|(local, _)| local == name)
+        {
             Some((_, slot)) => *slot = value,
             None => self.locals.push((name.clone(), value)),
         }
@@ -179,7 +208,10 @@ impl<'host> Interpreter<'host> {
 
     /// What a failed look-up gives here.
     pub(super) fn undefined(&self, name: impl Into<Arc<str>>) -> Value {
-        Value::Undefined { name: name.into(), absorbing: self.phase == Phase::Parse && self.current_macro().is_none() }
+        Value::Undefined {
+            name: name.into(),
+            absorbing: self.phase == Phase::Parse && self.current_macro().is_none(),
+        }
     }
 
     fn jump<T>(&mut self, jump: Jump) -> Result<T> {

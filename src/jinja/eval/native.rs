@@ -23,8 +23,12 @@ impl Interpreter<'_> {
         let output = self.run(template, at);
         let marked = std::mem::replace(&mut self.marked, outer).unwrap_or_default();
         let output = output?;
-        let Some(value) = output.first.filter(|_| output.pieces == 1) else { return Ok(output.text.into()) };
-        let Value::Str(text) = &value else { return Ok(value) };
+        let Some(value) = output.first.filter(|_| output.pieces == 1) else {
+            return Ok(output.text.into());
+        };
+        let Value::Str(text) = &value else {
+            return Ok(value);
+        };
         match marked.iter().find(|(marked, _)| Arc::ptr_eq(marked, text)) {
             Some((_, conversion)) => convert(text, *conversion).map_err(|error| error.at(at)),
             None => Ok(value),
@@ -35,7 +39,9 @@ impl Interpreter<'_> {
     /// Anywhere else, macros included, it changes nothing.
     pub(in crate::jinja) fn mark(&mut self, value: Value, conversion: Conversion) -> Value {
         let in_template = self.current_macro().is_none();
-        let Some(marked) = self.marked.as_mut().filter(|_| in_template) else { return value };
+        let Some(marked) = self.marked.as_mut().filter(|_| in_template) else {
+            return value;
+        };
         let text = Value::from(value.to_string()).text();
         marked.push((text.clone(), conversion));
         text.into()
@@ -43,14 +49,22 @@ impl Interpreter<'_> {
 }
 
 fn convert(text: &Arc<str>, conversion: Conversion) -> Result<Value> {
-    let refuse = |wanted: &str, help: &str| Err(Error::new(format!("cannot convert `{text}` to {wanted}")).help(help));
+    let refuse = |wanted: &str, help: &str| {
+        Err(Error::new(format!("cannot convert `{text}` to {wanted}")).help(help))
+    };
     match (conversion, python_literal(text)) {
         (Conversion::Text, _) | (Conversion::Native, None) => Ok(text.clone().into()),
         (Conversion::Native, Some(value))
         | (Conversion::Bool, Some(value @ Value::Bool(_)))
         | (Conversion::Number, Some(value @ (Value::Int(_) | Value::Float(_)))) => Ok(value),
-        (Conversion::Bool, _) => refuse("a boolean", "`as_bool` takes `True` or `False`, with the capital letter"),
-        (Conversion::Number, _) => refuse("a number", "`as_number` takes an integer or a decimal number"),
+        (Conversion::Bool, _) => refuse(
+            "a boolean",
+            "`as_bool` takes `True` or `False`, with the capital letter",
+        ),
+        (Conversion::Number, _) => refuse(
+            "a number",
+            "`as_number` takes an integer or a decimal number",
+        ),
     }
 }
 
@@ -59,13 +73,19 @@ fn python_literal(text: &str) -> Option<Value> {
     use minijinja::machinery::{Token, tokenize};
     let is_python = |(token, span): (Token, minijinja::machinery::Span)| match token {
         Token::Ident(word) => matches!(word, "True" | "False" | "None"),
-        Token::Int(1..) => !matches!(text.as_bytes()[span.start_offset as usize..], [b'0', b'0'..=b'9', ..]),
+        Token::Int(1..) => !matches!(
+            text.as_bytes()[span.start_offset as usize..],
+            [b'0', b'0'..=b'9', ..]
+        ),
         _ => true,
     };
     if !tokenize(text, true, Default::default()).all(|token| token.is_ok_and(is_python)) {
         return None;
     }
-    match &Template::parse(&format!("{{{{ {text} }}}}"), &Location::default()).ok()?.body[..] {
+    match &Template::parse(&format!("{{{{ {text} }}}}"), &Location::default())
+        .ok()?
+        .body[..]
+    {
         [(_, Statement::Emit(expression))] => literal(expression),
         _ => None,
     }
@@ -79,7 +99,9 @@ fn literal(expression: &Expression) -> Option<Value> {
         Expression::List(items) => each(items).map(Value::List),
         Expression::Tuple(items) => each(items).map(Value::Tuple),
         Expression::Dict(pairs) => {
-            let pairs = pairs.iter().map(|(key, value)| Some((literal(key)?.into_key().ok()?, literal(value)?)));
+            let pairs = pairs
+                .iter()
+                .map(|(key, value)| Some((literal(key)?.into_key().ok()?, literal(value)?)));
             pairs.collect::<Option<_>>().map(Value::Dict)
         }
         _ => None,
@@ -95,18 +117,33 @@ fn is_constant(expression: &Expression) -> bool {
     let all = |parts: &[Expression]| parts.iter().all(is_constant);
     match expression {
         Expression::Constant(_) => true,
-        Expression::Variable { .. } | Expression::Call(_) | Expression::Capture(_) | Expression::Caller(_) => false,
-        Expression::List(parts) | Expression::Tuple(parts) | Expression::Concatenate(parts) => all(parts),
-        Expression::Dict(pairs) => pairs.iter().all(|(key, value)| is_constant(key) && is_constant(value)),
-        Expression::Attribute(part, _) | Expression::Not(part) | Expression::Negative(part) => is_constant(part),
-        Expression::Item(parts) | Expression::Arithmetic(_, parts) | Expression::And(parts) | Expression::Or(parts) => {
-            all(&**parts)
+        Expression::Variable { .. }
+        | Expression::Call(_)
+        | Expression::Capture(_)
+        | Expression::Caller(_) => false,
+        Expression::List(parts) | Expression::Tuple(parts) | Expression::Concatenate(parts) => {
+            all(parts)
         }
+        Expression::Dict(pairs) => pairs
+            .iter()
+            .all(|(key, value)| is_constant(key) && is_constant(value)),
+        Expression::Attribute(part, _) | Expression::Not(part) | Expression::Negative(part) => {
+            is_constant(part)
+        }
+        Expression::Item(parts)
+        | Expression::Arithmetic(_, parts)
+        | Expression::And(parts)
+        | Expression::Or(parts) => all(&**parts),
         Expression::Slice(parts) => all(&**parts),
         Expression::Conditional(parts) => all(&**parts),
-        Expression::Compare(first, links) => is_constant(first) && links.iter().all(|(_, part)| is_constant(part)),
+        Expression::Compare(first, links) => {
+            is_constant(first) && links.iter().all(|(_, part)| is_constant(part))
+        }
         Expression::Filter(name, application) | Expression::Test(name, application) => {
-            let needs_context = matches!(&**name, "map" | "select" | "reject" | "selectattr" | "rejectattr" | "random");
+            let needs_context = matches!(
+                &**name,
+                "map" | "select" | "reject" | "selectattr" | "rejectattr" | "random"
+            );
             let is_constant_argument = |argument: &Argument| {
                 let (Argument::Positional(part)
                 | Argument::Keyword(_, part)

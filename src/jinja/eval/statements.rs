@@ -37,14 +37,25 @@ impl Interpreter<'_> {
                 value.write(&mut output.text)?;
                 limits::allocated(output.text.len() - before);
                 output.pieces += 1;
-                if self.marked.is_some() && output.pieces == 1 && !native::is_printed_early(expression, &value) {
+                if self.marked.is_some()
+                    && output.pieces == 1
+                    && !native::is_printed_early(expression, &value)
+                {
                     output.first = Some(value);
                 }
                 Ok(())
             }
             Statement::Do(expression) => self.evaluate(expression).map(drop),
-            Statement::If { test, then, otherwise } => {
-                let branch = if self.evaluate(test)?.is_true() { then } else { otherwise };
+            Statement::If {
+                test,
+                then,
+                otherwise,
+            } => {
+                let branch = if self.evaluate(test)?.is_true() {
+                    then
+                } else {
+                    otherwise
+                };
                 self.body(branch, output)
             }
             Statement::For(each) => {
@@ -56,9 +67,15 @@ impl Interpreter<'_> {
                 self.assign(target, value)
             }
             Statement::With(assignments, body) => {
-                let values = assignments.iter().map(|(_, value)| self.evaluate(value)).collect::<Result<Vec<_>>>()?;
+                let values = assignments
+                    .iter()
+                    .map(|(_, value)| self.evaluate(value))
+                    .collect::<Result<Vec<_>>>()?;
                 self.in_scope(|vm| {
-                    assignments.iter().zip(values).try_for_each(|((target, _), value)| vm.assign(target, value))?;
+                    assignments
+                        .iter()
+                        .zip(values)
+                        .try_for_each(|((target, _), value)| vm.assign(target, value))?;
                     vm.body(body, output)
                 })
             }
@@ -73,16 +90,25 @@ impl Interpreter<'_> {
             Target::Attribute(owner, name) => {
                 let owner = self.evaluate(owner)?;
                 let namespace = owner.downcast::<Namespace>().ok_or_else(|| {
-                    owner.expected("a namespace").help("make one with `namespace()`, or change a dict with `update`")
+                    owner
+                        .expected("a namespace")
+                        .help("make one with `namespace()`, or change a dict with `update`")
                 })?;
                 namespace.0.insert(name.clone(), value);
             }
             Target::Tuple(targets) => {
                 let values = value.iterate()?;
                 if values.len() != targets.len() {
-                    return Err(Error::new(format!("cannot unpack {} value(s) into {}", values.len(), targets.len())));
+                    return Err(Error::new(format!(
+                        "cannot unpack {} value(s) into {}",
+                        values.len(),
+                        targets.len()
+                    )));
                 }
-                targets.iter().zip(values).try_for_each(|(target, value)| self.assign(target, value))?;
+                targets
+                    .iter()
+                    .zip(values)
+                    .try_for_each(|(target, value)| self.assign(target, value))?;
             }
         }
         Ok(())

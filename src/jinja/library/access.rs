@@ -20,10 +20,14 @@ impl Value {
     pub fn item(&self, key: &Self) -> Option<Self> {
         let item = match self {
             Self::Dict(dict) => dict.get(key),
-            Self::List(items) | Self::Tuple(items) => key.position_in(items.len()).and_then(|index| items.get(index)),
+            Self::List(items) | Self::Tuple(items) => key
+                .position_in(items.len())
+                .and_then(|index| items.get(index)),
             Self::Str(text) => {
                 let _ = limits::scan(text);
-                key.position_in(text.chars().count()).and_then(|index| text.chars().nth(index)).map(Self::from)
+                key.position_in(text.chars().count())
+                    .and_then(|index| text.chars().nth(index))
+                    .map(Self::from)
             }
             Self::Object(object) => object.item(key),
             _ => None,
@@ -42,7 +46,11 @@ impl Value {
     pub fn position_in(&self, length: usize) -> Option<usize> {
         let index = self.as_int()?;
         let distance = usize::try_from(index.unsigned_abs()).ok()?;
-        if index < 0 { length.checked_sub(distance) } else { (distance < length).then_some(distance) }
+        if index < 0 {
+            length.checked_sub(distance)
+        } else {
+            (distance < length).then_some(distance)
+        }
     }
 }
 
@@ -50,15 +58,19 @@ impl Value {
 pub fn slice(sequence: &Value, bounds: [Value; 3]) -> Result<Value> {
     let refusal = || sequence.expected("a list or a string to slice");
     match sequence {
-        Value::Undefined { absorbing: true, .. } => Ok(sequence.clone()),
+        Value::Undefined {
+            absorbing: true, ..
+        } => Ok(sequence.clone()),
         Value::Str(text) => {
             limits::spend(text.len() / 64)?;
-            Ok(pick(&text.chars().collect::<Vec<_>>(), bounds)?.collect::<String>().into())
+            Ok(pick(&text.chars().collect::<Vec<_>>(), bounds)?
+                .collect::<String>()
+                .into())
         }
         Value::List(_) => Ok(Value::list(pick(&sequence.iterate()?, bounds)?)),
-        Value::Object(_) if let Some(range) = sequence.downcast::<Range>() => {
-            Ok(Value::object(range.slice(positions(sequence.length().unwrap_or(0), bounds)?)))
-        }
+        Value::Object(_) if let Some(range) = sequence.downcast::<Range>() => Ok(Value::object(
+            range.slice(positions(sequence.length().unwrap_or(0), bounds)?),
+        )),
         Value::Object(object) if object.is_mapping() || !is_sequence(sequence) => Err(refusal()),
         Value::Tuple(_) | Value::Object(_) => Ok(Value::tuple(pick(&sequence.iterate()?, bounds)?)),
         _ => Err(refusal()),
@@ -66,7 +78,9 @@ pub fn slice(sequence: &Value, bounds: [Value; 3]) -> Result<Value> {
 }
 
 fn pick<T: Clone>(items: &[T], bounds: [Value; 3]) -> Result<impl Iterator<Item = T>> {
-    Ok(positions(items.len(), bounds)?.numbers().filter_map(|index| items.get(usize::try_from(index).ok()?).cloned()))
+    Ok(positions(items.len(), bounds)?
+        .numbers()
+        .filter_map(|index| items.get(usize::try_from(index).ok()?).cloned()))
 }
 
 /// The positions that a slice picks among `length` items.
@@ -76,11 +90,27 @@ pub(super) fn positions(length: usize, [start, stop, step]: [Value; 3]) -> Resul
         return Err(Error::new("a slice's step cannot be zero"));
     }
     let length = length as i64;
-    let (lowest, highest) = if step > 0 { (0, length) } else { (-1, length - 1) };
-    let (first, last) = if step > 0 { (lowest, highest) } else { (highest, lowest) };
-    let bound = |bound: Value, absent: i64| {
-        let Some(bound) = bound.given() else { return Ok(absent) };
-        bound.integer().map(|index| if index < 0 { index + length } else { index }.clamp(lowest, highest))
+    let (lowest, highest) = if step > 0 {
+        (0, length)
+    } else {
+        (-1, length - 1)
     };
-    Ok(Range { start: bound(start, first)?, stop: bound(stop, last)?, step })
+    let (first, last) = if step > 0 {
+        (lowest, highest)
+    } else {
+        (highest, lowest)
+    };
+    let bound = |bound: Value, absent: i64| {
+        let Some(bound) = bound.given() else {
+            return Ok(absent);
+        };
+        bound
+            .integer()
+            .map(|index| if index < 0 { index + length } else { index }.clamp(lowest, highest))
+    };
+    Ok(Range {
+        start: bound(start, first)?,
+        stop: bound(stop, last)?,
+        step,
+    })
 }

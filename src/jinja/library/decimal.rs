@@ -23,9 +23,14 @@ pub struct Decimal {
 impl Value {
     /// Python's `Decimal(text)`, for a number as the database prints it.
     pub fn decimal(text: &str) -> Option<Self> {
-        let is_plain = text.bytes().all(|byte| byte.is_ascii_digit() || matches!(byte, b'-' | b'.'));
+        let is_plain = text
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || matches!(byte, b'-' | b'.'));
         if is_plain && text.parse::<f64>().is_ok() {
-            return Some(Self::object(Decimal { digits: text.to_owned(), number: text.parse().ok() }));
+            return Some(Self::object(Decimal {
+                digits: text.to_owned(),
+                number: text.parse().ok(),
+            }));
         }
         Number::from_scientific(text).ok().map(Self::from)
     }
@@ -33,7 +38,10 @@ impl Value {
 
 impl From<Number> for Value {
     fn from(number: Number) -> Self {
-        Self::object(Decimal { digits: number.to_string(), number: Some(number) })
+        Self::object(Decimal {
+            digits: number.to_string(),
+            number: Some(number),
+        })
     }
 }
 
@@ -44,10 +52,22 @@ impl Decimal {
 
     /// Its digits without an exponent, rounded if `places` is given.
     pub fn fixed(&self, places: Option<usize>) -> Result<String> {
-        let Some(places) = places else { return Ok(self.digits.clone()) };
-        let rounded = self.number.ok_or_else(too_large)?.round_dp(places.try_into().unwrap_or(PRECISION));
-        let point = if rounded.scale() == 0 && places > 0 { "." } else { "" };
-        Ok(format!("{rounded}{point}{}", "0".repeat(places.saturating_sub(rounded.scale() as usize))))
+        let Some(places) = places else {
+            return Ok(self.digits.clone());
+        };
+        let rounded = self
+            .number
+            .ok_or_else(too_large)?
+            .round_dp(places.try_into().unwrap_or(PRECISION));
+        let point = if rounded.scale() == 0 && places > 0 {
+            "."
+        } else {
+            ""
+        };
+        Ok(format!(
+            "{rounded}{point}{}",
+            "0".repeat(places.saturating_sub(rounded.scale() as usize))
+        ))
     }
 
     pub fn round(&self, places: i64) -> Result<Value> {
@@ -58,17 +78,25 @@ impl Decimal {
             return Ok(rounded.into());
         }
         let unit = Number::from_scientific(&format!("1e{}", -places)).map_err(|_| too_large())?;
-        (number / unit).round().checked_mul(unit).map(Value::from).ok_or_else(too_large)
+        (number / unit)
+            .round()
+            .checked_mul(unit)
+            .map(Value::from)
+            .ok_or_else(too_large)
     }
 }
 
 fn too_large() -> Error {
-    Error::new(format!("the decimal has more than {PRECISION} digits")).help("let the database do the arithmetic")
+    Error::new(format!("the decimal has more than {PRECISION} digits"))
+        .help("let the database do the arithmetic")
 }
 
 /// A decimal mixes with integers, but not with floats.
 fn operand(value: &Value) -> Option<Number> {
-    value.as_int().map(Number::from).or_else(|| value.downcast::<Decimal>()?.number)
+    value
+        .as_int()
+        .map(Number::from)
+        .or_else(|| value.downcast::<Decimal>()?.number)
 }
 
 fn calculate(operator: Operator, left: Number, right: Number) -> Option<Number> {
@@ -85,7 +113,11 @@ fn calculate(operator: Operator, left: Number, right: Number) -> Option<Number> 
         }
     };
     let is_long = result.mantissa().unsigned_abs() >= 10_u128.pow(PRECISION);
-    let mut result = if is_long { result.round_sf(PRECISION)? } else { result };
+    let mut result = if is_long {
+        result.round_sf(PRECISION)?
+    } else {
+        result
+    };
     // Python keeps trailing zeros, up to the places that the operands call for.
     let places = match operator {
         Operator::Add | Operator::Subtract | Operator::Remainder => left.scale().max(right.scale()),
@@ -110,13 +142,22 @@ impl Object for Decimal {
 
     /// Below a millionth, Python uses an exponent.
     fn text(&self) -> String {
-        let (sign, unsigned) = self.digits.split_at(usize::from(self.digits.starts_with('-')));
-        let Some(tail) = unsigned.strip_prefix("0.000000").filter(|tail| !tail.is_empty()) else {
+        let (sign, unsigned) = self
+            .digits
+            .split_at(usize::from(self.digits.starts_with('-')));
+        let Some(tail) = unsigned
+            .strip_prefix("0.000000")
+            .filter(|tail| !tail.is_empty())
+        else {
             return self.digits.clone();
         };
         let zeros = tail.find(|digit| digit != '0').unwrap_or(tail.len() - 1);
         let (first, rest) = tail[zeros..].split_at(1);
-        format!("{sign}{first}{}{rest}E-{}", if rest.is_empty() { "" } else { "." }, zeros + 7)
+        format!(
+            "{sign}{first}{}{rest}E-{}",
+            if rest.is_empty() { "" } else { "." },
+            zeros + 7
+        )
     }
 
     fn compare(&self, other: &Value) -> Option<Ordering> {
@@ -136,13 +177,33 @@ impl Object for Decimal {
 
     fn operate(&self, operator: Operator, other: &Value, reflected: bool) -> Option<Result<Value>> {
         let other = operand(other)?;
-        let Some(own) = self.number else { return Some(Err(too_large())) };
-        let (left, right) = if reflected { (other, own) } else { (own, other) };
-        let failure = || if right.is_zero() { division_by_zero() } else { too_large() };
-        Some(calculate(operator, left, right).map(Value::from).ok_or_else(failure))
+        let Some(own) = self.number else {
+            return Some(Err(too_large()));
+        };
+        let (left, right) = if reflected {
+            (other, own)
+        } else {
+            (own, other)
+        };
+        let failure = || {
+            if right.is_zero() {
+                division_by_zero()
+            } else {
+                too_large()
+            }
+        };
+        Some(
+            calculate(operator, left, right)
+                .map(Value::from)
+                .ok_or_else(failure),
+        )
     }
 
     fn to_data(&self) -> Option<Data> {
-        self.digits.parse().map(Data::Int).ok().or(self.number().map(Data::Float))
+        self.digits
+            .parse()
+            .map(Data::Int)
+            .ok()
+            .or(self.number().map(Data::Float))
     }
 }

@@ -9,9 +9,17 @@ use crate::jinja::{Args, Value, limits};
 
 /// `template % values`.
 pub fn percent(template: &str, values: &Value) -> Result<String> {
-    let mut positional =
-        if let Value::Tuple(items) = values { items.to_vec() } else { vec![values.clone()] }.into_iter();
-    let mut next = || positional.next().ok_or_else(|| Error::new("not enough values for the format string"));
+    let mut positional = if let Value::Tuple(items) = values {
+        items.to_vec()
+    } else {
+        vec![values.clone()]
+    }
+    .into_iter();
+    let mut next = || {
+        positional
+            .next()
+            .ok_or_else(|| Error::new("not enough values for the format string"))
+    };
     let mut out = String::new();
     let mut rest = template;
     while let Some((before, mut field)) = rest.split_once('%') {
@@ -22,7 +30,10 @@ pub fn percent(template: &str, values: &Value) -> Result<String> {
             continue;
         }
         let mut named = None;
-        if let Some((key, after)) = field.strip_prefix('(').and_then(|field| field.split_once(')')) {
+        if let Some((key, after)) = field
+            .strip_prefix('(')
+            .and_then(|field| field.split_once(')'))
+        {
             named = Some(values.item(&key.into()).ok_or_else(|| no_value(key))?);
             field = after;
         }
@@ -32,7 +43,12 @@ pub fn percent(template: &str, values: &Value) -> Result<String> {
         rest = field;
     }
     // Python lets anything with items go unused, since it might be the mapping for named fields.
-    if next().is_ok() && !matches!(values, Value::Dict(_) | Value::List(_) | Value::Undefined { .. }) {
+    if next().is_ok()
+        && !matches!(
+            values,
+            Value::Dict(_) | Value::List(_) | Value::Undefined { .. }
+        )
+    {
         return Err(Error::new("too many values for the format string"));
     }
     Ok(out + rest)
@@ -48,9 +64,15 @@ fn percent_layout(text: &mut &str, next: &mut impl FnMut() -> Result<Value>) -> 
     let width = dimension(text)?;
     let precision = take(text, &['.']).map(|_| dimension(text)).transpose()?;
     take(text, &['h', 'l', 'L']);
-    let kind = take(text, &['s', 'r', 'a', 'c', 'd', 'i', 'u', 'o', 'x', 'X', 'e', 'E', 'f', 'F', 'g', 'G']);
+    let kind = take(
+        text,
+        &[
+            's', 'r', 'a', 'c', 'd', 'i', 'u', 'o', 'x', 'X', 'e', 'E', 'f', 'F', 'g', 'G',
+        ],
+    );
     let kind = kind.ok_or_else(|| {
-        Error::new("a `%` in the format string starts no field").help("write `%%` for a percent sign")
+        Error::new("a `%` in the format string starts no field")
+            .help("write `%%` for a percent sign")
     })?;
     let zeros = flags.contains('0') && !flags.contains('-') && !"srac".contains(kind);
     Ok(Layout {
@@ -73,7 +95,11 @@ fn percent_field(value: &Value, layout: Layout) -> Result<String> {
         kind @ ('c' | 'o' | 'x' | 'X') => (value.clone(), kind),
         kind => (value.float()?.into(), kind),
     };
-    Layout { kind: Some(kind), ..layout }.apply(&value)
+    Layout {
+        kind: Some(kind),
+        ..layout
+    }
+    .apply(&value)
 }
 
 /// `template.format(*args)`.
@@ -94,15 +120,21 @@ fn fill(template: &str, args: &Args, unnamed: &mut usize) -> Result<String> {
             continue;
         }
         let end = end_of_field(rest).ok_or_else(|| {
-            Error::new("the format string has a brace without a partner").help("double a brace to keep it")
+            Error::new("the format string has a brace without a partner")
+                .help("double a brace to keep it")
         })?;
         let (field, layout) = rest[1..end].split_once(':').unwrap_or((&rest[1..end], ""));
-        let (path, conversion) = field.split_once('!').map_or((field, None), |(path, letter)| (path, Some(letter)));
+        let (path, conversion) = field
+            .split_once('!')
+            .map_or((field, None), |(path, letter)| (path, Some(letter)));
         let mut value = look_up(path, args, unnamed)?;
         if let Some(conversion) = conversion {
             value = converted(&value, conversion.parse().unwrap_or('?'))?;
         }
-        out.push_str(&braces_field(&value, &limits::descend(|| fill(layout, args, unnamed))?)?);
+        out.push_str(&braces_field(
+            &value,
+            &limits::descend(|| fill(layout, args, unnamed))?,
+        )?);
         limits::text_fits(out.len())?;
         rest = &rest[end + 1..];
     }
@@ -127,18 +159,30 @@ fn end_of_field(text: &str) -> Option<usize> {
 fn look_up(path: &str, args: &Args, unnamed: &mut usize) -> Result<Value> {
     let mut steps = path.split(['.', '[']);
     let value = match steps.next().unwrap_or_default() {
-        "" => args.positional.get(std::mem::replace(unnamed, *unnamed + 1)),
+        "" => args
+            .positional
+            .get(std::mem::replace(unnamed, *unnamed + 1)),
         name if let Ok(index) = name.parse::<usize>() => args.positional.get(index),
-        name => args.keyword.iter().find(|(key, _)| **key == *name).map(|(_, value)| value),
+        name => args
+            .keyword
+            .iter()
+            .find(|(key, _)| **key == *name)
+            .map(|(_, value)| value),
     };
-    steps.try_fold(value.cloned().ok_or_else(|| no_value(path))?, |owner, step| {
-        let found = match step.strip_suffix(']') {
-            _ if owner.is_undefined() => return Err(owner.expected("a value")),
-            Some(key) => owner.item(&key.parse::<usize>().map_or_else(|_| key.into(), Value::from)),
-            None => owner.attribute(step),
-        };
-        Ok(found.unwrap_or_else(|| Value::undefined(path)))
-    })
+    steps.try_fold(
+        value.cloned().ok_or_else(|| no_value(path))?,
+        |owner, step| {
+            let found = match step.strip_suffix(']') {
+                _ if owner.is_undefined() => return Err(owner.expected("a value")),
+                Some(key) => owner.item(
+                    &key.parse::<usize>()
+                        .map_or_else(|_| key.into(), Value::from),
+                ),
+                None => owner.attribute(step),
+            };
+            Ok(found.unwrap_or_else(|| Value::undefined(path)))
+        },
+    )
 }
 
 fn braces_field(value: &Value, layout: &str) -> Result<String> {
@@ -146,22 +190,33 @@ fn braces_field(value: &Value, layout: &str) -> Result<String> {
         return Ok(value.to_string());
     }
     strftime(value, layout).unwrap_or_else(|| match Layout::parse(layout)? {
-        Layout { precision: Some(_), kind: None | Some('d' | 'n' | 'b' | 'o' | 'x' | 'X' | 'c'), .. }
-            if value.as_int().is_some() =>
-        {
-            Err(Error::new("an integer's format cannot have a precision").help("end the format with `f`"))
+        Layout {
+            precision: Some(_),
+            kind: None | Some('d' | 'n' | 'b' | 'o' | 'x' | 'X' | 'c'),
+            ..
+        } if value.as_int().is_some() => {
+            Err(Error::new("an integer's format cannot have a precision")
+                .help("end the format with `f`"))
         }
         layout => layout.apply(value),
     })
 }
 
 fn converted(value: &Value, conversion: char) -> Result<Value> {
-    let ascii = |letter: char| if letter.is_ascii() { letter.to_string() } else { print::escaped(letter) };
+    let ascii = |letter: char| {
+        if letter.is_ascii() {
+            letter.to_string()
+        } else {
+            print::escaped(letter)
+        }
+    };
     match conversion {
         's' => Ok(value.text().into()),
         'r' => Ok(value.repr().into()),
         'a' => Ok(value.repr().chars().map(ascii).collect::<String>().into()),
-        _ => Err(Error::new("a format's conversion must be `!s`, `!r` or `!a`")),
+        _ => Err(Error::new(
+            "a format's conversion must be `!s`, `!r` or `!a`",
+        )),
     }
 }
 

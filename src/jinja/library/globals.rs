@@ -15,17 +15,25 @@ pub fn global(name: &str) -> Option<Value> {
         }),
         "range" => function("range", |args, _| range(args)),
         "dict" => function("dict", |args, _| new_dict(args).map(Value::Dict)),
-        "namespace" => function("namespace", |args, _| Ok(Value::object(Namespace(new_dict(args)?)))),
+        "namespace" => function("namespace", |args, _| {
+            Ok(Value::object(Namespace(new_dict(args)?)))
+        }),
         "cycler" => function("cycler", |args, _| {
             if args.positional.is_empty() {
                 return Err(Error::new("`cycler` needs at least one item"));
             }
-            Ok(Value::object(Cycler { items: args.positional.into_iter().collect(), position: 0.into() }))
+            Ok(Value::object(Cycler {
+                items: args.positional.into_iter().collect(),
+                position: 0.into(),
+            }))
         }),
         "joiner" => function("joiner", |args, _| {
             let [separator] = args.optional("joiner", ["sep"])?;
             let separator = separator.map_or(", ".into(), |separator| separator.text());
-            Ok(Value::object(Joiner { separator, used: false.into() }))
+            Ok(Value::object(Joiner {
+                separator,
+                used: false.into(),
+            }))
         }),
         _ => return None,
     })
@@ -50,7 +58,8 @@ impl Object for Function {
     }
 
     fn attribute(&self, name: &str) -> Option<Value> {
-        (self.name == "dict" && name == "fromkeys").then(|| Value::Dict(Dict::default()).attribute(name))?
+        (self.name == "dict" && name == "fromkeys")
+            .then(|| Value::Dict(Dict::default()).attribute(name))?
     }
 
     fn is_callable(&self) -> bool {
@@ -64,16 +73,25 @@ impl Object for Function {
 
 fn range(args: Args) -> Result<Value> {
     let range = match args.bind("range", ["start"], ["stop", "step"])? {
-        ([stop], [None, _]) => Range { start: 0, stop: stop.integer()?, step: 1 },
-        ([start], [Some(stop), step]) => {
-            Range { start: start.integer()?, stop: stop.integer()?, step: step.map_or(Ok(1), |step| step.integer())? }
-        }
+        ([stop], [None, _]) => Range {
+            start: 0,
+            stop: stop.integer()?,
+            step: 1,
+        },
+        ([start], [Some(stop), step]) => Range {
+            start: start.integer()?,
+            stop: stop.integer()?,
+            step: step.map_or(Ok(1), |step| step.integer())?,
+        },
     };
     if range.step == 0 {
         return Err(Error::new("a range's step cannot be zero"));
     }
     if range.count() > limits::RANGE {
-        return Err(Error::new(format!("a range may have at most {} items, as in dbt", limits::RANGE)));
+        return Err(Error::new(format!(
+            "a range may have at most {} items, as in dbt",
+            limits::RANGE
+        )));
     }
     Ok(Value::object(range))
 }
@@ -111,7 +129,9 @@ impl Object for Cycler {
     }
 
     fn attribute(&self, name: &str) -> Option<Value> {
-        self.items.get(self.position.load(Relaxed) % self.items.len()).filter(|_| name == "current")
+        self.items
+            .get(self.position.load(Relaxed) % self.items.len())
+            .filter(|_| name == "current")
     }
 
     fn methods(&self) -> &'static [&'static str] {
@@ -124,7 +144,10 @@ impl Object for Cycler {
             self.position.store(0, Relaxed);
             return Ok(Value::None);
         }
-        Ok(self.items.get(self.position.fetch_add(1, Relaxed) % self.items.len()).into())
+        Ok(self
+            .items
+            .get(self.position.fetch_add(1, Relaxed) % self.items.len())
+            .into())
     }
 }
 
@@ -144,6 +167,10 @@ impl Object for Joiner {
 
     fn call(&self, args: Args, _vm: &mut Interpreter) -> Result<Value> {
         args.none("joiner")?;
-        Ok(if self.used.swap(true, Relaxed) { self.separator.clone().into() } else { "".into() })
+        Ok(if self.used.swap(true, Relaxed) {
+            self.separator.clone().into()
+        } else {
+            "".into()
+        })
     }
 }

@@ -17,9 +17,15 @@ impl Value {
         }
         if self.downcast::<Generator>().is_some() {
             let generator = self.clone();
-            return Ok(Box::new(std::iter::from_fn(move || generator.downcast::<Generator>()?.0.lock().next())));
+            return Ok(Box::new(std::iter::from_fn(move || {
+                generator.downcast::<Generator>()?.0.lock().next()
+            })));
         }
-        Ok(follow(if let Self::List(list) = self { list.clone() } else { self.iterate()?.into_iter().collect() }))
+        Ok(follow(if let Self::List(list) = self {
+            list.clone()
+        } else {
+            self.iterate()?.into_iter().collect()
+        }))
     }
 
     /// A generator of these items.
@@ -29,7 +35,9 @@ impl Value {
 
     pub(super) fn is_iterable(&self) -> bool {
         match self {
-            Self::Object(object) => self.downcast::<Generator>().is_some() || object.iterate().is_some(),
+            Self::Object(object) => {
+                self.downcast::<Generator>().is_some() || object.iterate().is_some()
+            }
             other => other.length().is_some(),
         }
     }
@@ -74,8 +82,12 @@ pub struct Range {
 
 impl Range {
     pub fn count(self) -> usize {
-        let distance = (i128::from(self.stop) - i128::from(self.start)) * i128::from(self.step.signum());
-        let count = distance.max(0).unsigned_abs().div_ceil(self.step.unsigned_abs().into());
+        let distance =
+            (i128::from(self.stop) - i128::from(self.start)) * i128::from(self.step.signum());
+        let count = distance
+            .max(0)
+            .unsigned_abs()
+            .div_ceil(self.step.unsigned_abs().into());
         count.try_into().unwrap_or(usize::MAX)
     }
 
@@ -104,7 +116,11 @@ impl Object for Range {
 
     fn repr(&self) -> String {
         let Self { start, stop, step } = self;
-        if *step == 1 { format!("range({start}, {stop})") } else { format!("range({start}, {stop}, {step})") }
+        if *step == 1 {
+            format!("range({start}, {stop})")
+        } else {
+            format!("range({start}, {stop}, {step})")
+        }
     }
 
     fn item(&self, key: &Value) -> Option<Value> {
@@ -112,7 +128,9 @@ impl Object for Range {
     }
 
     fn equals(&self, other: &Value) -> bool {
-        other.downcast::<Self>().is_some_and(|other| self.numbers().eq(other.numbers()))
+        other
+            .downcast::<Self>()
+            .is_some_and(|other| self.numbers().eq(other.numbers()))
     }
 
     fn iterate(&self) -> Option<Vec<Value>> {
@@ -139,7 +157,9 @@ pub enum Part {
 
 impl View {
     fn as_set(&self) -> Option<Value> {
-        Value::set(self.iterate()?).ok().filter(|_| self.part != Part::Values)
+        Value::set(self.iterate()?)
+            .ok()
+            .filter(|_| self.part != Part::Values)
     }
 }
 
@@ -153,7 +173,11 @@ impl Object for View {
     }
 
     fn repr(&self) -> String {
-        format!("{}({})", self.type_name(), Value::list(self.iterate().unwrap_or_default()))
+        format!(
+            "{}({})",
+            self.type_name(),
+            Value::list(self.iterate().unwrap_or_default())
+        )
     }
 
     fn equals(&self, other: &Value) -> bool {
@@ -180,7 +204,11 @@ impl Object for View {
     fn operate(&self, operator: Operator, other: &Value, reflected: bool) -> Option<Result<Value>> {
         let own = self.as_set().filter(|_| operator == Operator::Subtract)?;
         Some(other.iterate().and_then(Value::set).and_then(|other| {
-            if reflected { super::operate(operator, &other, &own) } else { super::operate(operator, &own, &other) }
+            if reflected {
+                super::operate(operator, &other, &own)
+            } else {
+                super::operate(operator, &own, &other)
+            }
         }))
     }
 }
@@ -192,8 +220,14 @@ pub struct NamedTuple {
 }
 
 impl NamedTuple {
-    pub fn of<const COUNT: usize>(names: &'static [&'static str; COUNT], items: [Value; COUNT]) -> Value {
-        Value::object(Self { names, tuple: Value::tuple(items) })
+    pub fn of<const COUNT: usize>(
+        names: &'static [&'static str; COUNT],
+        items: [Value; COUNT],
+    ) -> Value {
+        Value::object(Self {
+            names,
+            tuple: Value::tuple(items),
+        })
     }
 }
 

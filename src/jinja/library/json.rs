@@ -23,17 +23,34 @@ impl Value {
 fn write(value: &Value, style: JsonStyle, depth: usize, out: &mut String) -> Result<()> {
     let (brackets, members): (_, Vec<_>) = match value {
         Value::Str(text) => return write_string(text, out),
-        Value::List(_) | Value::Tuple(_) => {
-            (['[', ']'], value.iterate()?.into_iter().map(|item| (None, item)).collect())
-        }
+        Value::List(_) | Value::Tuple(_) => (
+            ['[', ']'],
+            value
+                .iterate()?
+                .into_iter()
+                .map(|item| (None, item))
+                .collect(),
+        ),
         _ if let Some(pairs) = value.pairs() => {
-            let pairs = if style.sort_keys { sort(pairs, false)? } else { pairs };
-            (['{', '}'], pairs.into_iter().map(|(key, item)| (Some(key), item)).collect())
+            let pairs = if style.sort_keys {
+                sort(pairs, false)?
+            } else {
+                pairs
+            };
+            (
+                ['{', '}'],
+                pairs
+                    .into_iter()
+                    .map(|(key, item)| (Some(key), item))
+                    .collect(),
+            )
         }
         other => return scalar(other).map(|text| out.push_str(&text)),
     };
     let new_line = |depth: usize, out: &mut String| {
-        let Some(spaces) = style.indent.map(|indent| indent.saturating_mul(depth)) else { return Ok(()) };
+        let Some(spaces) = style.indent.map(|indent| indent.saturating_mul(depth)) else {
+            return Ok(());
+        };
         limits::text_fits(spaces).map(|()| out.extend(["\n", &" ".repeat(spaces)]))
     };
     out.push(brackets[0]);
@@ -43,7 +60,11 @@ fn write(value: &Value, style: JsonStyle, depth: usize, out: &mut String) -> Res
         }
         new_line(depth + 1, out)?;
         if let Some(key) = key {
-            write_string(&key.as_str().map_or_else(|| scalar(key), |text| Ok(text.to_owned()))?, out)?;
+            write_string(
+                &key.as_str()
+                    .map_or_else(|| scalar(key), |text| Ok(text.to_owned()))?,
+                out,
+            )?;
             out.push_str(": ");
         }
         limits::descend(|| write(item, style, depth + 1, out))?;
@@ -61,7 +82,9 @@ fn scalar(value: &Value) -> Result<String> {
         Value::None => "null".into(),
         Value::Bool(flag) => flag.to_string(),
         Value::Int(number) => number.to_string(),
-        Value::Float(number) => print::float(*number).replace("inf", "Infinity").replace("nan", "NaN"),
+        Value::Float(number) => print::float(*number)
+            .replace("inf", "Infinity")
+            .replace("nan", "NaN"),
         other => return Err(other.expected("a value that JSON can hold")),
     })
 }
@@ -72,7 +95,12 @@ fn write_string(text: &str, out: &mut String) -> Result<()> {
         if letter < '\x7f' {
             out.push(letter);
         } else {
-            out.extend(letter.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+            out.extend(
+                letter
+                    .encode_utf16(&mut [0; 2])
+                    .iter()
+                    .map(|unit| format!("\\u{unit:04x}")),
+            );
         }
     }
     limits::text_fits(out.len())

@@ -10,25 +10,46 @@ use crate::jinja::{Operator, Value, limits};
 pub fn operate(operator: Operator, left: &Value, right: &Value) -> Result<Value> {
     use Operator::{Add, Multiply, Remainder, Subtract};
     match (left, operator, right) {
-        (Value::Str(template), Remainder, values) => format::percent(template, values).map(Value::from),
-        (undefined @ Value::Undefined { .. }, _, _) | (_, _, undefined @ Value::Undefined { .. }) => {
-            Err(undefined.expected("a value"))
+        (Value::Str(template), Remainder, values) => {
+            format::percent(template, values).map(Value::from)
         }
-        (Value::Object(object), _, _) if let Some(result) = object.operate(operator, right, false) => result,
-        (_, _, Value::Object(object)) if let Some(result) = object.operate(operator, left, true) => result,
+        (undefined @ Value::Undefined { .. }, _, _)
+        | (_, _, undefined @ Value::Undefined { .. }) => Err(undefined.expected("a value")),
+        (Value::Object(object), _, _)
+            if let Some(result) = object.operate(operator, right, false) =>
+        {
+            result
+        }
+        (_, _, Value::Object(object))
+            if let Some(result) = object.operate(operator, left, true) =>
+        {
+            result
+        }
         (Value::Str(left), Add, Value::Str(right)) => Ok([&**left, &**right].concat().into()),
-        (Value::List(left), Add, Value::List(right)) => Ok(Value::list([left.to_vec(), right.to_vec()].concat())),
-        (Value::Tuple(left), Add, Value::Tuple(right)) => Ok(Value::tuple([left.to_vec(), right.to_vec()].concat())),
-        (Value::Set(_), Subtract, Value::Set(unwanted)) => {
-            Value::set(left.iterate()?.into_iter().filter(|member| unwanted.get(member).is_none()))
+        (Value::List(left), Add, Value::List(right)) => {
+            Ok(Value::list([left.to_vec(), right.to_vec()].concat()))
         }
+        (Value::Tuple(left), Add, Value::Tuple(right)) => {
+            Ok(Value::tuple([left.to_vec(), right.to_vec()].concat()))
+        }
+        (Value::Set(_), Subtract, Value::Set(unwanted)) => Value::set(
+            left.iterate()?
+                .into_iter()
+                .filter(|member| unwanted.get(member).is_none()),
+        ),
         (sequence @ (Value::Str(_) | Value::List(_) | Value::Tuple(_)), Multiply, times)
         | (times, Multiply, sequence @ (Value::Str(_) | Value::List(_) | Value::Tuple(_))) => {
             repeat(sequence, usize::try_from(times.integer()?).unwrap_or(0))
         }
-        _ if let (Some(left), Some(right)) = (left.as_int(), right.as_int()) => integers(operator, left, right),
-        (Value::Object(_), _, _) | (_, _, Value::Object(_)) => Err(unsupported(operator, left, right)),
-        _ if let (Some(left), Some(right)) = (left.as_float(), right.as_float()) => floats(operator, left, right),
+        _ if let (Some(left), Some(right)) = (left.as_int(), right.as_int()) => {
+            integers(operator, left, right)
+        }
+        (Value::Object(_), _, _) | (_, _, Value::Object(_)) => {
+            Err(unsupported(operator, left, right))
+        }
+        _ if let (Some(left), Some(right)) = (left.as_float(), right.as_float()) => {
+            floats(operator, left, right)
+        }
         _ => Err(unsupported(operator, left, right)),
     }
 }
@@ -43,19 +64,28 @@ fn unsupported(operator: Operator, left: &Value, right: &Value) -> Error {
         Operator::Remainder => "%",
         Operator::Power => "**",
     };
-    Error::new(format!("cannot apply `{symbol}` to values of type `{}` and `{}`", left.type_name(), right.type_name()))
-        .help("convert one of them with `| int` or `| string`, or join text with `~`")
+    Error::new(format!(
+        "cannot apply `{symbol}` to values of type `{}` and `{}`",
+        left.type_name(),
+        right.type_name()
+    ))
+    .help("convert one of them with `| int` or `| string`, or join text with `~`")
 }
 
 fn repeat(sequence: &Value, times: usize) -> Result<Value> {
     if let Value::Str(text) = sequence {
-        return limits::text_fits(text.len().saturating_mul(times)).map(|()| text.repeat(times).into());
+        return limits::text_fits(text.len().saturating_mul(times))
+            .map(|()| text.repeat(times).into());
     }
     let items = sequence.iterate()?;
     let length = items.len().saturating_mul(times);
     limits::items_fit(length)?;
     let repeated = items.iter().cycle().take(length).cloned();
-    Ok(if matches!(sequence, Value::List(_)) { Value::list(repeated) } else { Value::tuple(repeated) })
+    Ok(if matches!(sequence, Value::List(_)) {
+        Value::list(repeated)
+    } else {
+        Value::tuple(repeated)
+    })
 }
 
 fn integers(operator: Operator, left: i64, right: i64) -> Result<Value> {
@@ -63,9 +93,15 @@ fn integers(operator: Operator, left: i64, right: i64) -> Result<Value> {
         Operator::Add => left.checked_add(right),
         Operator::Subtract => left.checked_sub(right),
         Operator::Multiply => left.checked_mul(right),
-        Operator::FloorDivide if right != 0 => floor_divide(left.into(), right.into()).0.try_into().ok(),
-        Operator::Remainder if right != 0 => floor_divide(left.into(), right.into()).1.try_into().ok(),
-        Operator::Power if right >= 0 => u32::try_from(right).ok().and_then(|power| left.checked_pow(power)),
+        Operator::FloorDivide if right != 0 => {
+            floor_divide(left.into(), right.into()).0.try_into().ok()
+        }
+        Operator::Remainder if right != 0 => {
+            floor_divide(left.into(), right.into()).1.try_into().ok()
+        }
+        Operator::Power if right >= 0 => u32::try_from(right)
+            .ok()
+            .and_then(|power| left.checked_pow(power)),
         _ => return floats(operator, left as f64, right as f64),
     };
     result.map(Value::Int).ok_or_else(overflow)
@@ -89,13 +125,17 @@ fn floats(operator: Operator, left: f64, right: f64) -> Result<Value> {
         Operator::Multiply => left * right,
         Operator::Power => match left.powf(right) {
             power if !power.is_finite() && left.is_finite() && right.is_finite() => {
-                return Err(Error::new(format!("{left:?} to the power of {right:?} is not a finite, real number")));
+                return Err(Error::new(format!(
+                    "{left:?} to the power of {right:?} is not a finite, real number"
+                )));
             }
             power => power,
         },
         _ if right == 0.0 => return Err(division_by_zero()),
         Operator::Divide => left / right,
-        Operator::FloorDivide => ((left - remainder()) / right).round().copysign(left / right),
+        Operator::FloorDivide => ((left - remainder()) / right)
+            .round()
+            .copysign(left / right),
         Operator::Remainder => remainder(),
     }))
 }
@@ -105,16 +145,20 @@ pub fn division_by_zero() -> Error {
 }
 
 pub fn overflow() -> Error {
-    Error::new("the integer does not fit in 64 bits").help("use a float, or let the database do the arithmetic")
+    Error::new("the integer does not fit in 64 bits")
+        .help("use a float, or let the database do the arithmetic")
 }
 
 pub fn negate(value: &Value) -> Result<Value> {
     match value {
         Value::Float(number) => Ok((-number).into()),
         Value::Object(_) => operate(Operator::Multiply, value, &Value::Int(-1)),
-        other => {
-            other.as_int().ok_or_else(|| other.expected("a number"))?.checked_neg().map(Value::Int).ok_or_else(overflow)
-        }
+        other => other
+            .as_int()
+            .ok_or_else(|| other.expected("a number"))?
+            .checked_neg()
+            .map(Value::Int)
+            .ok_or_else(overflow),
     }
 }
 
@@ -139,8 +183,14 @@ pub fn sort(mut keyed: Vec<(Value, Value)>, reverse: bool) -> Result<Vec<(Value,
     }
     limits::spend(keyed.len() / 4)?;
     let mut sorted = Vec::with_capacity(keyed.len());
-    let mut later = sort(keyed.split_off(keyed.len() / 2), reverse)?.into_iter().peekable();
-    let ahead = if reverse { Comparison::Greater } else { Comparison::Less };
+    let mut later = sort(keyed.split_off(keyed.len() / 2), reverse)?
+        .into_iter()
+        .peekable();
+    let ahead = if reverse {
+        Comparison::Greater
+    } else {
+        Comparison::Less
+    };
     for earlier in sort(keyed, reverse)? {
         while let Some((key, _)) = later.peek()
             && compare(ahead, key, &earlier.0)?

@@ -15,9 +15,13 @@ pub enum Test {
 pub fn test(name: &str, value: &Value, args: Args) -> Result<bool> {
     match find_test(name)? {
         Test::Unary(holds) => args.none(name).map(|()| holds(value)),
-        Test::Parity(remainder) => args.none(name).and_then(|()| leaves(value, &Value::Int(2), remainder)),
+        Test::Parity(remainder) => args
+            .none(name)
+            .and_then(|()| leaves(value, &Value::Int(2), remainder)),
         Test::Binary(holds) => holds(value, &args.exactly(name, ["other"])?[0]),
-        Test::Comparison(comparison) => compare(comparison, value, &args.exactly(name, ["other"])?[0]),
+        Test::Comparison(comparison) => {
+            compare(comparison, value, &args.exactly(name, ["other"])?[0])
+        }
     }
 }
 
@@ -37,13 +41,17 @@ pub fn find_test(name: &str) -> Result<Test> {
         "mapping" => Unary(is_mapping),
         "iterable" => Unary(Value::is_iterable),
         "sequence" => Unary(is_sequence),
-        "callable" => {
-            Unary(|value| value.is_undefined() || matches!(value, Value::Object(object) if object.is_callable()))
-        }
+        "callable" => Unary(|value| {
+            value.is_undefined() || matches!(value, Value::Object(object) if object.is_callable())
+        }),
         "lower" => Unary(|value| methods::is_lower(&value.text())),
         "upper" => Unary(|value| methods::is_upper(&value.text())),
         "escaped" => Unary(|_| false),
-        "filter" => Unary(|value| value.as_str().is_some_and(|name| filters::find_filter(name).is_ok())),
+        "filter" => Unary(|value| {
+            value
+                .as_str()
+                .is_some_and(|name| filters::find_filter(name).is_ok())
+        }),
         "test" => Unary(|value| value.as_str().is_some_and(|name| find_test(name).is_ok())),
         "even" => Parity(0),
         "odd" => Parity(1),
@@ -70,12 +78,18 @@ fn is_mapping(value: &Value) -> bool {
 
 /// Whether it has a length and items. So strings and dicts do, and sets and a dict's views do not.
 pub fn is_sequence(value: &Value) -> bool {
-    value.length().is_some() && !matches!(value, Value::Set(_)) && value.downcast::<super::iterators::View>().is_none()
+    value.length().is_some()
+        && !matches!(value, Value::Set(_))
+        && value.downcast::<super::iterators::View>().is_none()
 }
 
 fn is_same(left: &Value, right: &Value) -> bool {
     match (left, right) {
         (Value::Undefined { .. }, _) => false,
-        _ => left.type_name() == right.type_name() && left.address() == right.address() && left == right,
+        _ => {
+            left.type_name() == right.type_name()
+                && left.address() == right.address()
+                && left == right
+        }
     }
 }

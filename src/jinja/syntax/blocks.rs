@@ -51,9 +51,17 @@ impl Block<'_> {
             BlockKind::Macro => Some(self.name.to_owned()),
             BlockKind::Test => Some(format!("test_{}", self.name)),
             BlockKind::Materialization => {
-                let adapter = self.options.split(',').map(first_word).find(|(option, _)| *option == "adapter");
+                let adapter = self
+                    .options
+                    .split(',')
+                    .map(first_word)
+                    .find(|(option, _)| *option == "adapter");
                 let adapter = adapter.and_then(|(_, value)| value.split(['\'', '"']).nth(1));
-                Some(format!("materialization_{}_{}", self.name, adapter.unwrap_or("default")))
+                Some(format!(
+                    "materialization_{}_{}",
+                    self.name,
+                    adapter.unwrap_or("default")
+                ))
             }
             BlockKind::Snapshot | BlockKind::Docs => None,
         }
@@ -73,28 +81,47 @@ pub fn blocks<'a>(text: &'a str, file: &Arc<str>) -> Result<Vec<Block<'a>>> {
             "endif" | "endfor" => open_branches = open_branches.saturating_sub(1),
             _ => {}
         }
-        let Some(kind) = BlockKind::opened_by(keyword) else { continue };
+        let Some(kind) = BlockKind::opened_by(keyword) else {
+            continue;
+        };
         let at = locate(&start, opening.line);
         let (name, options) = first_word(rest);
         if name.is_empty() {
             return Err(invalid(format_args!("this `{keyword}` has no name"), &at));
         }
         if open_branches > 0 {
-            return Err(invalid(format_args!("`{keyword} {name}` is inside an `if` or a `for`"), &at)
-                .help("dbt allows such blocks only at the top level of a file"));
+            return Err(invalid(
+                format_args!("`{keyword} {name}` is inside an `if` or a `for`"),
+                &at,
+            )
+            .help("dbt allows such blocks only at the top level of a file"));
         }
-        let closing = closing_tag(&mut tags, keyword)?
-            .ok_or_else(|| never_closed(&format!("{{% {keyword} {name} %}}"), &format!("{{% end{keyword} %}}"), &at))?;
+        let closing = closing_tag(&mut tags, keyword)?.ok_or_else(|| {
+            never_closed(
+                &format!("{{% {keyword} {name} %}}"),
+                &format!("{{% end{keyword} %}}"),
+                &at,
+            )
+        })?;
         let source = &text[opening.span.start..closing.span.end];
         let mut body = &text[opening.span.end..closing.span.start];
         if text[opening.span.clone()].ends_with("-%}") {
             body = body.trim_start();
         }
-        let body_line = opening.line + newlines(&text[opening.span.start..closing.span.start - body.len()]);
+        let body_line =
+            opening.line + newlines(&text[opening.span.start..closing.span.start - body.len()]);
         if text[closing.span].starts_with("{%-") {
             body = body.trim_end();
         }
-        blocks.push(Block { kind, name, line: opening.line, source, body, body_line, options });
+        blocks.push(Block {
+            kind,
+            name,
+            line: opening.line,
+            source,
+            body,
+            body_line,
+            options,
+        });
     }
     Ok(blocks)
 }

@@ -28,11 +28,17 @@ impl Call {
             Expression::Constant(value) => value.as_str().map(str::to_owned),
             _ => None,
         };
-        let mut call = Self { name, positional: Vec::new(), keyword: Vec::new() };
+        let mut call = Self {
+            name,
+            positional: Vec::new(),
+            keyword: Vec::new(),
+        };
         for argument in arguments {
             match argument {
                 Argument::Positional(value) => call.positional.push(literal(value)),
-                Argument::Keyword(name, value) => call.keyword.push((name.to_string(), literal(value))),
+                Argument::Keyword(name, value) => {
+                    call.keyword.push((name.to_string(), literal(value)))
+                }
                 Argument::Items(_) | Argument::Pairs(_) => call.positional.push(None),
             }
         }

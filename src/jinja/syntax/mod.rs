@@ -24,7 +24,8 @@ use crate::error::{Error, Location, Result};
 
 /// Whether a text has any tag. One without renders as itself.
 pub fn has_jinja(text: &str) -> bool {
-    text.match_indices('{').any(|(index, _)| matches!(text.as_bytes().get(index + 1), Some(b'{' | b'%' | b'#')))
+    text.match_indices('{')
+        .any(|(index, _)| matches!(text.as_bytes().get(index + 1), Some(b'{' | b'%' | b'#')))
 }
 
 /// A parsed text. It does not know its file, so that equal texts can share one.
@@ -77,7 +78,12 @@ impl Macro {
     }
 
     pub fn parameters(&self) -> Result<Vec<&str>> {
-        Ok(self.function()?.parameters.iter().map(|parameter| &*parameter.name).collect())
+        Ok(self
+            .function()?
+            .parameters
+            .iter()
+            .map(|parameter| &*parameter.name)
+            .collect())
     }
 
     pub fn mentions(&self) -> Result<&Mentions> {
@@ -90,10 +96,14 @@ impl Macro {
 
     fn parsed(&self) -> Result<&(Function, Mentions)> {
         let parsed = self.parsed.get_or_init(|| {
-            parse(&self.source, &self.location, |lowering, statements| match statements {
-                [ast::Stmt::Macro(definition)] => lowering.function(definition),
-                _ => Err(Error::new("invalid Jinja: expected one macro")),
-            })
+            parse(
+                &self.source,
+                &self.location,
+                |lowering, statements| match statements {
+                    [ast::Stmt::Macro(definition)] => lowering.function(definition),
+                    _ => Err(Error::new("invalid Jinja: expected one macro")),
+                },
+            )
         });
         parsed.as_ref().map_err(Error::clone)
     }
@@ -101,7 +111,10 @@ impl Macro {
 
 /// The place of a text's `line`, given where the text starts.
 pub(super) fn locate(start: &Location, line: u32) -> Location {
-    Location::new(start.file.clone(), start.line.saturating_add(line).saturating_sub(1))
+    Location::new(
+        start.file.clone(),
+        start.line.saturating_add(line).saturating_sub(1),
+    )
 }
 
 fn parse<T>(
@@ -114,12 +127,21 @@ fn parse<T>(
     let stack = (prepared.depth + 4) * (48 << 10);
     stacker::maybe_grow(stack, stack, || {
         let root = machinery::parse(&prepared.text, "", Default::default()).map_err(|error| {
-            let line = error.line().and_then(|line| line.try_into().ok()).unwrap_or(1);
-            invalid(error.detail().unwrap_or("a bad escape in a string"), &locate(at, line))
+            let line = error
+                .line()
+                .and_then(|line| line.try_into().ok())
+                .unwrap_or(1);
+            invalid(
+                error.detail().unwrap_or("a bad escape in a string"),
+                &locate(at, line),
+            )
         })?;
-        let ast::Stmt::Template(template) = &root else { return Err(invalid("expected a template", at)) };
+        let ast::Stmt::Template(template) = &root else {
+            return Err(invalid("expected a template", at));
+        };
         let mut lowering = Lowering::default();
-        let tree = lower(&mut lowering, &template.children).map_err(|error| error.at(&locate(at, lowering.line)))?;
+        let tree = lower(&mut lowering, &template.children)
+            .map_err(|error| error.at(&locate(at, lowering.line)))?;
         Ok((tree, lowering.mentions))
     })
 }

@@ -31,10 +31,19 @@ struct Rewriter<'a> {
 /// Appends the rewritten inside of the tag to `out`, unless it nests too deep.
 pub fn rewrite(tag: &Tag, out: &mut String) -> Result<Shape, String> {
     let text = with_plain_spaces(tag.inner);
-    let mut rewriter = Rewriter { text: &text, words: words(&text)?, edits: Vec::new() };
+    let mut rewriter = Rewriter {
+        text: &text,
+        words: words(&text)?,
+        edits: Vec::new(),
+    };
     let keyword = tag.keyword().0;
-    let assigns = rewriter.outermost(0, |token| matches!(token, Token::Assign)).is_some();
-    let shape = Shape { depth: depth(&rewriter.words), assigns };
+    let assigns = rewriter
+        .outermost(0, |token| matches!(token, Token::Assign))
+        .is_some();
+    let shape = Shape {
+        depth: depth(&rewriter.words),
+        assigns,
+    };
     if shape.depth <= limits::NESTING {
         rewriter.statement(keyword);
         rewriter.expressions(tag.is_statement);
@@ -55,8 +64,12 @@ impl Rewriter<'_> {
             "" => self.bare_tuple(0..end),
             "if" | "elif" => self.bare_tuple(1..end),
             "for" => {
-                let start = self.outermost(1, |token| matches!(token, Token::Ident("in"))).map_or(end, |at| at + 1);
-                let stop = self.outermost(start, |token| matches!(token, Token::Ident("if" | "recursive")));
+                let start = self
+                    .outermost(1, |token| matches!(token, Token::Ident("in")))
+                    .map_or(end, |at| at + 1);
+                let stop = self.outermost(start, |token| {
+                    matches!(token, Token::Ident("if" | "recursive"))
+                });
                 self.bare_tuple(start..stop.unwrap_or(end));
             }
             // minijinja's `do` takes only a call, so both become one, which lowering undoes.
@@ -70,7 +83,9 @@ impl Rewriter<'_> {
                 self.drop_annotations();
             }
             "materialization" | "docs" if end > 0 => self.replace(0..end, "macro block()"),
-            "endtest" | "endmaterialization" | "enddocs" if end > 0 => self.replace(0..1, "endmacro"),
+            "endtest" | "endmaterialization" | "enddocs" if end > 0 => {
+                self.replace(0..1, "endmacro")
+            }
             _ => {}
         }
     }
@@ -80,14 +95,29 @@ impl Rewriter<'_> {
         for index in first..self.words.len() {
             let after_operand = index > first && ends_operand(&self.words[index - 1].token);
             let after_dot = index > first && matches!(self.words[index - 1].token, Token::Dot);
-            let is_assigned = matches!(self.words.get(index + 1), Some(Word { token: Token::Assign, level: 1.., .. }));
+            let is_assigned = matches!(
+                self.words.get(index + 1),
+                Some(Word {
+                    token: Token::Assign,
+                    level: 1..,
+                    ..
+                })
+            );
             let Word { token, span, .. } = &self.words[index];
             match token {
-                Token::Plus if !after_operand && !after_dot => self.replace(index..index + 1, " - -"),
-                Token::String(_) => self.edits.push((span.clone(), escapes(&self.text[span.clone()]).into())),
+                Token::Plus if !after_operand && !after_dot => {
+                    self.replace(index..index + 1, " - -")
+                }
+                Token::String(_) => self
+                    .edits
+                    .push((span.clone(), escapes(&self.text[span.clone()]).into())),
                 Token::Ident("self" | "loop") if is_statement && !after_dot => self.disguise(index),
-                Token::Ident("true" | "false" | "none" | "not") if is_assigned => self.disguise(index),
-                Token::BracketOpen if after_operand => self.bare_tuple(index + 1..self.partner(index)),
+                Token::Ident("true" | "false" | "none" | "not") if is_assigned => {
+                    self.disguise(index)
+                }
+                Token::BracketOpen if after_operand => {
+                    self.bare_tuple(index + 1..self.partner(index))
+                }
                 Token::Pipe if self.opens_call(index + 2) => {
                     let mut next = self.partner(index + 2) + 1;
                     while self.opens_call(next) {
@@ -101,23 +131,38 @@ impl Rewriter<'_> {
     }
 
     fn opens_call(&self, index: usize) -> bool {
-        matches!(self.words.get(index), Some(Word { token: Token::ParenOpen, .. }))
+        matches!(
+            self.words.get(index),
+            Some(Word {
+                token: Token::ParenOpen,
+                ..
+            })
+        )
     }
 
     /// Where the bracket that opens at `index` closes.
     fn partner(&self, index: usize) -> usize {
-        index + 1 + self.words[index + 1..].iter().take_while(|word| word.level > self.words[index].level).count()
+        index
+            + 1
+            + self.words[index + 1..]
+                .iter()
+                .take_while(|word| word.level > self.words[index].level)
+                .count()
     }
 
     /// The first word from `start` on that is outside all brackets and is wanted.
     fn outermost(&self, start: usize, wanted: impl Fn(&Token) -> bool) -> Option<usize> {
-        (start..self.words.len()).find(|&index| self.words[index].level == 0 && wanted(&self.words[index].token))
+        (start..self.words.len())
+            .find(|&index| self.words[index].level == 0 && wanted(&self.words[index].token))
     }
 
     /// Puts `a, b` in parentheses.
     fn bare_tuple(&mut self, range: Range<usize>) {
         let words = self.words.get(range.clone()).unwrap_or_default();
-        if words.iter().any(|word| word.level == words[0].level && matches!(word.token, Token::Comma)) {
+        if words
+            .iter()
+            .any(|word| word.level == words[0].level && matches!(word.token, Token::Comma))
+        {
             self.surround(range, " (", ")");
         }
     }
@@ -127,10 +172,25 @@ impl Rewriter<'_> {
         for index in 0..self.words.len() {
             if matches!(
                 self.words[index..],
-                [Word { token: Token::Colon, level: 1, .. }, Word { token: Token::Ident(_), .. }, ..]
+                [
+                    Word {
+                        token: Token::Colon,
+                        level: 1,
+                        ..
+                    },
+                    Word {
+                        token: Token::Ident(_),
+                        ..
+                    },
+                    ..
+                ]
             ) {
                 let is_type = |word: &&Word| {
-                    word.level > 1 || matches!(word.token, Token::Ident(_) | Token::BracketOpen | Token::BracketClose)
+                    word.level > 1
+                        || matches!(
+                            word.token,
+                            Token::Ident(_) | Token::BracketOpen | Token::BracketClose
+                        )
                 };
                 let length = self.words[index + 1..].iter().take_while(is_type).count();
                 self.replace(index..index + 1 + length, "");
@@ -148,17 +208,20 @@ impl Rewriter<'_> {
 
     fn surround(&mut self, words: Range<usize>, before: &'static str, after: &'static str) {
         let Range { start, end } = self.bytes(words);
-        self.edits.extend([(start..start, before.into()), (end..end, after.into())]);
+        self.edits
+            .extend([(start..start, before.into()), (end..end, after.into())]);
     }
 
     fn replace(&mut self, words: Range<usize>, with: &str) {
         let bytes = self.bytes(words);
         let newlines = self.text[bytes.clone()].matches('\n');
-        self.edits.push((bytes, [with].into_iter().chain(newlines).collect()));
+        self.edits
+            .push((bytes, [with].into_iter().chain(newlines).collect()));
     }
 
     fn apply(mut self, out: &mut String) {
-        self.edits.sort_by_key(|(bytes, _)| (bytes.start, bytes.end));
+        self.edits
+            .sort_by_key(|(bytes, _)| (bytes.start, bytes.end));
         let mut copied = 0;
         for (bytes, with) in &self.edits {
             // An edit inside text that another has replaced is moot.
@@ -182,14 +245,20 @@ fn escapes(literal: &str) -> String {
             continue;
         }
         let rest = letters.as_str();
-        let wide = rest.get(1..9).and_then(|digits| char::from_u32(u32::from_str_radix(digits, 16).ok()?));
+        let wide = rest
+            .get(1..9)
+            .and_then(|digits| char::from_u32(u32::from_str_radix(digits, 16).ok()?));
         match (letters.next(), wide) {
             (Some('/'), _) => out.push_str(r"\\/"),
             (Some('a'), _) => out.push_str(r"\x07"),
             (Some('v'), _) => out.push_str(r"\x0b"),
             (Some('\n'), _) => out.extend([quote, "\n", quote]),
             (Some('U'), Some(wide)) => {
-                out.extend(wide.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+                out.extend(
+                    wide.encode_utf16(&mut [0; 2])
+                        .iter()
+                        .map(|unit| format!("\\u{unit:04x}")),
+                );
                 letters = rest[9..].chars();
             }
             (other, _) => out.extend([Some('\\'), other].into_iter().flatten()),

@@ -19,13 +19,20 @@ pub struct Tag<'a> {
 impl<'a> Tag<'a> {
     /// A statement's first word, and what follows it.
     pub fn keyword(&self) -> (&'a str, &'a str) {
-        if self.is_statement { first_word(self.inner) } else { ("", self.inner) }
+        if self.is_statement {
+            first_word(self.inner)
+        } else {
+            ("", self.inner)
+        }
     }
 }
 
 pub fn first_word(text: &str) -> (&str, &str) {
     let text = text.trim_start();
-    text.split_at(text.find(|letter: char| !letter.is_alphanumeric() && letter != '_').unwrap_or(text.len()))
+    text.split_at(
+        text.find(|letter: char| !letter.is_alphanumeric() && letter != '_')
+            .unwrap_or(text.len()),
+    )
 }
 
 pub struct Tags<'a, 'start> {
@@ -38,7 +45,12 @@ pub struct Tags<'a, 'start> {
 
 impl<'a, 'start> Tags<'a, 'start> {
     pub fn new(text: &'a str, start: &'start Location) -> Self {
-        Self { text, start, position: 0, counted: (0, 1) }
+        Self {
+            text,
+            start,
+            position: 0,
+            counted: (0, 1),
+        }
     }
 
     pub fn next_tag(&mut self) -> Result<Option<Tag<'a>>> {
@@ -47,7 +59,9 @@ impl<'a, 'start> Tags<'a, 'start> {
             self.position = start + 1;
             match self.text.as_bytes().get(start + 1) {
                 Some(b'#') => {
-                    let length = self.text[start + 2..].find("#}").ok_or_else(|| self.unclosed(start, "{#", "#}"))?;
+                    let length = self.text[start + 2..]
+                        .find("#}")
+                        .ok_or_else(|| self.unclosed(start, "{#", "#}"))?;
                     self.position = start + length + 4;
                 }
                 Some(b'{') => return self.tag(start, "{{", "}}").map(Some),
@@ -57,7 +71,8 @@ impl<'a, 'start> Tags<'a, 'start> {
                         return Ok(Some(tag));
                     }
                     let end = end_of_raw(self.text, self.position);
-                    self.position = end.ok_or_else(|| self.unclosed(start, "{% raw %}", "{% endraw %}"))?;
+                    self.position =
+                        end.ok_or_else(|| self.unclosed(start, "{% raw %}", "{% endraw %}"))?;
                 }
                 _ => {}
             }
@@ -82,7 +97,10 @@ impl<'a, 'start> Tags<'a, 'start> {
 
     fn line_at(&mut self, offset: usize) -> u32 {
         let (from, line) = self.counted;
-        self.counted = (offset, line.saturating_add(newlines(&self.text[from..offset])));
+        self.counted = (
+            offset,
+            line.saturating_add(newlines(&self.text[from..offset])),
+        );
         self.counted.1
     }
 
@@ -92,11 +110,18 @@ impl<'a, 'start> Tags<'a, 'start> {
 }
 
 pub fn never_closed(opener: &str, closer: &str, at: &Location) -> Error {
-    invalid(format_args!("this `{opener}` is never closed by `{closer}`"), at)
+    invalid(
+        format_args!("this `{opener}` is never closed by `{closer}`"),
+        at,
+    )
 }
 
 pub fn newlines(text: &str) -> u32 {
-    text.bytes().filter(|byte| *byte == b'\n').count().try_into().unwrap_or(u32::MAX)
+    text.bytes()
+        .filter(|byte| *byte == b'\n')
+        .count()
+        .try_into()
+        .unwrap_or(u32::MAX)
 }
 
 /// Where the tag's closing delimiter is. Those in strings, and the braces of a dict, do not count.
@@ -128,7 +153,9 @@ fn end_of_raw(text: &str, from: usize) -> Option<usize> {
         text.strip_prefix(['-', '+']).unwrap_or(text)
     }
     text[from..].match_indices("{%").find_map(|(index, _)| {
-        let rest = unmarked(&text[from + index + 2..]).trim_ascii_start().strip_prefix("endraw")?;
+        let rest = unmarked(&text[from + index + 2..])
+            .trim_ascii_start()
+            .strip_prefix("endraw")?;
         Some(text.len() - unmarked(rest.trim_ascii_start()).strip_prefix("%}")?.len())
     })
 }

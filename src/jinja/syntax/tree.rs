@@ -13,7 +13,11 @@ pub enum Statement {
     Text(Box<str>),
     Emit(Expression),
     Do(Expression),
-    If { test: Expression, then: Body, otherwise: Body },
+    If {
+        test: Expression,
+        then: Body,
+        otherwise: Body,
+    },
     For(Arc<For>),
     Set(Target, Expression),
     With(Vec<(Target, Expression)>, Body),

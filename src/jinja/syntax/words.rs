@@ -24,7 +24,11 @@ pub fn with_plain_spaces(text: &str) -> Cow<'_, str> {
         if index >= string_end && matches!(letter, '\'' | '"') {
             string_end = end_of_string(text.as_bytes(), index).unwrap_or(text.len()) + 1;
         }
-        if index >= string_end && letter != '\n' && letter.is_whitespace() { ' ' } else { letter }
+        if index >= string_end && letter != '\n' && letter.is_whitespace() {
+            ' '
+        } else {
+            letter
+        }
     };
     text.char_indices().map(plain).collect()
 }
@@ -41,17 +45,34 @@ pub fn words(text: &str) -> Result<Vec<Word<'_>>, String> {
             other => other.unwrap_or("a bad escape in a string").to_owned(),
         })?;
         if closes(&token) {
-            level = level.checked_sub(1).ok_or_else(|| format!("unexpected {token}"))?;
+            level = level
+                .checked_sub(1)
+                .ok_or_else(|| format!("unexpected {token}"))?;
         }
-        let inside = level + usize::from(matches!(token, Token::ParenOpen | Token::BracketOpen | Token::BraceOpen));
-        words.push(Word { token, span: span.start_offset as usize..span.end_offset as usize, level });
+        let inside = level
+            + usize::from(matches!(
+                token,
+                Token::ParenOpen | Token::BracketOpen | Token::BraceOpen
+            ));
+        words.push(Word {
+            token,
+            span: span.start_offset as usize..span.end_offset as usize,
+            level,
+        });
         level = inside;
     }
-    if level > 0 { Err("a bracket is never closed".into()) } else { Ok(words) }
+    if level > 0 {
+        Err("a bracket is never closed".into())
+    } else {
+        Ok(words)
+    }
 }
 
 fn closes(token: &Token) -> bool {
-    matches!(token, Token::ParenClose | Token::BracketClose | Token::BraceClose)
+    matches!(
+        token,
+        Token::ParenClose | Token::BracketClose | Token::BraceClose
+    )
 }
 
 /// Each operator may nest what came before it, back to the last comma, one deeper.
@@ -67,13 +88,24 @@ pub fn depth(words: &[Word]) -> usize {
     let mut level = Level::default();
     for Word { token, .. } in words {
         match token {
-            Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => outer.push(std::mem::take(&mut level)),
+            Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => {
+                outer.push(std::mem::take(&mut level))
+            }
             _ if closes(token) => {
                 let inside = total(level);
                 level = outer.pop().unwrap_or_default();
-                level = Level { operators: level.operators + 1, brackets: level.brackets.max(inside), ..level };
+                level = Level {
+                    operators: level.operators + 1,
+                    brackets: level.brackets.max(inside),
+                    ..level
+                };
             }
-            Token::Comma => level = Level { earlier_items: total(level), ..Level::default() },
+            Token::Comma => {
+                level = Level {
+                    earlier_items: total(level),
+                    ..Level::default()
+                }
+            }
             _ if ends_operand(token) => {}
             _ => level.operators += 1,
         }
@@ -84,7 +116,9 @@ pub fn depth(words: &[Word]) -> usize {
 pub fn ends_operand(token: &Token) -> bool {
     match token {
         Token::Ident(word) => !matches!(*word, "and" | "or" | "not" | "in" | "is" | "if" | "else"),
-        Token::Str(_) | Token::String(_) | Token::Int(_) | Token::Int128(_) | Token::Float(_) => true,
+        Token::Str(_) | Token::String(_) | Token::Int(_) | Token::Int128(_) | Token::Float(_) => {
+            true
+        }
         other => closes(other),
     }
 }

@@ -5,8 +5,14 @@ use std::sync::{Arc, LazyLock};
 use crate::error::{Location, Result};
 use crate::jinja::{Args, Host, Interpreter, Macro, Phase, Template, Value, modules};
 
-static MACROS: LazyLock<Vec<Arc<Macro>>> =
-    LazyLock::new(|| Macro::all_in(include_str!("macros.sql"), &"macros.sql".into(), &"shop".into()).unwrap());
+static MACROS: LazyLock<Vec<Arc<Macro>>> = LazyLock::new(|| {
+    Macro::all_in(
+        include_str!("macros.sql"),
+        &"macros.sql".into(),
+        &"shop".into(),
+    )
+    .unwrap()
+});
 
 struct Fixture;
 
@@ -16,13 +22,21 @@ impl Host for Fixture {
             "modules" => Some(modules()),
             "set" => Some(Value::hosted("set")),
             "decimal" => Some(Value::hosted("decimal")),
-            _ => MACROS.iter().find(|definition| *definition.name == *name).cloned().map(Value::from),
+            _ => MACROS
+                .iter()
+                .find(|definition| *definition.name == *name)
+                .cloned()
+                .map(Value::from),
         })
     }
 
     fn call(&self, name: &str, args: Args, _vm: &mut Interpreter) -> Result<Value> {
         let [value] = args.exactly(name, ["value"])?;
-        if name == "set" { Value::set(value.iterate()?) } else { Ok(Value::decimal(value.string()?).into()) }
+        if name == "set" {
+            Value::set(value.iterate()?)
+        } else {
+            Ok(Value::decimal(value.string()?).into())
+        }
     }
 
     fn now(&self) -> jiff::Timestamp {
@@ -44,5 +58,7 @@ pub fn render_while_parsing(text: &str) -> Result<String> {
 
 /// The `repr()` of the native value.
 pub fn render_native(text: &str) -> Result<String> {
-    Ok(Interpreter::new(&Fixture, Phase::Run).render_native(&Template::parse(text, &start())?, &start())?.repr())
+    Ok(Interpreter::new(&Fixture, Phase::Run)
+        .render_native(&Template::parse(text, &start())?, &start())?
+        .repr())
 }

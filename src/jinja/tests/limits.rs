@@ -19,14 +19,30 @@ fn values_cannot_grow_without_bound() {
         ("{{ [1] * 10 ** 12 }}", "more than 1000000 items"),
         ("{{ 'x'.center(10 ** 12) }}", "more than 64 MiB"),
         ("{{ '%999999999999d' % 1 }}", "at most 10000"),
-        ("{{ ('x' * 10 ** 5) | replace('x', 'y' * 10 ** 5) }}", "more than 64 MiB"),
+        (
+            "{{ ('x' * 10 ** 5) | replace('x', 'y' * 10 ** 5) }}",
+            "more than 64 MiB",
+        ),
         ("{{ (['x' * 10 ** 7] * 100) | join }}", "more than 64 MiB"),
-        ("{{ modules.itertools.count() | list }}", "more than 1000000 items"),
-        ("{% for i in range(1000) %}{% set x = 'x' * 10 ** 7 %}{% endfor %}", "more than 1024 MiB"),
+        (
+            "{{ modules.itertools.count() | list }}",
+            "more than 1000000 items",
+        ),
+        (
+            "{% for i in range(1000) %}{% set x = 'x' * 10 ** 7 %}{% endfor %}",
+            "more than 1024 MiB",
+        ),
         (&repeated("'x'", "ns.x ~ ns.x", 99, "1"), "more than 64 MiB"),
-        (&repeated("[1]", "ns.x + ns.x", 99, "1"), "more than 1000000 items"),
+        (
+            &repeated("[1]", "ns.x + ns.x", 99, "1"),
+            "more than 1000000 items",
+        ),
     ] {
-        assert!(failure(text).contains(expected), "{text}: {}", failure(text));
+        assert!(
+            failure(text).contains(expected),
+            "{text}: {}",
+            failure(text)
+        );
     }
 }
 
@@ -41,7 +57,10 @@ fn work_cannot_go_on_without_bound() {
         &repeated("[]", "[ns.x, ns.x]", 99, "ns.x"),
     ] {
         let failure = failure(&format!("{spend_most}{text}"));
-        assert!(failure.contains("more than 20 million steps"), "{text}: {failure}");
+        assert!(
+            failure.contains("more than 20 million steps"),
+            "{text}: {failure}"
+        );
     }
     assert!(failure("{{ modules.re.match('(a*)*\\\\1b(?=c)', 'a' * 99) }}").contains("gave up"));
 }
@@ -49,10 +68,26 @@ fn work_cannot_go_on_without_bound() {
 #[test]
 fn depth_never_overflows_the_stack() {
     assert!(failure("{{ forever(0) }}").contains("more than 250 deep"));
-    for end in ["ns.x", "ns.x == ns.y", "ns.x < ns.y", "ns.x | tojson", "ns.x | pprint"] {
-        assert!(failure(&repeated("[]", "[ns.x]", 6000, end)).contains("more than 5000 deep"), "{end}");
+    for end in [
+        "ns.x",
+        "ns.x == ns.y",
+        "ns.x < ns.y",
+        "ns.x | tojson",
+        "ns.x | pprint",
+    ] {
+        assert!(
+            failure(&repeated("[]", "[ns.x]", 6000, end)).contains("more than 5000 deep"),
+            "{end}"
+        );
     }
-    for step in ["[ns.x]", "{1: ns.x}", "namespace(x=ns.x)", "[ns.x] | select", "[ns.x].pop", "cycler(ns.x)"] {
+    for step in [
+        "[ns.x]",
+        "{1: ns.x}",
+        "namespace(x=ns.x)",
+        "[ns.x] | select",
+        "[ns.x].pop",
+        "cycler(ns.x)",
+    ] {
         assert_eq!(render(&repeated("[]", step, 20_000, "1")).unwrap(), "1");
     }
     for (before, open, middle, close, after) in [
@@ -66,10 +101,26 @@ fn depth_never_overflows_the_stack() {
         ("", "{% if 1 %}", "", "{% endif %}", ""),
         ("{% if 0 %}", "{% elif 0 %}", "", "", "{% endif %}"),
     ] {
-        let nested = |depth| [before, &open.repeat(depth), middle, &close.repeat(depth), after].concat();
+        let nested = |depth| {
+            [
+                before,
+                &open.repeat(depth),
+                middle,
+                &close.repeat(depth),
+                after,
+            ]
+            .concat()
+        };
         assert!(render(&nested(60)).is_ok(), "{open}{close}");
-        assert!(render(&nested(990)).err().is_none_or(|error| error.message.starts_with("invalid Jinja")));
-        assert!(failure(&nested(5000)).contains("more than 1000 deep"), "{open}{close}");
+        assert!(
+            render(&nested(990))
+                .err()
+                .is_none_or(|error| error.message.starts_with("invalid Jinja"))
+        );
+        assert!(
+            failure(&nested(5000)).contains("more than 1000 deep"),
+            "{open}{close}"
+        );
     }
 }
 

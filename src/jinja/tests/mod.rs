@@ -17,7 +17,11 @@ fn check(table: &str, render: fn(&str) -> Result<String>) {
     let decode = |text: &str| text.replace('⏎', "\n").replace('␣', "\u{a0}");
     for case in table.split("\n\n") {
         let (template, expected) = case.split_once('\n').unwrap();
-        let expected = expected.trim_end().strip_prefix("= ").and_then(|output| output.strip_suffix('|')).map(decode);
+        let expected = expected
+            .trim_end()
+            .strip_prefix("= ")
+            .and_then(|output| output.strip_suffix('|'))
+            .map(decode);
         let rendered = render(&decode(template));
         assert_eq!(rendered.clone().ok(), expected, "{template}\n{rendered:?}");
     }
@@ -48,32 +52,67 @@ fn line_endings_do_not_matter() {
 fn an_error_names_each_line_on_the_way_to_it() {
     let error = render("select\n{% do\n  1 %}\n{{ pair(1,\n  reach({})) }}").unwrap_err();
     assert_eq!(error.message, "`value.a` is undefined");
-    assert_eq!(error.trace.iter().map(ToString::to_string).collect::<Vec<_>>(), ["macros.sql:9", "model.sql:5"]);
+    assert_eq!(
+        error
+            .trace
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>(),
+        ["macros.sql:9", "model.sql:5"]
+    );
 }
 
 #[test]
 fn mistakes_are_named_where_they_are() {
     for (text, expected) in [
-        ("\n{% if a %}\n\n", "this `{% if %}` is never closed by `{% endif %}`\n  at model.sql:2"),
-        ("\n{{ ref('a' }}\n", "a bracket is never closed\n  at model.sql:2"),
-        ("\n{{ ref('a) }}\n\n", "this `{{` is never closed by `}}`\n  at model.sql:2"),
-        ("{% for a in b %}\n{% endif %}", "expected `{% endfor %}`, but found `{% endif %}`\n  at model.sql:2"),
+        (
+            "\n{% if a %}\n\n",
+            "this `{% if %}` is never closed by `{% endif %}`\n  at model.sql:2",
+        ),
+        (
+            "\n{{ ref('a' }}\n",
+            "a bracket is never closed\n  at model.sql:2",
+        ),
+        (
+            "\n{{ ref('a) }}\n\n",
+            "this `{{` is never closed by `}}`\n  at model.sql:2",
+        ),
+        (
+            "{% for a in b %}\n{% endif %}",
+            "expected `{% endfor %}`, but found `{% endif %}`\n  at model.sql:2",
+        ),
         ("{{ ref(‘a’) }}", "unexpected `‘`\n  at model.sql:1"),
         ("\n\n{{ a b }}", "\n  at model.sql:3"),
         ("\n{{ pair(c=1) }}", "`pair` takes no keyword argument `c`"),
-        ("\n{{ return(1) }}", "`return` is called outside a macro\n  at model.sql:2"),
+        (
+            "\n{{ return(1) }}",
+            "`return` is called outside a macro\n  at model.sql:2",
+        ),
         ("{{ 2 ** 64 }}", "does not fit in 64 bits"),
-        ("{% if false %}\n{% elif 1 / 0 %}{% endif %}", "division by zero\n  at model.sql:2"),
-        ("{% for a in [] %}{{ a | lowr }}{% endfor %}", "no Jinja filter named `lowr`\n  at model.sql:1"),
+        (
+            "{% if false %}\n{% elif 1 / 0 %}{% endif %}",
+            "division by zero\n  at model.sql:2",
+        ),
+        (
+            "{% for a in [] %}{{ a | lowr }}{% endfor %}",
+            "no Jinja filter named `lowr`\n  at model.sql:1",
+        ),
     ] {
-        assert!(failure(text).contains(expected), "{text}: {}", failure(text));
+        assert!(
+            failure(text).contains(expected),
+            "{text}: {}",
+            failure(text)
+        );
     }
 }
 
 #[test]
 fn the_clock_is_the_hosts() {
     let text = "{{ modules.datetime.datetime.utcnow() }} {{ modules.datetime.datetime.now(modules.pytz.utc) }}";
-    assert_eq!(render(text).unwrap(), "2023-11-14 22:13:20 2023-11-14 22:13:20+00:00");
+    assert_eq!(
+        render(text).unwrap(),
+        "2023-11-14 22:13:20 2023-11-14 22:13:20+00:00"
+    );
 }
 
 #[test]
@@ -81,13 +120,29 @@ fn blocks_are_listed_without_those_in_comments_and_strings() {
     let text = "{# {% snapshot no %} #}\n{% snapshot a -%}\n\n{{ '{% endsnapshot %}' }}\n{%- endsnapshot %}\n\
                 {% docs b %}{% raw %}{% enddocs %}{% endraw %}{% enddocs %}";
     let found = blocks(text, &"a.sql".into()).unwrap();
-    let found: Vec<_> =
-        found.iter().map(|block| (block.kind, block.name, block.line, block.body_line, block.body)).collect();
+    let found: Vec<_> = found
+        .iter()
+        .map(|block| {
+            (
+                block.kind,
+                block.name,
+                block.line,
+                block.body_line,
+                block.body,
+            )
+        })
+        .collect();
     assert_eq!(
         found,
         [
             (BlockKind::Snapshot, "a", 2, 4, "{{ '{% endsnapshot %}' }}"),
-            (BlockKind::Docs, "b", 6, 6, "{% raw %}{% enddocs %}{% endraw %}"),
+            (
+                BlockKind::Docs,
+                "b",
+                6,
+                6,
+                "{% raw %}{% enddocs %}{% endraw %}"
+            ),
         ]
     );
 }
@@ -97,10 +152,17 @@ fn macros_have_dbts_names() {
     let text = "{% test a(model, n=1) %}{% endtest %}{% materialization b, default %}{% endmaterialization %}\
                 {% materialization c, adapter='postgres', supported_languages=['sql'] %}{% endmaterialization %}";
     let macros = Macro::all_in(text, &"a.sql".into(), &"shop".into()).unwrap();
-    let found: Vec<_> = macros.iter().map(|found| (&*found.name, found.parameters().unwrap())).collect();
+    let found: Vec<_> = macros
+        .iter()
+        .map(|found| (&*found.name, found.parameters().unwrap()))
+        .collect();
     assert_eq!(
         found,
-        [("test_a", vec!["model", "n"]), ("materialization_b_default", vec![]), ("materialization_c_postgres", vec![]),]
+        [
+            ("test_a", vec!["model", "n"]),
+            ("materialization_b_default", vec![]),
+            ("materialization_c_postgres", vec![]),
+        ]
     );
 }
 
@@ -110,7 +172,20 @@ fn mentions_cover_every_branch_and_leave_out_certain_locals() {
                 {% for f in g.h %}{{ adapter.dispatch(f, 'pkg')(loop.index) }}{% endfor %}";
     let template = Template::parse(text, &start()).unwrap();
     let mentions = template.mentions();
-    assert_eq!(Vec::from_iter(&mentions.names), ["adapter.dispatch", "b", "d", "e", "g.h", "var"]);
-    let calls: Vec<_> = mentions.calls.iter().map(|call| (&*call.name, call.positional.clone())).collect();
-    assert_eq!(calls, [("var", vec![Some("x".into())]), ("adapter.dispatch", vec![None, Some("pkg".into())])]);
+    assert_eq!(
+        Vec::from_iter(&mentions.names),
+        ["adapter.dispatch", "b", "d", "e", "g.h", "var"]
+    );
+    let calls: Vec<_> = mentions
+        .calls
+        .iter()
+        .map(|call| (&*call.name, call.positional.clone()))
+        .collect();
+    assert_eq!(
+        calls,
+        [
+            ("var", vec![Some("x".into())]),
+            ("adapter.dispatch", vec![None, Some("pkg".into())])
+        ]
+    );
 }

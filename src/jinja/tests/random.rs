@@ -34,15 +34,24 @@ const AWKWARD: &[&str] = &[
 /// The tables' templates, each cut into strings, numbers, words and single characters.
 fn templates() -> impl Strategy<Value = Vec<&'static str>> {
     let token = regex::Regex::new(r"'[^']*'|[\w.]+|.").unwrap();
-    let templates = TABLES.iter().flat_map(|table| table.split("\n\n")).filter_map(|case| case.lines().next());
-    select(templates.map(|text| token.find_iter(text).map(|found| found.as_str()).collect()).collect::<Vec<_>>())
+    let templates = TABLES
+        .iter()
+        .flat_map(|table| table.split("\n\n"))
+        .filter_map(|case| case.lines().next());
+    select(
+        templates
+            .map(|text| token.find_iter(text).map(|found| found.as_str()).collect())
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// A template in which a few of the tokens that pass `is_open` are replaced.
 fn mutated(with: &'static [&str], is_open: fn(&str) -> bool) -> impl Strategy<Value = String> {
     let changes = prop::collection::vec((any::<prop::sample::Index>(), select(with)), 1..4);
     (templates(), changes).prop_map(move |(mut tokens, changes)| {
-        let open: Vec<_> = (0..tokens.len()).filter(|index| is_open(tokens[*index])).collect();
+        let open: Vec<_> = (0..tokens.len())
+            .filter(|index| is_open(tokens[*index]))
+            .collect();
         for (place, replacement) in changes.into_iter().filter(|_| !open.is_empty()) {
             tokens[*place.get(&open)] = replacement;
         }
@@ -51,11 +60,18 @@ fn mutated(with: &'static [&str], is_open: fn(&str) -> bool) -> impl Strategy<Va
 }
 
 fn survives(text: &str) -> Result<(), TestCaseError> {
-    let macros = Macro::all_in(&format!("{{% macro m() %}}{text}{{% endmacro %}}"), &"m.sql".into(), &"shop".into());
+    let macros = Macro::all_in(
+        &format!("{{% macro m() %}}{text}{{% endmacro %}}"),
+        &"m.sql".into(),
+        &"shop".into(),
+    );
     let checked = macros.and_then(|macros| macros.iter().try_for_each(|found| found.check()));
     let renders = [render, render_native, render_while_parsing].map(|render| render(text).err());
     for error in renders.into_iter().chain([checked.err()]).flatten() {
-        prop_assert!(!error.message.is_empty() && !error.trace.is_empty(), "{error:?}");
+        prop_assert!(
+            !error.message.is_empty() && !error.trace.is_empty(),
+            "{error:?}"
+        );
     }
     Ok(())
 }

@@ -83,7 +83,8 @@ impl Dict {
     }
 
     pub fn get(&self, key: &Value) -> Option<Value> {
-        key.is_hashable().then(|| self.0.0.lock().get(key).cloned())?
+        key.is_hashable()
+            .then(|| self.0.0.lock().get(key).cloned())?
     }
 
     /// The value under a string key.
@@ -101,7 +102,8 @@ impl Dict {
 
     pub fn remove(&self, key: &Value) -> Option<Value> {
         let _ = limits::spend(self.len() / 64);
-        key.is_hashable().then(|| self.0.0.lock().shift_remove(key))?
+        key.is_hashable()
+            .then(|| self.0.0.lock().shift_remove(key))?
     }
 
     pub fn pop(&self) -> Option<(Value, Value)> {
@@ -117,7 +119,12 @@ impl Dict {
     }
 
     pub fn pairs(&self) -> Vec<(Value, Value)> {
-        self.0.0.lock().iter().map(|(key, value)| (key.clone(), value.clone())).collect()
+        self.0
+            .0
+            .lock()
+            .iter()
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect()
     }
 
     pub(super) fn address(&self) -> usize {
@@ -128,7 +135,10 @@ impl Dict {
 /// The keys must be hashable.
 impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Dict {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        let pairs: IndexMap<_, _, _> = pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
+        let pairs: IndexMap<_, _, _> = pairs
+            .into_iter()
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect();
         grown(pairs.len(), (pairs.len() + 2) * PAIR_BYTES);
         Self(Arc::new(Pairs(Mutex::new(pairs))))
     }

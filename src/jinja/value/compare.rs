@@ -23,7 +23,9 @@ impl PartialEq for Value {
             (Self::Dict(left), Self::Dict(right)) | (Self::Set(left), Self::Set(right)) => {
                 left.len() == right.len() && is_within(left, right)
             }
-            (Self::Object(object), value) | (value, Self::Object(object)) => holds(0, || object.equals(value)),
+            (Self::Object(object), value) | (value, Self::Object(object)) => {
+                holds(0, || object.equals(value))
+            }
             _ => compare_numbers(self, other) == Some(Ordering::Equal),
         }
     }
@@ -45,7 +47,10 @@ impl Hash for Value {
                 });
             }
             // Equal numbers of different types must hash alike, and adding zero makes -0.0 into 0.0.
-            other => other.as_float().map(|number| (number + 0.0).to_bits()).hash(state),
+            other => other
+                .as_float()
+                .map(|number| (number + 0.0).to_bits())
+                .hash(state),
         }
     }
 }
@@ -54,7 +59,9 @@ impl Value {
     pub(super) fn is_hashable(&self) -> bool {
         match self {
             Self::List(_) | Self::Dict(_) | Self::Set(_) => false,
-            Self::Tuple(items) => holds(items.len(), || items.to_vec().iter().all(Self::is_hashable)),
+            Self::Tuple(items) => {
+                holds(items.len(), || items.to_vec().iter().all(Self::is_hashable))
+            }
             Self::Object(object) => !object.type_name().starts_with("dict_"),
             _ => true,
         }
@@ -62,7 +69,11 @@ impl Value {
 
     /// Itself, if it can be a dict's key or a set's member.
     pub fn into_key(self) -> Result<Self> {
-        if self.is_hashable() { Ok(self) } else { Err(self.expected("a value that can be a key")) }
+        if self.is_hashable() {
+            Ok(self)
+        } else {
+            Err(self.expected("a value that can be a key"))
+        }
     }
 
     /// The order of two values: none where Python says false to both `<` and `>=`, and an error where it refuses.
@@ -71,27 +82,38 @@ impl Value {
             (undefined @ Self::Undefined { .. }, _) | (_, undefined @ Self::Undefined { .. }) => {
                 return Err(undefined.expected("a value"));
             }
-            (Self::Str(left), Self::Str(right)) => limits::scan(left).map(|()| Some(left.cmp(right)))?,
+            (Self::Str(left), Self::Str(right)) => {
+                limits::scan(left).map(|()| Some(left.cmp(right)))?
+            }
             (Self::List(left), Self::List(right)) | (Self::Tuple(left), Self::Tuple(right)) => {
                 return limits::descend(|| compare_items(left, right));
             }
             (Self::Set(left), Self::Set(right)) => {
-                return Ok((is_within(left, right) || is_within(right, left)).then(|| left.len().cmp(&right.len())));
+                return Ok((is_within(left, right) || is_within(right, left))
+                    .then(|| left.len().cmp(&right.len())));
             }
             (Self::Object(object), value) => object.compare(value),
             (value, Self::Object(object)) => object.compare(value).map(Ordering::reverse),
-            _ if self.as_float().is_some() && other.as_float().is_some() => return Ok(compare_numbers(self, other)),
+            _ if self.as_float().is_some() && other.as_float().is_some() => {
+                return Ok(compare_numbers(self, other));
+            }
             _ => None,
         };
         let (left, right) = (self.type_name(), other.type_name());
-        order.map(Some).ok_or_else(|| Error::new(format!("cannot compare values of type `{left}` and `{right}`")))
+        order.map(Some).ok_or_else(|| {
+            Error::new(format!(
+                "cannot compare values of type `{left}` and `{right}`"
+            ))
+        })
     }
 
     /// `needle in self`.
     pub fn contains(&self, needle: &Self) -> Result<bool> {
         match self {
             Self::Str(text) => limits::scan(text).and(Ok(text.contains(needle.string()?))),
-            Self::Dict(pairs) | Self::Set(pairs) => Ok(pairs.get(&needle.clone().into_key()?).is_some()),
+            Self::Dict(pairs) | Self::Set(pairs) => {
+                Ok(pairs.get(&needle.clone().into_key()?).is_some())
+            }
             Self::Object(object) if let Some(found) = object.contains(needle) => Ok(found),
             other => Ok(other.iterate()?.contains(needle)),
         }
@@ -104,7 +126,11 @@ fn holds(items: usize, question: impl FnOnce() -> bool) -> bool {
 }
 
 fn is_within(part: &Dict, whole: &Dict) -> bool {
-    holds(part.len(), || part.pairs().into_iter().all(|(key, value)| whole.get(&key) == Some(value)))
+    holds(part.len(), || {
+        part.pairs()
+            .into_iter()
+            .all(|(key, value)| whole.get(&key) == Some(value))
+    })
 }
 
 fn compare_numbers(left: &Value, right: &Value) -> Option<Ordering> {
@@ -116,7 +142,12 @@ fn compare_numbers(left: &Value, right: &Value) -> Option<Ordering> {
 
 fn compare_items(left: &List, right: &List) -> Result<Option<Ordering>> {
     limits::spend((left.len() + right.len()) / 4)?;
-    match left.to_vec().into_iter().zip(right.to_vec()).find(|(left, right)| left != right) {
+    match left
+        .to_vec()
+        .into_iter()
+        .zip(right.to_vec())
+        .find(|(left, right)| left != right)
+    {
         Some((left, right)) => left.compare(&right),
         None => Ok(Some(left.len().cmp(&right.len()))),
     }

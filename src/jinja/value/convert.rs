@@ -13,7 +13,9 @@ impl Value {
         limits::descend(|| {
             limits::allocated(size_of::<Data>() + self.as_str().map_or(0, str::len));
             if let Some(pairs) = self.pairs() {
-                let pairs = pairs.iter().map(|(key, value)| Ok((key.to_string(), value.to_data()?)));
+                let pairs = pairs
+                    .iter()
+                    .map(|(key, value)| Ok((key.to_string(), value.to_data()?)));
                 return pairs.collect::<Result<Map>>().map(Data::from);
             }
             Ok(match self {
@@ -23,7 +25,13 @@ impl Value {
                 Self::Float(number) => Data::Float(*number),
                 Self::Str(text) => Data::from(&**text),
                 Self::Object(object) => object.to_data().unwrap_or_else(|| object.text().into()),
-                items => Data::List(items.iterate()?.iter().map(Self::to_data).collect::<Result<_>>()?),
+                items => Data::List(
+                    items
+                        .iterate()?
+                        .iter()
+                        .map(Self::to_data)
+                        .collect::<Result<_>>()?,
+                ),
             })
         })
     }

@@ -39,7 +39,10 @@ pub enum Value {
 
 impl Value {
     pub fn undefined(name: &str) -> Self {
-        Self::Undefined { name: name.into(), absorbing: false }
+        Self::Undefined {
+            name: name.into(),
+            absorbing: false,
+        }
     }
 
     pub fn object(object: impl Object) -> Self {
@@ -60,7 +63,11 @@ impl Value {
     }
 
     pub fn set(members: impl IntoIterator<Item = Self>) -> Result<Self> {
-        members.into_iter().map(|member| Ok((member.into_key()?, Self::None))).collect::<Result<_>>().map(Self::Set)
+        members
+            .into_iter()
+            .map(|member| Ok((member.into_key()?, Self::None)))
+            .collect::<Result<_>>()
+            .map(Self::Set)
     }
 
     pub fn is_undefined(&self) -> bool {
@@ -126,9 +133,13 @@ impl Value {
     /// The error for using this where `wanted`, such as "a string", is needed.
     pub fn expected(&self, wanted: &str) -> Error {
         match self {
-            Self::Undefined { name, .. } => Error::new(format!("`{name}` is undefined"))
-                .help("check its spelling, and that the macro or package that defines it is installed"),
-            other => Error::new(format!("expected {wanted}, but got a value of type `{}`", other.type_name())),
+            Self::Undefined { name, .. } => Error::new(format!("`{name}` is undefined")).help(
+                "check its spelling, and that the macro or package that defines it is installed",
+            ),
+            other => Error::new(format!(
+                "expected {wanted}, but got a value of type `{}`",
+                other.type_name()
+            )),
         }
     }
 
@@ -194,9 +205,11 @@ impl Value {
     pub fn pairs(&self) -> Option<Vec<(Self, Self)>> {
         let pairs = match self {
             Self::Dict(dict) => dict.pairs(),
-            Self::Object(object) if object.is_mapping() => {
-                object.iterate()?.into_iter().filter_map(|key| Some((key.clone(), object.item(&key)?))).collect()
-            }
+            Self::Object(object) if object.is_mapping() => object
+                .iterate()?
+                .into_iter()
+                .filter_map(|key| Some((key.clone(), object.item(&key)?)))
+                .collect(),
             _ => return None,
         };
         let _ = limits::spend(pairs.len() / 4);

@@ -41,7 +41,10 @@ pub trait Object: Any + Send + Sync {
 
     /// Called only with one of `methods`.
     fn call_method(&self, name: &str, _args: Args, _vm: &mut Interpreter) -> Result<Value> {
-        Err(Error::new(format!("`{}` has no method `{name}`", self.type_name())))
+        Err(Error::new(format!(
+            "`{}` has no method `{name}`",
+            self.type_name()
+        )))
     }
 
     fn is_callable(&self) -> bool {
@@ -49,7 +52,10 @@ pub trait Object: Any + Send + Sync {
     }
 
     fn call(&self, _args: Args, _vm: &mut Interpreter) -> Result<Value> {
-        Err(Error::new(format!("a value of type `{}` cannot be called", self.type_name())))
+        Err(Error::new(format!(
+            "a value of type `{}` cannot be called",
+            self.type_name()
+        )))
     }
 
     /// Python's `repr()`.
@@ -100,7 +106,12 @@ pub trait Object: Any + Send + Sync {
     }
 
     /// `object + other` and its kin, or `other + object` if `reflected`.
-    fn operate(&self, _operator: Operator, _other: &Value, _reflected: bool) -> Option<Result<Value>> {
+    fn operate(
+        &self,
+        _operator: Operator,
+        _other: &Value,
+        _reflected: bool,
+    ) -> Option<Result<Value>> {
         None
     }
 

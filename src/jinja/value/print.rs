@@ -45,7 +45,9 @@ impl Value {
             Self::Bool(flag) => out.push_str(print::boolean(*flag)),
             Self::Int(number) => out.push_str(&number.to_string()),
             Self::Float(number) => out.push_str(&print::float(*number)),
-            Self::Str(text) => out.push_str(&limits::spend(text.len() / 16).map(|()| print::quoted(text))?),
+            Self::Str(text) => {
+                out.push_str(&limits::spend(text.len() / 16).map(|()| print::quoted(text))?)
+            }
             Self::Object(object) => out.push_str(&limits::descend(|| Ok(object.repr()))?),
             Self::Set(members) if members.is_empty() => out.push_str("set()"),
             Self::Tuple(items) if items.len() == 1 => self.write_items("(", ",)", out, open)?,
@@ -56,7 +58,13 @@ impl Value {
         limits::text_fits(out.len())
     }
 
-    fn write_items(&self, start: &str, end: &str, out: &mut String, open: &mut Vec<Option<usize>>) -> Result<()> {
+    fn write_items(
+        &self,
+        start: &str,
+        end: &str,
+        out: &mut String,
+        open: &mut Vec<Option<usize>>,
+    ) -> Result<()> {
         out.push_str(start);
         if open.contains(&self.address()) {
             out.push_str("...");
@@ -66,7 +74,9 @@ impl Value {
                 out.push_str(if index == 0 { "" } else { ", " });
                 limits::descend(|| {
                     item.write_repr(out, open)?;
-                    let Self::Dict(dict) = self else { return Ok(()) };
+                    let Self::Dict(dict) = self else {
+                        return Ok(());
+                    };
                     out.push_str(": ");
                     dict.get(item).unwrap_or_default().write_repr(out, open)
                 })?;
@@ -82,7 +92,11 @@ impl Value {
 impl fmt::Display for Value {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut text = String::new();
-        out.write_str(if self.write(&mut text).is_ok() { &text } else { "..." })
+        out.write_str(if self.write(&mut text).is_ok() {
+            &text
+        } else {
+            "..."
+        })
     }
 }
 

@@ -17,7 +17,10 @@ use crate::project::{Invocation, MacroFile, NodeId, Package, Project};
 use crate::revision::Revision;
 
 /// The entries of one of a manifest's sections, by unique id.
-pub fn section<'a>(manifest: &'a Json, name: &str) -> impl Iterator<Item = (&'a String, &'a Json)> + use<'a> {
+pub fn section<'a>(
+    manifest: &'a Json,
+    name: &str,
+) -> impl Iterator<Item = (&'a String, &'a Json)> + use<'a> {
     manifest[name].as_object().into_iter().flatten()
 }
 
@@ -36,49 +39,97 @@ pub struct PackageFiles {
 /// What dbt needs of a revision to load it: the root project first.
 pub fn package_files(files: &Files, invocation: &Invocation) -> Result<Vec<PackageFiles>> {
     let of = |settings: Settings| {
-        let macros =
-            settings.folders(&["macro-paths"], "macros")?.pop().map_or("tests/generic".to_owned(), |(name, _)| name);
+        let macros = settings
+            .folders(&["macro-paths"], "macros")?
+            .pop()
+            .map_or("tests/generic".to_owned(), |(name, _)| name);
         let macro_folder = format!("{}{macros}", settings.package.folder);
-        Ok(PackageFiles { paths: layout::all_files(files, &settings)?, macro_folder, package: settings.package })
+        Ok(PackageFiles {
+            paths: layout::all_files(files, &settings)?,
+            macro_folder,
+            package: settings.package,
+        })
     };
-    Settings::all(files, invocation)?.into_iter().map(of).collect()
+    Settings::all(files, invocation)?
+        .into_iter()
+        .map(of)
+        .collect()
 }
 
 /// The files of a revision's user-defined functions, which only dbt reads.
 pub fn function_files(revision: &Revision) -> Result<Vec<Arc<str>>> {
     let packages = Settings::all(&revision.files, revision.renderer.invocation())?;
-    let files = packages.iter().map(|settings| layout::function_files(&revision.files, settings));
+    let files = packages
+        .iter()
+        .map(|settings| layout::function_files(&revision.files, settings));
     Ok(files.collect::<Result<Vec<_>>>()?.concat())
 }
 
 impl Loader {
     /// dbt's word stands on every node. `files` add what a manifest lacks, where they can be read: the vars, the line
     /// of each test, and the tests that dbt drops.
-    pub fn load_manifest(&self, manifest: &Json, files: &Files, invocation: Arc<Invocation>) -> Result<Revision> {
-        let Some(name) = manifest["metadata"]["project_name"].as_str().filter(|_| manifest["nodes"].is_object()) else {
+    pub fn load_manifest(
+        &self,
+        manifest: &Json,
+        files: &Files,
+        invocation: Arc<Invocation>,
+    ) -> Result<Revision> {
+        let Some(name) = manifest["metadata"]["project_name"]
+            .as_str()
+            .filter(|_| manifest["nodes"].is_object())
+        else {
             return Err(Error::new("manifest.json names no project or no nodes")
                 .help("use the one that dbt 1.8 or later wrote"));
         };
-        let settings = Settings::all(files, &invocation).ok().filter(|all| *all[0].package.name == *name);
+        let settings = Settings::all(files, &invocation)
+            .ok()
+            .filter(|all| *all[0].package.name == *name);
         let packages = match &settings {
-            Some(all) => all.iter().map(|settings| settings.package.clone()).collect(),
-            None => vec![Package { name: name.into(), ..Package::default() }],
+            Some(all) => all
+                .iter()
+                .map(|settings| settings.package.clone())
+                .collect(),
+            None => vec![Package {
+                name: name.into(),
+                ..Package::default()
+            }],
         };
-        let own = settings.and_then(|_| self.load(files, invocation.clone()).ok()).map(|revision| revision.project);
+        let own = settings
+            .and_then(|_| self.load(files, invocation.clone()).ok())
+            .map(|revision| revision.project);
 
-        let sections = ["nodes", "sources", "unit_tests", "exposures", "functions"].map(|name| section(manifest, name));
-        let entries: Vec<&Json> =
-            sections.into_iter().flatten().map(|(_, entry)| entry).filter(|entry| node::is_known(entry)).collect();
-        let ids: FxHashMap<&str, NodeId> =
-            entries.iter().map(|entry| text(&entry["unique_id"])).zip((0..).map(NodeId)).collect();
-        let reader = node::Reader { entries: &entries, ids: &ids, packages: &packages, own: own.as_deref() };
+        let sections = ["nodes", "sources", "unit_tests", "exposures", "functions"]
+            .map(|name| section(manifest, name));
+        let entries: Vec<&Json> = sections
+            .into_iter()
+            .flatten()
+            .map(|(_, entry)| entry)
+            .filter(|entry| node::is_known(entry))
+            .collect();
+        let ids: FxHashMap<&str, NodeId> = entries
+            .iter()
+            .map(|entry| text(&entry["unique_id"]))
+            .zip((0..).map(NodeId))
+            .collect();
+        let reader = node::Reader {
+            entries: &entries,
+            ids: &ids,
+            packages: &packages,
+            own: own.as_deref(),
+        };
         let mut nodes: Vec<_> = entries.iter().map(|entry| reader.node(entry)).collect();
         let mut links: Vec<_> = entries.iter().map(|entry| reader.parents(entry)).collect();
         add_seeds_to_sources(&nodes.iter().collect::<Vec<_>>(), &mut links);
-        nodes.iter_mut().zip(links).for_each(|(node, parents)| node.parents = parents);
-        let disabled =
-            section(manifest, "disabled").flat_map(|(_, namesakes)| namesakes.as_array().into_iter().flatten());
-        let disabled = disabled.filter(|entry| node::is_known(entry)).map(|entry| reader.node(entry)).collect();
+        nodes
+            .iter_mut()
+            .zip(links)
+            .for_each(|(node, parents)| node.parents = parents);
+        let disabled = section(manifest, "disabled")
+            .flat_map(|(_, namesakes)| namesakes.as_array().into_iter().flatten());
+        let disabled = disabled
+            .filter(|entry| node::is_known(entry))
+            .map(|entry| reader.node(entry))
+            .collect();
 
         let macro_file = |(_, entry): (_, &Json)| MacroFile {
             package: text(&entry["package_name"]).into(),

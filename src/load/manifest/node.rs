@@ -9,12 +9,22 @@ use super::text;
 use crate::data::{Data, Map};
 use crate::error::Location;
 use crate::project::{
-    Column, Config, Exposure, Fixture, Freshness, GenericTest, Given, Kind, Model, Node, NodeId, Package, Project,
-    Quoting, Relation, Source, UnitTest,
+    Column, Config, Exposure, Fixture, Freshness, GenericTest, Given, Kind, Model, Node, NodeId,
+    Package, Project, Quoting, Relation, Source, UnitTest,
 };
 
 pub fn is_known(entry: &Json) -> bool {
-    let kinds = ["model", "seed", "snapshot", "source", "test", "unit_test", "exposure", "analysis", "function"];
+    let kinds = [
+        "model",
+        "seed",
+        "snapshot",
+        "source",
+        "test",
+        "unit_test",
+        "exposure",
+        "analysis",
+        "function",
+    ];
     kinds.contains(&text(&entry["resource_type"]))
 }
 
@@ -29,14 +39,20 @@ pub struct Reader<'a> {
 
 impl Reader<'_> {
     pub fn path(&self, entry: &Json) -> String {
-        let package = self.packages.iter().find(|package| *package.name == *text(&entry["package_name"]));
+        let package = self
+            .packages
+            .iter()
+            .find(|package| *package.name == *text(&entry["package_name"]));
         let path = text(&entry["original_file_path"]).replace('\\', "/");
         format!("{}{path}", package.map_or("", |package| &package.folder))
     }
 
     pub fn parents(&self, entry: &Json) -> Vec<NodeId> {
         let parents = items(&entry["depends_on"]["nodes"]).filter_map(|id| self.id(id));
-        parents.collect::<indexmap::IndexSet<_>>().into_iter().collect()
+        parents
+            .collect::<indexmap::IndexSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     fn id(&self, unique_id: &Json) -> Option<NodeId> {
@@ -46,29 +62,52 @@ impl Reader<'_> {
     /// The node without its parents.
     pub fn node(&self, entry: &Json) -> Node {
         let (unique_id, kind) = (text(&entry["unique_id"]), self.kind(entry));
-        let own = self.own.and_then(|project| Some(&project[project.find(unique_id)?]));
+        let own = self
+            .own
+            .and_then(|project| Some(&project[project.find(unique_id)?]));
         let mut config = map(&entry["config"]);
         // A source's freshness stands in its kind, where a change to it selects no more than that check.
-        let of_source =
-            |key: &str| matches!(kind, Kind::Source(_)) && (key == "freshness" || key.starts_with("loaded_at"));
+        let of_source = |key: &str| {
+            matches!(kind, Kind::Source(_)) && (key == "freshness" || key.starts_with("loaded_at"))
+        };
         config.retain(|key, value| *value != Data::Null && !of_source(key));
         if entry["resource_type"] == "function" {
-            config.extend(["arguments", "returns", "overloads"].map(|key| (key.to_owned(), Data::from(&entry[key]))));
+            config.extend(
+                ["arguments", "returns", "overloads"]
+                    .map(|key| (key.to_owned(), Data::from(&entry[key]))),
+            );
         }
-        let has_code = matches!(kind, Kind::Model(_) | Kind::Snapshot | Kind::SingularTest | Kind::Analysis);
+        let has_code = matches!(
+            kind,
+            Kind::Model(_) | Kind::Snapshot | Kind::SingularTest | Kind::Analysis
+        );
         let mut node = Node {
             unique_id: unique_id.into(),
             name: text(&entry["name"]).to_owned(),
             package: text(&entry["package_name"]).into(),
-            fqn: items(&entry["fqn"]).map(|part| text(part).to_owned()).collect(),
-            location: own.map_or_else(|| Location::new(self.path(entry), 1), |own| own.location.clone()),
+            fqn: items(&entry["fqn"])
+                .map(|part| text(part).to_owned())
+                .collect(),
+            location: own.map_or_else(
+                || Location::new(self.path(entry), 1),
+                |own| own.location.clone(),
+            ),
             properties: own.and_then(|own| own.properties.clone()),
-            code: if has_code { code(entry, own) } else { "".into() },
+            code: if has_code {
+                code(entry, own)
+            } else {
+                "".into()
+            },
             config: Config(Arc::new(config)),
             tags: tags(entry),
             meta: meta(entry),
             description: text(&entry["description"]).to_owned(),
-            columns: entry["columns"].as_object().into_iter().flatten().map(|(_, entry)| column(entry)).collect(),
+            columns: entry["columns"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(_, entry)| column(entry))
+                .collect(),
             kind,
             ..Node::default()
         };
@@ -104,7 +143,8 @@ impl Reader<'_> {
             ("unit_test", _) => Kind::UnitTest(Box::new(self.unit_test(entry))),
             ("exposure", _) => Kind::Exposure(Box::new(Exposure {
                 kind: text(&entry["type"]).to_owned(),
-                owner: optional(&entry["owner"]["name"]).or_else(|| optional(&entry["owner"]["email"])),
+                owner: optional(&entry["owner"]["name"])
+                    .or_else(|| optional(&entry["owner"]["email"])),
                 url: optional(&entry["url"]),
             })),
             _ => Kind::Analysis,
@@ -126,8 +166,13 @@ impl Reader<'_> {
     fn unit_test(&self, entry: &Json) -> UnitTest {
         let model = self.parents(entry).first().copied();
         let given = items(&entry["given"]).filter_map(|given| {
-            let input = self.named(self.entries[model?.0 as usize], text(&given["input"])).or(model)?;
-            Some(Given { input, rows: fixture(given) })
+            let input = self
+                .named(self.entries[model?.0 as usize], text(&given["input"]))
+                .or(model)?;
+            Some(Given {
+                input,
+                rows: fixture(given),
+            })
         });
         UnitTest {
             model,
@@ -142,21 +187,31 @@ impl Reader<'_> {
 fn code(entry: &Json, own: Option<&Node>) -> Arc<str> {
     match (entry["raw_code"].as_str(), own) {
         (None | Some("--placeholder--"), Some(own)) => own.code.clone(),
-        (None | Some("--placeholder--"), None) => format!("-- {}", text(&entry["checksum"]["checksum"])).into(),
+        (None | Some("--placeholder--"), None) => {
+            format!("-- {}", text(&entry["checksum"]["checksum"])).into()
+        }
         (Some(code), _) => code.into(),
     }
 }
 
 fn relation(entry: &Json) -> Relation {
-    let (database, schema) = (optional(&entry["database"]), text(&entry["schema"]).to_owned());
-    let identifier = optional(&entry["identifier"]).unwrap_or_else(|| text(&entry["alias"]).to_owned());
+    let (database, schema) = (
+        optional(&entry["database"]),
+        text(&entry["schema"]).to_owned(),
+    );
+    let identifier =
+        optional(&entry["identifier"]).unwrap_or_else(|| text(&entry["alias"]).to_owned());
     // A part may hold dots, or quotes of its own, which dbt leaves as they are.
     let mut rest = text(&entry["relation_name"]);
     let mut quoted = |part: &str| {
-        let bare = rest.strip_suffix(part).filter(|before| before.is_empty() || before.ends_with('.'));
+        let bare = rest
+            .strip_suffix(part)
+            .filter(|before| before.is_empty() || before.ends_with('.'));
         let is_quoted = bare.is_none() && (rest.is_empty() || rest.ends_with(['"', '`']));
         let length = part.len() + ".".len() + if is_quoted { 2 } else { 0 };
-        rest = rest.get(..rest.len().saturating_sub(length)).unwrap_or_default();
+        rest = rest
+            .get(..rest.len().saturating_sub(length))
+            .unwrap_or_default();
         is_quoted
     };
     let quoting = Quoting {
@@ -164,23 +219,36 @@ fn relation(entry: &Json) -> Relation {
         schema: quoted(&schema),
         database: quoted(database.as_deref().unwrap_or_default()),
     };
-    Relation { database, schema, identifier, quoting }
+    Relation {
+        database,
+        schema,
+        identifier,
+        quoting,
+    }
 }
 
 fn freshness(entry: &Json) -> Option<Freshness> {
-    let setting = |key: &str| if entry[key].is_null() { &entry["config"][key] } else { &entry[key] };
+    let setting = |key: &str| {
+        if entry[key].is_null() {
+            &entry["config"][key]
+        } else {
+            &entry[key]
+        }
+    };
     let seconds = |key: &str| {
         let threshold = &setting("freshness")[key];
         Freshness::seconds(threshold["count"].as_i64()?, threshold["period"].as_str()?)
     };
     let (warn_after_seconds, error_after_seconds) = (seconds("warn_after"), seconds("error_after"));
-    warn_after_seconds.or(error_after_seconds).map(|_| Freshness {
-        loaded_at_field: optional(setting("loaded_at_field")),
-        loaded_at_query: optional(setting("loaded_at_query")),
-        filter: optional(&setting("freshness")["filter"]),
-        warn_after_seconds,
-        error_after_seconds,
-    })
+    warn_after_seconds
+        .or(error_after_seconds)
+        .map(|_| Freshness {
+            loaded_at_field: optional(setting("loaded_at_field")),
+            loaded_at_query: optional(setting("loaded_at_query")),
+            filter: optional(&setting("freshness")["filter"]),
+            warn_after_seconds,
+            error_after_seconds,
+        })
 }
 
 fn fixture(entry: &Json) -> Fixture {
@@ -203,12 +271,23 @@ fn column(entry: &Json) -> Column {
 }
 
 fn meta(entry: &Json) -> Map {
-    [&entry["source_meta"], &entry["meta"], &entry["config"]["meta"]].into_iter().flat_map(map).collect()
+    [
+        &entry["source_meta"],
+        &entry["meta"],
+        &entry["config"]["meta"],
+    ]
+    .into_iter()
+    .flat_map(map)
+    .collect()
 }
 
 fn tags(entry: &Json) -> Vec<String> {
-    let tags = items(&entry["tags"]).chain(items(&entry["config"]["tags"])).filter_map(optional);
-    tags.collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    let tags = items(&entry["tags"])
+        .chain(items(&entry["config"]["tags"]))
+        .filter_map(optional);
+    tags.collect::<indexmap::IndexSet<_>>()
+        .into_iter()
+        .collect()
 }
 
 fn items(json: &Json) -> impl Iterator<Item = &Json> {
@@ -220,7 +299,11 @@ fn optional(json: &Json) -> Option<String> {
 }
 
 fn map(json: &Json) -> Map {
-    json.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), value.into())).collect()
+    json.as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| (key.clone(), value.into()))
+        .collect()
 }
 
 #[cfg(test)]
@@ -238,15 +321,15 @@ mod tests {
             (Some("a.com:b"), "v1.orders", "`a.com:b`.`shop`.`v1.orders`"),
             (None, "orders", "shop.orders"),
         ] {
-            let entry =
-                json!({"database": database, "schema": "shop", "identifier": identifier, "relation_name": name});
+            let entry = json!({"database": database, "schema": "shop", "identifier": identifier, "relation_name": name});
             assert_eq!(relation(&entry).to_string(), name.replace('`', "\""));
         }
     }
 
     #[test]
     fn code_that_is_left_out_is_known_by_its_checksum() {
-        let entry = |checksum| json!({"raw_code": "--placeholder--", "checksum": {"checksum": checksum}});
+        let entry =
+            |checksum| json!({"raw_code": "--placeholder--", "checksum": {"checksum": checksum}});
         assert_ne!(code(&entry("a"), None), code(&entry("b"), None));
     }
 }

@@ -35,10 +35,15 @@ pub struct Installed {
 impl Installed {
     pub fn all(files: &Files, install_path: &str) -> Result<Vec<Self>> {
         let packages = files.projects_in(install_path)?.into_iter().map(|folder| {
-            let receipt =
-                files.text(&format!("{folder}{RECEIPT_FILE}"))?.and_then(|text| serde_json::from_str(&text).ok());
+            let receipt = files
+                .text(&format!("{folder}{RECEIPT_FILE}"))?
+                .and_then(|text| serde_json::from_str(&text).ok());
             let name = folder.rsplit('/').nth(1).unwrap_or_default().to_owned();
-            Ok(Self { name, folder, receipt })
+            Ok(Self {
+                name,
+                folder,
+                receipt,
+            })
         });
         packages.collect()
     }
@@ -50,11 +55,18 @@ impl Installed {
 }
 
 /// A setting of the dbt_project.yml in `folder`, and where it stands.
-fn project_setting(files: &Files, folder: &str, key: &str, vars: &Map) -> Result<Option<(String, Location)>> {
+fn project_setting(
+    files: &Files,
+    folder: &str,
+    key: &str,
+    vars: &Map,
+) -> Result<Option<(String, Location)>> {
     let file = format!("{folder}{PROJECT_FILE}");
     let project = yaml::parse(&files.text(&file)?.unwrap_or_default(), &file)?;
     let settings = Settings { file: &file, vars };
-    Ok(settings.text(&project, key)?.zip(project.get(key).map(|value| settings.at(value))))
+    Ok(settings
+        .text(&project, key)?
+        .zip(project.get(key).map(|value| settings.at(value))))
 }
 
 /// The root project's `packages-install-path`, and where that is on disk or would be.
@@ -67,25 +79,36 @@ pub fn install_path(files: &Files, vars: &Map) -> Result<(String, PathBuf)> {
 
 /// It becomes the name of a folder, so it must be nothing but a name.
 pub fn project_name(files: &Files, folder: &str, vars: &Map) -> Result<String> {
-    let is_name = |name: &String| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let is_name =
+        |name: &String| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
     project_setting(files, folder, "name", vars)?
         .map(|(name, _)| name)
         .filter(is_name)
-        .ok_or_else(|| Error::new(format!("its {PROJECT_FILE} has no `name` of letters, digits and underscores")))
+        .ok_or_else(|| {
+            Error::new(format!(
+                "its {PROJECT_FILE} has no `name` of letters, digits and underscores"
+            ))
+        })
 }
 
 fn locate(files: &Files, install_path: &str) -> Result<PathBuf> {
     for above in Path::new(install_path).ancestors() {
         let rest = Path::new(install_path).strip_prefix(above).unwrap_or(above);
-        if let Some(real) = files.folder(&above.to_string_lossy())?.map(|real| real.join(rest))
-            && rest.components().all(|part| matches!(part, Component::Normal(_)))
+        if let Some(real) = files
+            .folder(&above.to_string_lossy())?
+            .map(|real| real.join(rest))
+            && rest
+                .components()
+                .all(|part| matches!(part, Component::Normal(_)))
             && files.encloses(&real)
         {
             return Ok(real);
         }
     }
-    Err(Error::new(format!("cannot install packages in {install_path}"))
-        .help("set `packages-install-path` to a folder in the repository"))
+    Err(
+        Error::new(format!("cannot install packages in {install_path}"))
+            .help("set `packages-install-path` to a folder in the repository"),
+    )
 }
 
 /// Puts what was fetched or linked into `folder`, and takes out the packages named in `stale`.
@@ -100,15 +123,26 @@ pub fn write(folder: &Path, supplies: &[Supply], stale: &[&str]) -> Result<()> {
     }
     for supply in supplies {
         match supply {
-            Supply::Fetched { name, download, receipt } => {
-                let (place, receipt) = (folder.join(name), serde_json::to_string(receipt).context(cannot_write())?);
+            Supply::Fetched {
+                name,
+                download,
+                receipt,
+            } => {
+                let (place, receipt) = (
+                    folder.join(name),
+                    serde_json::to_string(receipt).context(cannot_write())?,
+                );
                 if fs::read_to_string(place.join(RECEIPT_FILE)).ok().as_ref() != Some(&receipt) {
-                    fs::write(download.project.join(RECEIPT_FILE), receipt).context(cannot_write())?;
+                    fs::write(download.project.join(RECEIPT_FILE), receipt)
+                        .context(cannot_write())?;
                     clear(&place)?;
                     fs::rename(&download.project, place).context(cannot_write())?;
                 }
             }
-            Supply::Linked { name, folder: target } => {
+            Supply::Linked {
+                name,
+                folder: target,
+            } => {
                 let place = folder.join(name);
                 if fs::read_link(&place).ok().as_ref() != Some(target) {
                     clear(&place)?;
@@ -126,8 +160,13 @@ fn clear(place: &Path) -> Result<()> {
     let is_empty = fs::read_dir(place).is_ok_and(|mut entries| entries.next().is_none());
     if place.symlink_metadata().is_err() {
         Ok(())
-    } else if !(place.is_symlink() || is_empty || place.join(PROJECT_FILE).is_file()) || git::tracks(place)? {
-        Err(Error::new(format!("{} is in the way of a package", place.display())).help("remove it, or run `dbt deps`"))
+    } else if !(place.is_symlink() || is_empty || place.join(PROJECT_FILE).is_file())
+        || git::tracks(place)?
+    {
+        Err(
+            Error::new(format!("{} is in the way of a package", place.display()))
+                .help("remove it, or run `dbt deps`"),
+        )
     } else {
         fs::remove_dir_all(place).context(format_args!("cannot remove {}", place.display()))
     }

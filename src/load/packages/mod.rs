@@ -40,7 +40,9 @@ pub fn install(files: &Files, vars: &Map) -> Result<Installation> {
 /// leaves the work tree as it was.
 pub fn update(head: &Files, base: &Files, vars: &Map) -> Result<Option<Installation>> {
     // A base that cannot be read is reported when it is loaded.
-    let Ok(before) = Needs::read(&base.sharing(lock::LOCK_FILE), vars) else { return Ok(None) };
+    let Ok(before) = Needs::read(&base.sharing(lock::LOCK_FILE), vars) else {
+        return Ok(None);
+    };
     let after = Needs::read(head, vars)?;
     if before.requests == after.requests {
         return Ok(None);
@@ -51,13 +53,17 @@ pub fn update(head: &Files, base: &Files, vars: &Map) -> Result<Option<Installat
 
 /// The base with its packages: the work tree's where it lists the same, and otherwise its own, outside the checkout.
 pub fn for_base(base: &Files, head: &Files, vars: &Map) -> Result<Files> {
-    let (before, after) = (Needs::read(&base.sharing(lock::LOCK_FILE), vars)?, Needs::read(head, vars)?);
+    let (before, after) = (
+        Needs::read(&base.sharing(lock::LOCK_FILE), vars)?,
+        Needs::read(head, vars)?,
+    );
     let base = base.sharing(&before.install_path);
     if before.requests == after.requests && before.install_path == after.install_path {
         return Ok(base);
     }
     let installed = Installed::all(&base, &before.install_path)?;
-    let own = TempDir::with_prefix("rowcall-packages-").context("cannot write a temporary folder")?;
+    let own =
+        TempDir::with_prefix("rowcall-packages-").context("cannot write a temporary folder")?;
     let resolver = Resolver {
         files: &base,
         vars,
@@ -68,10 +74,19 @@ pub fn for_base(base: &Files, head: &Files, vars: &Map) -> Result<Files> {
     };
     let mut supplies = resolver.resolve()?;
     for package in &installed {
-        let supply = supplies.iter().find(|supply| supply.name() == Some(&package.name));
-        let is_heads = package.receipt.is_some() || after.listing.iter().any(|listed| listed.goes_by(&package.name));
+        let supply = supplies
+            .iter()
+            .find(|supply| supply.name() == Some(&package.name));
+        let is_heads = package.receipt.is_some()
+            || after
+                .listing
+                .iter()
+                .any(|listed| listed.goes_by(&package.name));
         if supply.map_or(!is_heads, |supply| matches!(supply, Supply::Present(_))) {
-            supplies.push(Supply::Linked { name: package.name.clone(), folder: base.root().join(&package.folder) });
+            supplies.push(Supply::Linked {
+                name: package.name.clone(),
+                folder: base.root().join(&package.folder),
+            });
         }
     }
     folder::write(own.path(), &supplies, &[])?;
@@ -80,37 +95,74 @@ pub fn for_base(base: &Files, head: &Files, vars: &Map) -> Result<Files> {
 
 /// Whether the project in `folder` lists dbt_utils.
 pub fn lists_dbt_utils(files: &Files, folder: &str, vars: &Map) -> bool {
-    listing::read(files, folder, vars).is_ok_and(|listing| listing.iter().any(|listed| listed.goes_by(STAND_IN)))
+    listing::read(files, folder, vars)
+        .is_ok_and(|listing| listing.iter().any(|listed| listed.goes_by(STAND_IN)))
 }
 
 /// Also says whether anything was written.
-fn supply_work_tree(files: &Files, needs: &Needs, other: Option<&Needs>, vars: &Map) -> Result<(Installation, bool)> {
+fn supply_work_tree(
+    files: &Files,
+    needs: &Needs,
+    other: Option<&Needs>,
+    vars: &Map,
+) -> Result<(Installation, bool)> {
     let installed = Installed::all(files, &needs.install_path)?;
     if needs.listing.is_empty() && installed.is_empty() {
-        return Ok((Installation { files: files.clone(), note: None }, false));
+        return Ok((
+            Installation {
+                files: files.clone(),
+                note: None,
+            },
+            false,
+        ));
     }
     let place = &needs.place;
     let existed = place.exists();
-    let outcome =
-        Resolver { files, vars, needs, installed: &installed, other, staging: place }.resolve().and_then(|supplies| {
-            let is_needed = |package: &Installed| supplies.iter().any(|supply| supply.name() == Some(&package.name));
-            let stale = installed
+    let outcome = Resolver {
+        files,
+        vars,
+        needs,
+        installed: &installed,
+        other,
+        staging: place,
+    }
+    .resolve()
+    .and_then(|supplies| {
+        let is_needed = |package: &Installed| {
+            supplies
                 .iter()
-                .filter(|package| package.receipt.is_some() && !is_needed(package) && !package.is_tracked(files));
-            let stale: Vec<_> = stale.map(|package| package.name.as_str()).collect();
-            let writes = !stale.is_empty()
-                || supplies.iter().any(|supply| matches!(supply, Supply::Fetched { .. } | Supply::Linked { .. }));
-            if writes {
-                folder::write(place, &supplies, &stale)?;
-            }
-            let note = supplies.iter().find_map(|supply| match supply {
-                Supply::StandIn(cause) => {
-                    Some(format!("rowcall's own tests stand in for {STAND_IN}, since {}.", cause.message))
-                }
-                _ => None,
-            });
-            Ok((Installation { files: if writes { files.reread() } else { files.clone() }, note }, writes))
+                .any(|supply| supply.name() == Some(&package.name))
+        };
+        let stale = installed.iter().filter(|package| {
+            package.receipt.is_some() && !is_needed(package) && !package.is_tracked(files)
         });
+        let stale: Vec<_> = stale.map(|package| package.name.as_str()).collect();
+        let writes = !stale.is_empty()
+            || supplies
+                .iter()
+                .any(|supply| matches!(supply, Supply::Fetched { .. } | Supply::Linked { .. }));
+        if writes {
+            folder::write(place, &supplies, &stale)?;
+        }
+        let note = supplies.iter().find_map(|supply| match supply {
+            Supply::StandIn(cause) => Some(format!(
+                "rowcall's own tests stand in for {STAND_IN}, since {}.",
+                cause.message
+            )),
+            _ => None,
+        });
+        Ok((
+            Installation {
+                files: if writes {
+                    files.reread()
+                } else {
+                    files.clone()
+                },
+                note,
+            },
+            writes,
+        ))
+    });
     if !existed {
         // This fails, as it should, unless the folder was made for nothing.
         fs::remove_dir(place).ok();
@@ -147,11 +199,19 @@ impl Needs {
             }
             requests.insert(listed.label, listed.request);
         }
-        Ok(Self { install_path, place, listing, lock, requests })
+        Ok(Self {
+            install_path,
+            place,
+            listing,
+            lock,
+            requests,
+        })
     }
 
     fn pinned(&self, label: &str) -> Option<&Listed> {
-        self.lock.iter().find(|pinned| pinned.label == label && !matches!(pinned.origin, Origin::Local { .. }))
+        self.lock
+            .iter()
+            .find(|pinned| pinned.label == label && !matches!(pinned.origin, Origin::Local { .. }))
     }
 
     fn request(&self, label: &str) -> Option<&str> {
@@ -164,7 +224,10 @@ impl Needs {
             Some(theirs) => self.request(label).is_some_and(|ours| ours != theirs),
             None => {
                 let ours = self.listing.iter().find(|listed| listed.label == label);
-                let mut gone = other.listing.iter().filter(|theirs| self.request(&theirs.label).is_none());
+                let mut gone = other
+                    .listing
+                    .iter()
+                    .filter(|theirs| self.request(&theirs.label).is_none());
                 ours.is_some_and(|ours| gone.any(|theirs| theirs.goes_by(ours.likely_name())))
             }
         }

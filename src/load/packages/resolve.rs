@@ -33,7 +33,9 @@ impl Supply {
     /// The name of its folder.
     pub fn name(&self) -> Option<&str> {
         match self {
-            Self::Present(name) | Self::Fetched { name, .. } | Self::Linked { name, .. } => Some(name),
+            Self::Present(name) | Self::Fetched { name, .. } | Self::Linked { name, .. } => {
+                Some(name)
+            }
             Self::StandIn(_) => None,
         }
     }
@@ -79,28 +81,44 @@ impl Resolver<'_> {
         progress.pending.extend(demands);
         while let Some(mut demand) = progress.pending.pop_front() {
             let label = demand.listed.label.clone();
-            demand.contested |= self.other.is_some_and(|other| self.needs.contests(other, &label));
+            demand.contested |= self
+                .other
+                .is_some_and(|other| self.needs.contests(other, &label));
             if let Some(pinned) = self.needs.pinned(&label) {
-                demand.listed = Listed { at: demand.listed.at, ..pinned.clone() };
+                demand.listed = Listed {
+                    at: demand.listed.at,
+                    ..pinned.clone()
+                };
             }
             self.meet(&demand, &mut progress).map_err(|problem| {
-                Error { message: format!("cannot install {label}: {}", problem.message), ..problem }
-                    .at(&demand.listed.at)
+                Error {
+                    message: format!("cannot install {label}: {}", problem.message),
+                    ..problem
+                }
+                .at(&demand.listed.at)
             })?;
         }
         let supplies: Vec<_> = progress.supplies.into_values().collect();
         let mut names = BTreeSet::new();
-        let brought = supplies.iter().filter(|supply| !matches!(supply, Supply::Present(_))).filter_map(Supply::name);
+        let brought = supplies
+            .iter()
+            .filter(|supply| !matches!(supply, Supply::Present(_)))
+            .filter_map(Supply::name);
         match brought.into_iter().find(|name| !names.insert(*name)) {
-            Some(name) => {
-                Err(Error::new(format!("two listed packages are both named `{name}`")).help("list one of them"))
-            }
+            Some(name) => Err(
+                Error::new(format!("two listed packages are both named `{name}`"))
+                    .help("list one of them"),
+            ),
             None => Ok(supplies),
         }
     }
 
     fn meet(&self, demand: &Demand, progress: &mut Progress) -> Result<()> {
-        let Demand { listed, contested, optional } = demand;
+        let Demand {
+            listed,
+            contested,
+            optional,
+        } = demand;
         let bounds = progress.bounds.entry(listed.label.clone()).or_default();
         if let Origin::Hub { bounds: own, .. } = &listed.origin {
             bounds.extend(own.iter().cloned());
@@ -111,7 +129,13 @@ impl Resolver<'_> {
             _ => receipt.version == listed.request,
         };
         let ours = self.installed.iter().find_map(|package| {
-            Some((package, package.receipt.as_ref().filter(|receipt| receipt.label == listed.label)?))
+            Some((
+                package,
+                package
+                    .receipt
+                    .as_ref()
+                    .filter(|receipt| receipt.label == listed.label)?,
+            ))
         });
         // Only a hub package's further bounds can overturn a choice.
         let is_settled = match progress.supplies.get(&listed.label) {
@@ -126,13 +150,21 @@ impl Resolver<'_> {
 
         let asked = self.needs.request(&listed.label).unwrap_or(&listed.request);
         let is_as_asked = |receipt: &Receipt| !contested || receipt.request == asked;
-        let foreign =
-            || self.foreign(listed, &progress.supplies).filter(|package| !contested || package.is_tracked(self.files));
+        let foreign = || {
+            self.foreign(listed, &progress.supplies)
+                .filter(|package| !contested || package.is_tracked(self.files))
+        };
         let (supply, needs, by_others) = if let Some((supply, needs)) = self.local(listed)? {
             let by_others = matches!(supply, Supply::Present(_));
             (supply, needs, by_others)
-        } else if let Some((package, _)) = ours.filter(|(_, receipt)| admits(receipt) && is_as_asked(receipt)) {
-            (Supply::Present(package.name.clone()), listing::read(self.files, &package.folder, self.vars)?, false)
+        } else if let Some((package, _)) =
+            ours.filter(|(_, receipt)| admits(receipt) && is_as_asked(receipt))
+        {
+            (
+                Supply::Present(package.name.clone()),
+                listing::read(self.files, &package.folder, self.vars)?,
+                false,
+            )
         } else if let Some(package) = foreign().filter(|_| ours.is_none()) {
             (
                 Supply::Present(package.name.clone()),
@@ -144,14 +176,24 @@ impl Resolver<'_> {
         } else {
             match self.fetch(listed, bounds, asked) {
                 Ok((supply, needs)) => (supply, needs, false),
-                Err(Failure::Unreachable(cause)) if listed.goes_by(STAND_IN) && !contested && ours.is_none() => {
+                Err(Failure::Unreachable(cause))
+                    if listed.goes_by(STAND_IN) && !contested && ours.is_none() =>
+                {
                     (Supply::StandIn(cause), Vec::new(), false)
                 }
-                Err(Failure::Unreachable(problem) | Failure::Other(problem)) => return Err(problem),
+                Err(Failure::Unreachable(problem) | Failure::Other(problem)) => {
+                    return Err(problem);
+                }
             }
         };
         let contested = *contested && matches!(supply, Supply::Fetched { .. });
-        progress.pending.extend(needs.into_iter().map(|listed| Demand { listed, contested, optional: by_others }));
+        progress
+            .pending
+            .extend(needs.into_iter().map(|listed| Demand {
+                listed,
+                contested,
+                optional: by_others,
+            }));
         progress.supplies.insert(listed.label.clone(), supply);
         Ok(())
     }
@@ -159,69 +201,143 @@ impl Resolver<'_> {
     /// Whether this revision asks for it and the other does not.
     fn is_new(&self, listed: &Listed) -> bool {
         self.needs.request(&listed.label).is_some()
-            && self.other.is_some_and(|other| other.request(&listed.label).is_none())
+            && self
+                .other
+                .is_some_and(|other| other.request(&listed.label).is_none())
     }
 
     /// The folder that dbt, or someone by hand, installed for this entry. Nothing in it tells its version.
     fn foreign(&self, listed: &Listed, taken: &BTreeMap<String, Supply>) -> Option<&Installed> {
-        let mut candidates = self.installed.iter().filter(|package| package.receipt.is_none());
-        candidates.clone().find(|package| listed.goes_by(&package.name)).or_else(|| {
-            // An address need not resemble its project's name. Then any folder that nothing else explains will do.
-            let is_guessable =
-                !self.is_new(listed) && !matches!(listed.origin, Origin::Hub { .. }) && listed.name.is_none();
-            let of_installed =
-                self.installed.iter().flat_map(|package| listing::read(self.files, &package.folder, self.vars));
-            let known: Vec<_> = of_installed.flatten().chain(self.needs.listing.iter().cloned()).collect();
-            candidates.find(|package| {
-                is_guessable
-                    && !known.iter().any(|other| other.goes_by(&package.name))
-                    && !taken.values().any(|supply| supply.name() == Some(&package.name))
+        let mut candidates = self
+            .installed
+            .iter()
+            .filter(|package| package.receipt.is_none());
+        candidates
+            .clone()
+            .find(|package| listed.goes_by(&package.name))
+            .or_else(|| {
+                // An address need not resemble its project's name. Then any folder that nothing else explains will do.
+                let is_guessable = !self.is_new(listed)
+                    && !matches!(listed.origin, Origin::Hub { .. })
+                    && listed.name.is_none();
+                let of_installed = self
+                    .installed
+                    .iter()
+                    .flat_map(|package| listing::read(self.files, &package.folder, self.vars));
+                let known: Vec<_> = of_installed
+                    .flatten()
+                    .chain(self.needs.listing.iter().cloned())
+                    .collect();
+                candidates.find(|package| {
+                    is_guessable
+                        && !known.iter().any(|other| other.goes_by(&package.name))
+                        && !taken
+                            .values()
+                            .any(|supply| supply.name() == Some(&package.name))
+                })
             })
-        })
     }
 
     /// A local package and its own listing, if its folder is there to be read.
     fn local(&self, listed: &Listed) -> Result<Option<(Supply, Vec<Listed>)>> {
-        let Origin::Local { path } = &listed.origin else { return Ok(None) };
-        let Some((files, prefix)) = open_local(self.files, path) else { return Ok(None) };
-        let Some(folder) = files.folder(&prefix)? else { return Ok(None) };
+        let Origin::Local { path } = &listed.origin else {
+            return Ok(None);
+        };
+        let Some((files, prefix)) = open_local(self.files, path) else {
+            return Ok(None);
+        };
+        let Some(folder) = files.folder(&prefix)? else {
+            return Ok(None);
+        };
         let name = project_name(&files, &prefix, self.vars)?;
-        let is_linked =
-            |package: &&Installed| self.files.folder(&package.folder).is_ok_and(|real| real.as_ref() == Some(&folder));
-        let is_vendored = |package: &&Installed| package.name == name && package.is_tracked(self.files);
-        let supply = match self.installed.iter().find(is_linked).or_else(|| self.installed.iter().find(is_vendored)) {
+        let is_linked = |package: &&Installed| {
+            self.files
+                .folder(&package.folder)
+                .is_ok_and(|real| real.as_ref() == Some(&folder))
+        };
+        let is_vendored =
+            |package: &&Installed| package.name == name && package.is_tracked(self.files);
+        let supply = match self
+            .installed
+            .iter()
+            .find(is_linked)
+            .or_else(|| self.installed.iter().find(is_vendored))
+        {
             Some(package) => Supply::Present(package.name.clone()),
             None => Supply::Linked { name, folder },
         };
         Ok(Some((supply, listing::read(&files, &prefix, self.vars)?)))
     }
 
-    fn fetch(&self, listed: &Listed, bounds: &[Bound], asked: &str) -> Result<(Supply, Vec<Listed>), Failure> {
+    fn fetch(
+        &self,
+        listed: &Listed,
+        bounds: &[Bound],
+        asked: &str,
+    ) -> Result<(Supply, Vec<Listed>), Failure> {
         let (version, download) = match &listed.origin {
             Origin::Git { url, .. } | Origin::Tarball { url } if url.contains("{{") => {
                 return Err(Error::new("its address needs a variable that is not set").into());
             }
-            Origin::Hub { name, prerelease, .. } => fetch::from_hub(name, bounds, *prerelease, self.staging)
+            Origin::Hub {
+                name, prerelease, ..
+            } => fetch::from_hub(name, bounds, *prerelease, self.staging)
                 .map(|(version, files)| (version.to_string(), files))?,
-            Origin::Git { url, revision, subdirectory } => (
+            Origin::Git {
+                url,
+                revision,
+                subdirectory,
+            } => (
                 listed.request.clone(),
-                fetch::from_git(url, revision.as_deref(), subdirectory.as_deref(), self.staging)?,
+                fetch::from_git(
+                    url,
+                    revision.as_deref(),
+                    subdirectory.as_deref(),
+                    self.staging,
+                )?,
             ),
-            Origin::Tarball { url } => (listed.request.clone(), fetch::from_tarball(url, self.staging)?),
+            Origin::Tarball { url } => (
+                listed.request.clone(),
+                fetch::from_tarball(url, self.staging)?,
+            ),
             Origin::Local { path } => {
                 self.files.folder(path)?;
-                return Err(Error::new(format!("there is no {PROJECT_FILE} in that folder")).into());
+                return Err(
+                    Error::new(format!("there is no {PROJECT_FILE} in that folder")).into(),
+                );
             }
             Origin::Private => {
                 let problem = Error::new("only dbt's hosted service can fetch a `private` package");
-                return Err(problem.help("list it with `git:`, or install it before this step").into());
+                return Err(problem
+                    .help("list it with `git:`, or install it before this step")
+                    .into());
             }
         };
         let files = Files::work_tree(&download.project)?;
-        let (name, needs) = (project_name(&files, "", self.vars)?, listing::read(&files, "", self.vars)?);
-        let needs = needs.into_iter().map(|need| Listed { at: listed.at.clone(), ..need }).collect();
-        let receipt = Receipt { label: listed.label.clone(), version, request: asked.to_owned() };
-        Ok((Supply::Fetched { name, download, receipt }, needs))
+        let (name, needs) = (
+            project_name(&files, "", self.vars)?,
+            listing::read(&files, "", self.vars)?,
+        );
+        let needs = needs
+            .into_iter()
+            .map(|need| Listed {
+                at: listed.at.clone(),
+                ..need
+            })
+            .collect();
+        let receipt = Receipt {
+            label: listed.label.clone(),
+            version,
+            request: asked.to_owned(),
+        };
+        Ok((
+            Supply::Fetched {
+                name,
+                download,
+                receipt,
+            },
+            needs,
+        ))
     }
 }
 
@@ -232,10 +348,14 @@ pub fn open_local(files: &Files, path: &str) -> Option<(Files, String)> {
     let prefix = format!("{}/", path.trim_end_matches('/'));
     let (files, prefix) = match files.folder(path) {
         Ok(_) => (files.clone(), prefix),
-        Err(_) if crate::git::top_of(files.root()).is_none() => {
-            (Files::work_tree(&files.root().join(path)).ok()?, String::new())
-        }
+        Err(_) if crate::git::top_of(files.root()).is_none() => (
+            Files::work_tree(&files.root().join(path)).ok()?,
+            String::new(),
+        ),
         Err(_) => return None,
     };
-    files.exists(&format!("{prefix}{PROJECT_FILE}")).ok()?.then_some((files, prefix))
+    files
+        .exists(&format!("{prefix}{PROJECT_FILE}"))
+        .ok()?
+        .then_some((files, prefix))
 }

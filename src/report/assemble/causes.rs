@@ -10,7 +10,11 @@ use crate::report::{Baseline, Entry};
 
 /// Sets `caused_by`. A cause never has a cause itself, and weighs as much as its effects, so folding hides no verdict.
 pub fn link(project: &Project, results: &mut [(NodeId, Entry)]) {
-    let links = [skipped_by_builds(project, results), repeated_errors(results), repeated_checks(project, results)];
+    let links = [
+        skipped_by_builds(project, results),
+        repeated_errors(results),
+        repeated_checks(project, results),
+    ];
     for (effect, cause) in links.into_iter().flatten() {
         let cause = results[cause].1.unique_id.clone();
         if let Some(detail) = &mut results[effect].1.detail {
@@ -22,7 +26,10 @@ pub fn link(project: &Project, results: &mut [(NodeId, Entry)]) {
 /// Pairs of places in the results: an effect, then its cause.
 type Links = Vec<(usize, usize)>;
 
-fn with_status(results: &[(NodeId, Entry)], status: Status) -> impl Iterator<Item = (usize, NodeId, &Entry)> {
+fn with_status(
+    results: &[(NodeId, Entry)],
+    status: Status,
+) -> impl Iterator<Item = (usize, NodeId, &Entry)> {
     results
         .iter()
         .enumerate()
@@ -31,10 +38,20 @@ fn with_status(results: &[(NodeId, Entry)], status: Status) -> impl Iterator<Ite
 }
 
 fn skipped_by_builds(project: &Project, results: &[(NodeId, Entry)]) -> Links {
-    let skipped: FxHashMap<NodeId, usize> = with_status(results, Status::Skipped).map(|(at, id, _)| (id, at)).collect();
+    let skipped: FxHashMap<NodeId, usize> = with_status(results, Status::Skipped)
+        .map(|(at, id, _)| (id, at))
+        .collect();
     let mut links = Vec::new();
-    for (cause, id, _) in with_status(results, Status::Error).filter(|(.., entry)| entry.kind.is_build()) {
-        links.extend(project.descendants([id]).iter().filter_map(|id| skipped.get(id)).map(|effect| (*effect, cause)));
+    for (cause, id, _) in
+        with_status(results, Status::Error).filter(|(.., entry)| entry.kind.is_build())
+    {
+        links.extend(
+            project
+                .descendants([id])
+                .iter()
+                .filter_map(|id| skipped.get(id))
+                .map(|effect| (*effect, cause)),
+        );
     }
     links
 }
@@ -43,8 +60,14 @@ fn skipped_by_builds(project: &Project, results: &[(NodeId, Entry)]) -> Links {
 fn repeated_errors(results: &[(NodeId, Entry)]) -> Links {
     let mut first = FxHashMap::default();
     let mut links = Vec::new();
-    for (at, _, entry) in with_status(results, Status::Error).filter(|(.., entry)| !entry.kind.is_build()) {
-        if let Some(error) = entry.detail.as_ref().and_then(|detail| detail.error.as_ref()) {
+    for (at, _, entry) in
+        with_status(results, Status::Error).filter(|(.., entry)| !entry.kind.is_build())
+    {
+        if let Some(error) = entry
+            .detail
+            .as_ref()
+            .and_then(|detail| detail.error.as_ref())
+        {
             let cause = *first.entry((&entry.model, &error.message)).or_insert(at);
             links.extend((cause != at).then_some((at, cause)));
         }
@@ -55,19 +78,44 @@ fn repeated_errors(results: &[(NodeId, Entry)]) -> Links {
 /// The same check, failing in a model and again in its descendants.
 fn repeated_checks(project: &Project, results: &[(NodeId, Entry)]) -> Links {
     let mut groups: FxHashMap<_, BTreeMap<NodeId, usize>> = FxHashMap::default();
-    for (at, id, entry) in with_status(results, Status::Fail).chain(with_status(results, Status::Warn)) {
-        if let (Some(check), Some(model), false) = (check(&project[id]), project[id].subject(), entry.is_muted()) {
-            let weight = (entry.status as u8, entry.fails_run, entry.baseline == Some(Baseline::Existing));
-            groups.entry((check, weight)).or_default().entry(model).or_insert(at);
+    for (at, id, entry) in
+        with_status(results, Status::Fail).chain(with_status(results, Status::Warn))
+    {
+        if let (Some(check), Some(model), false) =
+            (check(&project[id]), project[id].subject(), entry.is_muted())
+        {
+            let weight = (
+                entry.status as u8,
+                entry.fails_run,
+                entry.baseline == Some(Baseline::Existing),
+            );
+            groups
+                .entry((check, weight))
+                .or_default()
+                .entry(model)
+                .or_insert(at);
         }
     }
     let mut links = Vec::new();
     for group in groups.values().filter(|group| group.len() > 1) {
-        let children = group.keys().flat_map(|model| project.children(*model)).copied();
+        let children = group
+            .keys()
+            .flat_map(|model| project.children(*model))
+            .copied();
         let downstream = project.descendants(children);
-        for (model, cause) in group.iter().filter(|(model, _)| !downstream.contains(model)) {
-            let effects = project.descendants([*model]).into_iter().filter(|id| id != model);
-            links.extend(effects.filter_map(|id| group.get(&id)).map(|effect| (*effect, *cause)));
+        for (model, cause) in group
+            .iter()
+            .filter(|(model, _)| !downstream.contains(model))
+        {
+            let effects = project
+                .descendants([*model])
+                .into_iter()
+                .filter(|id| id != model);
+            links.extend(
+                effects
+                    .filter_map(|id| group.get(&id))
+                    .map(|effect| (*effect, *cause)),
+            );
         }
     }
     links
@@ -77,5 +125,10 @@ fn repeated_checks(project: &Project, results: &[(NodeId, Entry)]) -> Links {
 fn check(node: &Node) -> Option<(&str, BTreeMap<&str, String>)> {
     let test = node.generic_test()?;
     let arguments = test.arguments.iter().filter(|(key, _)| *key != "model");
-    Some((&test.test, arguments.map(|(key, value)| (key.as_str(), format!("{value:?}"))).collect()))
+    Some((
+        &test.test,
+        arguments
+            .map(|(key, value)| (key.as_str(), format!("{value:?}")))
+            .collect(),
+    ))
 }

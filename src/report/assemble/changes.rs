@@ -15,10 +15,21 @@ pub fn models(run: &Run, masker: &Masker, secrets: &Secrets) -> Vec<Model> {
         return Vec::new();
     }
     let project = &*run.head.project;
-    let all = run.outcome.also_built.iter().chain(&run.scope.freshness).chain(&run.scope.nodes);
-    let listed: BTreeMap<_, _> =
-        all.filter(|(id, _)| project[**id].relation.is_some() && !project[**id].is_test()).collect();
-    let changes: BTreeMap<_, _> = run.outcome.changes.iter().map(|change| (change.node, change)).collect();
+    let all = run
+        .outcome
+        .also_built
+        .iter()
+        .chain(&run.scope.freshness)
+        .chain(&run.scope.nodes);
+    let listed: BTreeMap<_, _> = all
+        .filter(|(id, _)| project[**id].relation.is_some() && !project[**id].is_test())
+        .collect();
+    let changes: BTreeMap<_, _> = run
+        .outcome
+        .changes
+        .iter()
+        .map(|change| (change.node, change))
+        .collect();
     let exposures = exposures(project);
     let mut models: Vec<Model> = (listed.iter())
         .map(|(id, reason)| {
@@ -36,7 +47,11 @@ pub fn models(run: &Run, masker: &Masker, secrets: &Secrets) -> Vec<Model> {
                     .filter(|id| listed.contains_key(id))
                     .map(|id| project[*id].label())
                     .collect(),
-                exposures: exposures.get(id).filter(|_| changed).cloned().unwrap_or_default(),
+                exposures: exposures
+                    .get(id)
+                    .filter(|_| changed)
+                    .cloned()
+                    .unwrap_or_default(),
                 data: changes.get(id).map(|change| data_change(change, masker)),
             }
         })
@@ -59,7 +74,10 @@ impl Reason {
             Self::Added => "new".into(),
             Self::Changed(how) => how.clone(),
             Self::Downstream(parent) => format!("reads {}", name(&project[*parent].label())),
-            Self::NeededBy(child) => format!("unchanged, but {} needs it built", name(&project[*child].label())),
+            Self::NeededBy(child) => format!(
+                "unchanged, but {} needs it built",
+                name(&project[*child].label())
+            ),
         }
     }
 }
@@ -67,22 +85,38 @@ impl Reason {
 /// The exposures that each node feeds.
 fn exposures(project: &Project) -> BTreeMap<NodeId, Vec<String>> {
     let mut fed: BTreeMap<NodeId, Vec<String>> = BTreeMap::new();
-    for (id, exposure) in project.nodes().filter(|(_, node)| matches!(node.kind, Kind::Exposure(_))) {
-        project.ancestors([id]).into_iter().for_each(|id| fed.entry(id).or_default().push(exposure.name.clone()));
+    for (id, exposure) in project
+        .nodes()
+        .filter(|(_, node)| matches!(node.kind, Kind::Exposure(_)))
+    {
+        project
+            .ancestors([id])
+            .into_iter()
+            .for_each(|id| fed.entry(id).or_default().push(exposure.name.clone()));
     }
     fed
 }
 
 fn data_change(change: &outcome::DataChange, masker: &Masker) -> DataChange {
     fn types(shape: &Shape) -> indexmap::IndexMap<&String, &String> {
-        shape.columns.iter().map(|(name, kind)| (name, kind)).collect()
+        shape
+            .columns
+            .iter()
+            .map(|(name, kind)| (name, kind))
+            .collect()
     }
-    let mut data = DataChange { rows_after: change.after.rows, ..DataChange::default() };
+    let mut data = DataChange {
+        rows_after: change.after.rows,
+        ..DataChange::default()
+    };
     if let Some(shape) = &change.before {
         let (before, after) = (types(shape), types(&change.after));
         data.rows_before = Some(shape.rows);
-        data.columns_removed =
-            before.keys().filter(|name| !after.contains_key(*name)).map(|name| (*name).clone()).collect();
+        data.columns_removed = before
+            .keys()
+            .filter(|name| !after.contains_key(*name))
+            .map(|name| (*name).clone())
+            .collect();
         for (name, kind) in after {
             match before.get(name) {
                 None => data.columns_added.push(name.clone()),
@@ -112,7 +146,10 @@ fn data_change(change: &outcome::DataChange, masker: &Masker) -> DataChange {
         Some(Err(error)) => data.no_diff = Some(masker.problem(error, Some(change.node)).message),
         None => {}
     }
-    DataChange { quotes_values: masker.take_quoted(), ..data }
+    DataChange {
+        quotes_values: masker.take_quoted(),
+        ..data
+    }
 }
 
 impl Finding {
@@ -120,17 +157,24 @@ impl Finding {
         let (subject, detail) = (name(&finding.subject), &finding.detail);
         let sentence = match finding.kind {
             FindingKind::TestsLost => format!("This change loses tests: {detail}"),
-            FindingKind::UnrunnableAdded | FindingKind::Unrunnable => format!("The test {subject} {detail}"),
+            FindingKind::UnrunnableAdded | FindingKind::Unrunnable => {
+                format!("The test {subject} {detail}")
+            }
             FindingKind::TestRemoved => format!("The test {subject} was removed: {detail}"),
             FindingKind::TestWeakened => format!("The test {subject} was weakened: {detail}"),
-            FindingKind::Untested | FindingKind::NoTestedKey | FindingKind::NotChecked => format!("{subject} {detail}"),
+            FindingKind::Untested | FindingKind::NoTestedKey | FindingKind::NotChecked => {
+                format!("{subject} {detail}")
+            }
         };
         Self {
             kind: finding.kind,
             subject: finding.subject.clone(),
             sentence: secrets.scrub_long(&sentence),
             location: finding.location.clone(),
-            fails_run: matches!(finding.kind, FindingKind::TestsLost | FindingKind::UnrunnableAdded),
+            fails_run: matches!(
+                finding.kind,
+                FindingKind::TestsLost | FindingKind::UnrunnableAdded
+            ),
         }
     }
 }

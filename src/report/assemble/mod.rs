@@ -10,7 +10,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::mask::{Masker, Secrets};
-use super::{About, Baseline, Detail, Entry, EntryKind, FailOn, Finding, Policy, Problem, Report, Run};
+use super::{
+    About, Baseline, Detail, Entry, EntryKind, FailOn, Finding, Policy, Problem, Report, Run,
+};
 use crate::error::Error;
 use crate::outcome::{BaseResult, NodeResult, Outcome, Status};
 use crate::project::{Kind, Node, NodeId, Project};
@@ -20,29 +22,59 @@ impl Report {
     /// Labels, masks and weighs an outcome.
     pub fn new(about: About, policy: &Policy, run: Run) -> Self {
         let secrets = Secrets::new(&policy.secrets);
-        let about = About { rerun: secrets.scrub(&about.rerun), ..about };
+        let about = About {
+            rerun: secrets.scrub(&about.rerun),
+            ..about
+        };
         let masker = Masker::new(run.head, run.base, policy.audience, &secrets);
-        let assembler =
-            Assembler { about: &about, fail_on: policy.fail_on, run: &run, masker: &masker, secrets: &secrets };
+        let assembler = Assembler {
+            about: &about,
+            fail_on: policy.fail_on,
+            run: &run,
+            masker: &masker,
+            secrets: &secrets,
+        };
         let (project, outcome) = (&*run.head.project, &run.outcome);
 
-        let mut results: Vec<_> = outcome.results.iter().map(|result| (result.node, assembler.entry(result))).collect();
+        let mut results: Vec<_> = outcome
+            .results
+            .iter()
+            .map(|result| (result.node, assembler.entry(result)))
+            .collect();
         results.sort_by_key(|(id, entry)| (urgency(entry), *id));
         causes::link(project, &mut results);
         let mut report = Self {
             version: Self::VERSION,
             seconds: milliseconds(run.elapsed),
-            error: outcome.aborted.as_ref().map(|error| masker.problem(error, None)),
+            error: outcome
+                .aborted
+                .as_ref()
+                .map(|error| masker.problem(error, None)),
             results: results.into_iter().map(|(_, entry)| entry).collect(),
-            findings: run.scope.findings.iter().map(|finding| Finding::new(finding, &secrets)).collect(),
+            findings: run
+                .scope
+                .findings
+                .iter()
+                .map(|finding| Finding::new(finding, &secrets))
+                .collect(),
             models: changes::models(&run, &masker, &secrets),
             empty: empty_models(project, outcome),
             warnings: assembler.warnings(),
-            notes: outcome.notes.iter().map(|note| secrets.scrub(note)).chain(masker.note()).collect(),
+            notes: outcome
+                .notes
+                .iter()
+                .map(|note| secrets.scrub(note))
+                .chain(masker.note())
+                .collect(),
             ..Self::default()
         };
-        let details = report.results.iter_mut().filter_map(|entry| entry.detail.as_mut());
-        details.filter_map(|detail| detail.reproduce.as_mut()).for_each(|sql| masker.hide_strings(sql));
+        let details = report
+            .results
+            .iter_mut()
+            .filter_map(|entry| entry.detail.as_mut());
+        details
+            .filter_map(|detail| detail.reproduce.as_mut())
+            .for_each(|sql| masker.hide_strings(sql));
         report.about = about;
         report.weigh();
         // A run can stop at a failure that then turns out to be muted, already in the base, or no failure at all.
@@ -58,9 +90,17 @@ impl Report {
     /// The report of a run that could not do its job.
     pub fn fatal(about: About, policy: &Policy, error: &Error) -> Self {
         let secrets = Secrets::new(&policy.secrets);
-        let about = About { rerun: secrets.scrub(&about.rerun), ..about };
+        let about = About {
+            rerun: secrets.scrub(&about.rerun),
+            ..about
+        };
         let error = Some(super::mask::problem_of_run(error, &secrets));
-        let mut report = Self { version: Self::VERSION, about, error, ..Self::default() };
+        let mut report = Self {
+            version: Self::VERSION,
+            about,
+            error,
+            ..Self::default()
+        };
         report.weigh();
         report
     }
@@ -79,10 +119,18 @@ impl Assembler<'_> {
         let project = &*self.run.head.project;
         let node = &project[result.node];
         let kind = kind_of(node);
-        let model = if node.is_test() { node.subject().map(|id| project[id].label()) } else { Some(node.label()) };
+        let model = if node.is_test() {
+            node.subject().map(|id| project[id].label())
+        } else {
+            Some(node.label())
+        };
         let mut entry = Entry {
             unique_id: node.unique_id.to_string(),
-            name: if kind == EntryKind::Freshness { format!("freshness:{}", node.label()) } else { node.label() },
+            name: if kind == EntryKind::Freshness {
+                format!("freshness:{}", node.label())
+            } else {
+                node.label()
+            },
             kind,
             status: result.status,
             failures: result.failures,
@@ -95,7 +143,9 @@ impl Assembler<'_> {
             let mut detail = self.detail(result);
             if matches!(result.status, Status::Warn | Status::Fail) {
                 entry.baseline = self.compare(result, &mut detail);
-                let today = jiff::tz::Offset::UTC.to_datetime(self.run.head.renderer.invocation().started_at).date();
+                let today = jiff::tz::Offset::UTC
+                    .to_datetime(self.run.head.renderer.invocation().started_at)
+                    .date();
                 triage::mute(node, today, &mut detail);
             }
             detail.quotes_values = self.masker.take_quoted();
@@ -112,16 +162,31 @@ impl Assembler<'_> {
         let mut detail = Detail {
             title: self.secrets.scrub_long(&title),
             extent,
-            error: result.error.as_ref().map(|error| self.masker.problem(error, Some(id))),
-            notes: result.notes.iter().map(|note| self.secrets.scrub(note)).collect(),
+            error: result
+                .error
+                .as_ref()
+                .map(|error| self.masker.problem(error, Some(id))),
+            notes: result
+                .notes
+                .iter()
+                .map(|note| self.secrets.scrub(note))
+                .collect(),
             ..Detail::default()
         };
         if result.status >= Status::Warn {
             (detail.failing_rows, detail.total_rows) = (result.failing_rows, result.total_rows);
-            detail.sample = result.sample.as_ref().and_then(|sample| self.masker.sample(id, sample));
-            detail.reproduce = result.reproduce.as_ref().and_then(|sql| self.masker.sql(id, sql));
+            detail.sample = result
+                .sample
+                .as_ref()
+                .and_then(|sample| self.masker.sample(id, sample));
+            detail.reproduce = result
+                .reproduce
+                .as_ref()
+                .and_then(|sql| self.masker.sql(id, sql));
             if detail.reproduce.is_none() && result.reproduce.is_some() {
-                detail.notes.push("Its SQL is not shown, since a template may have pasted values into it".into());
+                detail.notes.push(
+                    "Its SQL is not shown, since a template may have pasted values into it".into(),
+                );
             }
             detail.notes.extend(sentence::purpose(node));
             detail.rerun = self.rerun(node);
@@ -135,10 +200,17 @@ impl Assembler<'_> {
             return (self.run.base.is_some() && self.run.head.project[result.node].is_test())
                 .then_some(Baseline::Unknown);
         };
-        let base_name = self.about.base_label.as_deref().map_or("the base".to_owned(), name);
+        let base_name = self
+            .about
+            .base_label
+            .as_deref()
+            .map_or("the base".to_owned(), name);
         if let BaseResult::Unknown(error) = base {
             let reason = self.masker.problem(error, Some(result.node)).message;
-            detail.notes.push(format!("Not compared with {base_name}: {}", reason.lines().next().unwrap_or_default()));
+            detail.notes.push(format!(
+                "Not compared with {base_name}: {}",
+                reason.lines().next().unwrap_or_default()
+            ));
         }
         let counts_rows = sentence::counts_rows(&self.run.head.project[result.node]);
         let (label, comparison) = baseline::compare(result, base, &base_name, counts_rows);
@@ -158,16 +230,32 @@ impl Assembler<'_> {
     /// A pull request is told only of the warnings that it brings.
     fn warnings(&self) -> Vec<Problem> {
         fn all(project: &Project) -> impl Iterator<Item = &Error> {
-            project.warnings.iter().chain(project.lost_tests.iter().map(|lost| &lost.problem))
+            project
+                .warnings
+                .iter()
+                .chain(project.lost_tests.iter().map(|lost| &lost.problem))
         }
         fn identity(warning: &Error) -> (&str, Option<&str>) {
-            (&warning.message, warning.trace.first().map(|location| &*location.file))
+            (
+                &warning.message,
+                warning.trace.first().map(|location| &*location.file),
+            )
         }
-        let mut told: BTreeSet<_> = self.run.base.iter().flat_map(|base| all(&base.project)).map(identity).collect();
+        let mut told: BTreeSet<_> = self
+            .run
+            .base
+            .iter()
+            .flat_map(|base| all(&base.project))
+            .map(identity)
+            .collect();
         let findings = &self.run.scope.findings;
         all(&self.run.head.project)
             .filter(|warning| told.insert(identity(warning)))
-            .filter(|warning| !findings.iter().any(|finding| finding.detail.contains(&warning.message)))
+            .filter(|warning| {
+                !findings
+                    .iter()
+                    .any(|finding| finding.detail.contains(&warning.message))
+            })
             .map(|warning| self.masker.problem(warning, None))
             .collect()
     }
@@ -197,16 +285,35 @@ fn fails_run(entry: &Entry, fail_on: FailOn) -> bool {
 /// Sorts the most pressing first. A build that broke explains more than any test does.
 fn urgency(entry: &Entry) -> impl Ord + use<> {
     let known = entry.is_muted() || entry.baseline == Some(Baseline::Existing);
-    (!entry.fails_run, !entry.found_something(), known, Reverse(entry.status), !entry.kind.is_build(), entry.baseline)
+    (
+        !entry.fails_run,
+        !entry.found_something(),
+        known,
+        Reverse(entry.status),
+        !entry.kind.is_build(),
+        entry.baseline,
+    )
 }
 
 fn empty_models(project: &Project, outcome: &Outcome) -> Vec<String> {
-    let empty: BTreeSet<NodeId> =
-        outcome.row_counts.iter().filter(|(_, rows)| **rows == 0).map(|(id, _)| *id).collect();
-    let passed = outcome.results.iter().filter(|result| !empty.is_empty() && result.status == Status::Pass);
-    let tests = passed.map(|result| &project[result.node]).filter(|node| node.is_data_test());
+    let empty: BTreeSet<NodeId> = outcome
+        .row_counts
+        .iter()
+        .filter(|(_, rows)| **rows == 0)
+        .map(|(id, _)| *id)
+        .collect();
+    let passed = outcome
+        .results
+        .iter()
+        .filter(|result| !empty.is_empty() && result.status == Status::Pass);
+    let tests = passed
+        .map(|result| &project[result.node])
+        .filter(|node| node.is_data_test());
     let tested: BTreeSet<NodeId> = tests.filter_map(Node::subject).collect();
-    empty.intersection(&tested).map(|id| project[*id].label()).collect()
+    empty
+        .intersection(&tested)
+        .map(|id| project[*id].label())
+        .collect()
 }
 
 fn milliseconds(elapsed: std::time::Duration) -> f64 {

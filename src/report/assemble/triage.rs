@@ -9,7 +9,10 @@ use crate::report::{Detail, Mute};
 /// Applies `meta.rowcall.mute`. One that has ended, or is incomplete, mutes nothing and says why.
 pub fn mute(node: &Node, today: Date, detail: &mut Detail) {
     let Some(setting) = node.mute() else { return };
-    let reason = setting.get("reason").map(Data::to_string).filter(|reason| !reason.trim().is_empty());
+    let reason = setting
+        .get("reason")
+        .map(Data::to_string)
+        .filter(|reason| !reason.trim().is_empty());
     let until = setting.get("until").and_then(|until| match until {
         Data::Date(date) => Some(*date),
         Data::DateTime(moment, _) => Some(moment.date()),
@@ -17,8 +20,12 @@ pub fn mute(node: &Node, today: Date, detail: &mut Detail) {
     });
     match reason.zip(until) {
         Some((reason, until)) if today <= until => detail.mute = Some(Mute { reason, until }),
-        Some((reason, until)) => detail.notes.push(format!("Its mute ended on {until}: {reason}")),
-        None => detail.notes.push("Its mute is ignored: it needs a `reason`, and an `until` date as YYYY-MM-DD".into()),
+        Some((reason, until)) => detail
+            .notes
+            .push(format!("Its mute ended on {until}: {reason}")),
+        None => detail.notes.push(
+            "Its mute is ignored: it needs a `reason`, and an `until` date as YYYY-MM-DD".into(),
+        ),
     }
 }
 
@@ -28,15 +35,29 @@ pub fn owners(project: &Project, node: &Node) -> Vec<String> {
     if !own.is_empty() || !node.is_test() {
         return own;
     }
-    let tested = node.subject().map_or_else(|| node.parents.clone(), |subject| vec![subject]);
-    let owners: indexmap::IndexSet<String> = tested.iter().flat_map(|id| declared_owners(&project[*id])).collect();
+    let tested = node
+        .subject()
+        .map_or_else(|| node.parents.clone(), |subject| vec![subject]);
+    let owners: indexmap::IndexSet<String> = tested
+        .iter()
+        .flat_map(|id| declared_owners(&project[*id]))
+        .collect();
     owners.into_iter().collect()
 }
 
 fn declared_owners(node: &Node) -> Vec<String> {
-    let declared = ["owner", "owners"].into_iter().filter_map(|key| node.meta.get(key)).flat_map(Data::items);
+    let declared = ["owner", "owners"]
+        .into_iter()
+        .filter_map(|key| node.meta.get(key))
+        .flat_map(Data::items);
     declared
-        .filter_map(|owner| owner.get("name").or(owner.get("email")).unwrap_or(owner).as_str())
+        .filter_map(|owner| {
+            owner
+                .get("name")
+                .or(owner.get("email"))
+                .unwrap_or(owner)
+                .as_str()
+        })
         .map(str::to_owned)
         .collect()
 }

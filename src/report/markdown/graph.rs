@@ -17,7 +17,11 @@ pub fn mermaid(report: &Report) -> Option<String> {
         .filter_map(|entry| entry.model.as_deref())
         .collect();
     let fails = |model: &Model| failing.contains(&*model.name);
-    let mut models: Vec<&Model> = report.models.iter().filter(|model| !model.prerequisite).collect();
+    let mut models: Vec<&Model> = report
+        .models
+        .iter()
+        .filter(|model| !model.prerequisite)
+        .collect();
     let left_out = models.len().saturating_sub(MOST_MODELS);
     models.sort_by_key(|model| (!model.changed, !fails(model)));
     models.truncate(MOST_MODELS);
@@ -31,9 +35,13 @@ pub fn mermaid(report: &Report) -> Option<String> {
             (false, true) => (" · failing", ":::failing"),
             (false, false) => ("", ""),
         };
-        let label = shortened(&model.name, 48).replace(|c: char| !c.is_alphanumeric() && !"_.-…".contains(c), " ");
+        let label = shortened(&model.name, 48)
+            .replace(|c: char| !c.is_alphanumeric() && !"_.-…".contains(c), " ");
         lines.push(format!("  n{id}[\"{label}{state}\"]{class}"));
-        let parents = model.parents.iter().filter_map(|parent| models.iter().position(|other| other.name == *parent));
+        let parents = model
+            .parents
+            .iter()
+            .filter_map(|parent| models.iter().position(|other| other.name == *parent));
         edges.extend(parents.map(|parent| format!("  n{parent} --> n{id}")));
     }
     if edges.is_empty() {
@@ -41,7 +49,10 @@ pub fn mermaid(report: &Report) -> Option<String> {
     }
     lines.extend(edges.into_iter().take(MOST_EDGES));
     if left_out > 0 {
-        lines.push(format!("  more([\"and {} more\"])", number(left_out as u64)));
+        lines.push(format!(
+            "  more([\"and {} more\"])",
+            number(left_out as u64)
+        ));
     }
     lines.push("  classDef changed stroke:#0969da,stroke-width:3px".into());
     lines.push("  classDef failing stroke:#cf222e,stroke-width:3px".into());

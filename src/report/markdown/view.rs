@@ -98,12 +98,16 @@ struct Reproduction {
 impl View {
     pub fn new(report: &Report, outline: &Outline, room: Room) -> Self {
         let about = &report.about;
-        let all: Vec<&Failure> = [&outline.failures, &outline.existing, &outline.muted].into_iter().flatten().collect();
+        let all: Vec<&Failure> = [&outline.failures, &outline.existing, &outline.muted]
+            .into_iter()
+            .flatten()
+            .collect();
         let mut views = (all.iter().take(room.failures).enumerate())
             .map(|(index, failure)| FailureView::new(about, failure, index < room.samples));
         let open = outline.failures.len().min(MOST_OPEN);
         let remarks = |remarks: &[Remark]| listed(remarks, room.items, |it| remark(about, it));
-        let others_fail = !outline.faults.is_empty() || outline.failures.iter().any(|it| it.entry.fails_run);
+        let others_fail =
+            !outline.faults.is_empty() || outline.failures.iter().any(|it| it.entry.fails_run);
         Self {
             verdict: report.verdict,
             icon: match report.verdict {
@@ -114,7 +118,10 @@ impl View {
             },
             headline: report.headline(),
             counts: report.counts,
-            error: report.error.as_ref().map(|error| block("text", &error.to_string(), LONGEST_ERROR)),
+            error: report
+                .error
+                .as_ref()
+                .map(|error| block("text", &error.to_string(), LONGEST_ERROR)),
             faults: remarks(&outline.faults),
             failures: views.by_ref().take(open).collect(),
             more_failures: views.by_ref().take(outline.failures.len() - open).collect(),
@@ -122,18 +129,36 @@ impl View {
             only_existing_fail: report.verdict == Verdict::Fail && !others_fail,
             muted: views.collect(),
             changes: changes(&outline.changed, room.items.min(MOST_CHANGES)),
-            changed_rows: if room.extras { changed_rows(&outline.changed) } else { Vec::new() },
+            changed_rows: if room.extras {
+                changed_rows(&outline.changed)
+            } else {
+                Vec::new()
+            },
             cautions: remarks(&outline.cautions),
             reproductions: all
                 .iter()
                 .take(room.queries.min(room.items))
                 .filter_map(|it| Reproduction::new(it))
                 .collect(),
-            graph: room.extras.then(|| mermaid(report)).flatten().map(|graph| block("mermaid", &graph, usize::MAX)),
-            reasons: if room.extras { reasons(&report.models, room.items) } else { Vec::new() },
+            graph: room
+                .extras
+                .then(|| mermaid(report))
+                .flatten()
+                .map(|graph| block("mermaid", &graph, usize::MAX)),
+            reasons: if room.extras {
+                reasons(&report.models, room.items)
+            } else {
+                Vec::new()
+            },
             not_checked: remarks(&outline.not_checked),
-            passed: if room.extras { passed(report, room.items) } else { Vec::new() },
-            warnings: listed(&report.warnings, room.items.min(10), |warning| problem(about, warning)),
+            passed: if room.extras {
+                passed(report, room.items)
+            } else {
+                Vec::new()
+            },
+            warnings: listed(&report.warnings, room.items.min(10), |warning| {
+                problem(about, warning)
+            }),
             dropped: dropped(&all, room),
             notes: listed(&report.notes, room.items, |note| prose(note)),
             footer: footer(report),
@@ -145,8 +170,15 @@ impl FailureView {
     fn new(about: &About, failure: &Failure, with_rows: bool) -> Self {
         let Failure { entry, detail, .. } = failure;
         let sample = detail.sample.as_ref().filter(|_| with_rows);
-        let help = detail.error.as_ref().and_then(|error| error.help.as_ref()).map(|help| format!("Help: {help}"));
-        let remarks = help.into_iter().chain(sample.and_then(|sample| sample.omissions())).chain(failure.remarks());
+        let help = detail
+            .error
+            .as_ref()
+            .and_then(|error| error.help.as_ref())
+            .map(|help| format!("Help: {help}"));
+        let remarks = help
+            .into_iter()
+            .chain(sample.and_then(|sample| sample.omissions()))
+            .chain(failure.remarks());
         Self {
             name: prose(&name(&entry.name)),
             status: entry.status,
@@ -156,7 +188,10 @@ impl FailureView {
             extent: detail.extent.as_deref().map(prose),
             comparison: detail.comparison.as_deref().map(prose),
             place: place(about, entry.place()),
-            error: detail.error.as_ref().map(|error| block("text", &error.message, LONGEST_ERROR)),
+            error: detail
+                .error
+                .as_ref()
+                .map(|error| block("text", &error.message, LONGEST_ERROR)),
             table: sample.map(table),
             remarks: remarks.map(|remark| prose(&remark)).collect(),
         }
@@ -170,8 +205,15 @@ impl Reproduction {
             ..=LONGEST_SQL => block("sql", sql, LONGEST_SQL),
             _ => "The SQL is too long to show here: `results.json` has it.".to_owned(),
         });
-        let command = detail.rerun.as_ref().map(|command| block("sh", command, LONGEST_ERROR));
-        (sql.is_some() || command.is_some()).then(|| Self { title: prose(&detail.title), sql, command })
+        let command = detail
+            .rerun
+            .as_ref()
+            .map(|command| block("sh", command, LONGEST_ERROR));
+        (sql.is_some() || command.is_some()).then(|| Self {
+            title: prose(&detail.title),
+            sql,
+            command,
+        })
     }
 }
 
@@ -181,21 +223,39 @@ fn listed<T>(items: &[T], most: usize, show: impl Fn(&T) -> String) -> Vec<Strin
 }
 
 fn remark(about: &About, remark: &Remark) -> String {
-    let place = remark.location.map(|location| format!(" · {}", place(about, location)));
+    let place = remark
+        .location
+        .map(|location| format!(" · {}", place(about, location)));
     prose(&remark.sentence) + &place.unwrap_or_default()
 }
 
 fn problem(about: &About, problem: &Problem) -> String {
-    let help = problem.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
-    remark(about, &Remark { sentence: format!("{}{help}", problem.message), location: problem.trace.first() })
+    let help = problem
+        .help
+        .as_ref()
+        .map(|help| format!("; {help}"))
+        .unwrap_or_default();
+    remark(
+        about,
+        &Remark {
+            sentence: format!("{}{help}", problem.message),
+            location: problem.trace.first(),
+        },
+    )
 }
 
 fn reasons(models: &[Model], most: usize) -> Vec<String> {
-    let (needed, affected): (Vec<&Model>, Vec<&Model>) = models.iter().partition(|model| model.prerequisite);
-    let mut lines = listed(&affected, most, |model| prose(&format!("{}: {}", name(&model.name), model.reason)));
+    let (needed, affected): (Vec<&Model>, Vec<&Model>) =
+        models.iter().partition(|model| model.prerequisite);
+    let mut lines = listed(&affected, most, |model| {
+        prose(&format!("{}: {}", name(&model.name), model.reason))
+    });
     if !needed.is_empty() {
         let needed: Vec<&str> = needed.iter().map(|model| &*model.name).collect();
-        lines.push(prose(&format!("Unchanged, but built for these: {}", names(&needed, 20))));
+        lines.push(prose(&format!(
+            "Unchanged, but built for these: {}",
+            names(&needed, 20)
+        )));
     }
     lines
 }
@@ -205,57 +265,109 @@ fn changes(models: &[&Model], most: usize) -> Vec<ChangeView> {
         sentence: prose(&model.sentence()),
         diff: model.diff_sentence().as_deref().map(prose),
     };
-    let rest = (models.len() > most).then(|| ChangeView { sentence: and_more(models.len() - most), diff: None });
+    let rest = (models.len() > most).then(|| ChangeView {
+        sentence: and_more(models.len() - most),
+        diff: None,
+    });
     models.iter().take(most).map(view).chain(rest).collect()
 }
 
 fn changed_rows(models: &[&Model]) -> Vec<ChangedRows> {
-    let rows =
-        |model: &&Model| Some(ChangedRows { model: prose(&name(&model.name)), table: table(model.diff_sample()?) });
+    let rows = |model: &&Model| {
+        Some(ChangedRows {
+            model: prose(&name(&model.name)),
+            table: table(model.diff_sample()?),
+        })
+    };
     models.iter().filter_map(rows).take(MOST_CHANGES).collect()
 }
 
 /// A line for each model with tests that passed.
 fn passed(report: &Report, most: usize) -> Vec<String> {
     let mut by_model: BTreeMap<Option<&str>, Vec<&str>> = BTreeMap::new();
-    for entry in report.results.iter().filter(|entry| entry.status == Status::Pass && !entry.kind.is_build()) {
-        by_model.entry(entry.model.as_deref()).or_default().push(&entry.name);
+    for entry in report
+        .results
+        .iter()
+        .filter(|entry| entry.status == Status::Pass && !entry.kind.is_build())
+    {
+        by_model
+            .entry(entry.model.as_deref())
+            .or_default()
+            .push(&entry.name);
     }
     listed(&Vec::from_iter(by_model), most, |(model, tests)| {
-        prose(&format!("{}: {}", model.map_or("Across models".into(), name), names(tests, 8)))
+        prose(&format!(
+            "{}: {}",
+            model.map_or("Across models".into(), name),
+            names(tests, 8)
+        ))
     })
 }
 
 fn dropped(all: &[&Failure], room: Room) -> Option<String> {
     let kept = &all[..all.len().min(room.failures)];
-    let without = |from: usize, has: fn(&Failure) -> bool| kept.iter().skip(from).filter(|it| has(it)).count() as u64;
+    let without = |from: usize, has: fn(&Failure) -> bool| {
+        kept.iter().skip(from).filter(|it| has(it)).count() as u64
+    };
     let mut parts = Vec::new();
     if !room.extras {
         parts.push("the detail of what passed".to_owned());
     }
-    let queries = without(room.queries.min(room.items), |failure| failure.detail.reproduce.is_some());
+    let queries = without(room.queries.min(room.items), |failure| {
+        failure.detail.reproduce.is_some()
+    });
     let samples = without(room.samples, |failure| failure.detail.sample.is_some());
     for (what, failures) in [("the SQL", queries), ("the rows", samples)] {
         parts.extend((failures > 0).then(|| format!("{what} of {}", count(failures, "failure"))));
     }
     if all.len() > kept.len() {
-        parts.push(format!("{} of the {} failures", number((all.len() - kept.len()) as u64), number(all.len() as u64)));
+        parts.push(format!(
+            "{} of the {} failures",
+            number((all.len() - kept.len()) as u64),
+            number(all.len() as u64)
+        ));
     }
-    (!parts.is_empty()).then(|| format!("Left out to fit: {}. `results.json` has everything.", parts.join(", ")))
+    (!parts.is_empty()).then(|| {
+        format!(
+            "Left out to fit: {}. `results.json` has everything.",
+            parts.join(", ")
+        )
+    })
 }
 
 fn footer(report: &Report) -> String {
     let about = &report.about;
     let short = |commit: &String| code(&commit[..commit.floor_char_boundary(7)]);
     let mut parts = vec!["rowcall".to_owned()];
-    parts.extend(about.project.iter().map(|project| code(&shortened(project, 60))));
-    parts.extend(match (about.head_commit.as_ref().map(short), about.base_label.as_deref().map(name)) {
-        (Some(head), Some(base)) => Some(format!("{head} against {}", prose(&base))),
-        (None, Some(base)) => Some(format!("against {}", prose(&base))),
-        (head, None) => head,
-    });
-    parts.extend(about.engine.iter().map(|engine| prose(&format!("{} engine", shortened(engine, 20)))));
+    parts.extend(
+        about
+            .project
+            .iter()
+            .map(|project| code(&shortened(project, 60))),
+    );
+    parts.extend(
+        match (
+            about.head_commit.as_ref().map(short),
+            about.base_label.as_deref().map(name),
+        ) {
+            (Some(head), Some(base)) => Some(format!("{head} against {}", prose(&base))),
+            (None, Some(base)) => Some(format!("against {}", prose(&base))),
+            (head, None) => head,
+        },
+    );
+    parts.extend(
+        about
+            .engine
+            .iter()
+            .map(|engine| prose(&format!("{} engine", shortened(engine, 20)))),
+    );
     parts.push(format!("{:.1} s", report.seconds.clamp(0.0, 1e9)));
-    parts.extend(about.run_url.as_deref().and_then(destination).map(|url| format!("[log]({url})")));
+    parts.extend(
+        about
+            .run_url
+            .as_deref()
+            .and_then(destination)
+            .map(|url| format!("[log]({url})")),
+    );
     parts.join(" · ")
 }

@@ -31,12 +31,18 @@ pub struct Columns {
 impl Columns {
     pub fn of_table(path: &[String]) -> Self {
         let name = path[path.len().saturating_sub(2)..].join(".");
-        Self { starred: [name.into()].into(), ..Self::default() }
+        Self {
+            starred: [name.into()].into(),
+            ..Self::default()
+        }
     }
 
     /// The result of a function or a `values` list.
     pub fn computed(others: Origins) -> Self {
-        Self { others, ..Self::default() }
+        Self {
+            others,
+            ..Self::default()
+        }
     }
 
     pub fn names(&self, column: &str) -> bool {
@@ -45,9 +51,16 @@ impl Columns {
 
     pub fn read(&self, column: &str) -> Origins {
         let wanted = if self.names(column) { column } else { "" };
-        let named = self.named.iter().filter(|(name, _)| name == wanted).flat_map(|(_, origins)| origins);
+        let named = self
+            .named
+            .iter()
+            .filter(|(name, _)| name == wanted)
+            .flat_map(|(_, origins)| origins);
         let others = self.others.iter().filter(|_| wanted.is_empty());
-        let starred = self.starred.iter().map(|table| Origin::Column(table.clone(), column.to_owned()));
+        let starred = self
+            .starred
+            .iter()
+            .map(|table| Origin::Column(table.clone(), column.to_owned()));
         named.chain(others).cloned().chain(starred).collect()
     }
 
@@ -57,7 +70,11 @@ impl Columns {
 
     fn everything(&self, of_table: fn(TableName) -> Origin) -> Origins {
         let named = self.named.iter().flat_map(|(_, origins)| origins);
-        named.chain(&self.others).cloned().chain(self.starred.iter().cloned().map(of_table)).collect()
+        named
+            .chain(&self.others)
+            .cloned()
+            .chain(self.starred.iter().cloned().map(of_table))
+            .collect()
     }
 
     /// Whether the place of each column is known.
@@ -84,11 +101,16 @@ impl Columns {
 
     /// Adds the rows of a `union`, which pairs columns by place or, in some warehouses, by name.
     pub fn union(&mut self, other: &Self) {
-        let aligned = self.named.len() == other.named.len() && self.is_listed() == other.is_listed();
+        let aligned =
+            self.named.len() == other.named.len() && self.is_listed() == other.is_listed();
         if aligned {
             for ((name, origins), (_, theirs)) in self.named.iter_mut().zip(&other.named) {
                 origins.extend(theirs.iter().cloned());
-                origins.extend(if other.names(name) && !name.is_empty() { other.read(name) } else { Origins::new() });
+                origins.extend(if other.names(name) && !name.is_empty() {
+                    other.read(name)
+                } else {
+                    Origins::new()
+                });
             }
             self.starred.extend(other.starred.iter().cloned());
             self.others.extend(other.others.iter().cloned());
@@ -105,11 +127,14 @@ impl Columns {
 
     /// Under an alias such as `t (a, b)`.
     pub fn renamed(mut self, names: Vec<String>) -> Self {
-        let unplaced = (!self.is_listed() || self.named.len() < names.len()).then(|| self.whole_row());
+        let unplaced =
+            (!self.is_listed() || self.named.len() < names.len()).then(|| self.whole_row());
         for (at, name) in names.into_iter().enumerate() {
             let alias = Origin::Name(name.clone());
             match &unplaced {
-                Some(anything) => self.named.push((name, anything.iter().cloned().chain([alias]).collect())),
+                Some(anything) => self
+                    .named
+                    .push((name, anything.iter().cloned().chain([alias]).collect())),
                 None => {
                     self.named[at].0 = name;
                     self.named[at].1.insert(alias);

@@ -6,8 +6,7 @@ use super::names::{lists, words};
 use crate::data::{Data, Map};
 use crate::project::{Column, Node, Project};
 
-const SENSITIVE: &str =
-    "pii phi pci gdpr personal secret sensitive sensitivity confidential restricted private mask masked masking";
+const SENSITIVE: &str = "pii phi pci gdpr personal secret sensitive sensitivity confidential restricted private mask masked masking";
 const DENIALS: &str = "no non not none false never public low";
 
 pub struct Marks<'a> {
@@ -18,9 +17,17 @@ pub struct Marks<'a> {
 
 impl<'a> Marks<'a> {
     pub fn new(revisions: Vec<&'a Project>) -> Self {
-        let nodes = revisions.iter().flat_map(|project| project.nodes().map(|(_, node)| node).chain(&project.disabled));
+        let nodes = revisions.iter().flat_map(|project| {
+            project
+                .nodes()
+                .map(|(_, node)| node)
+                .chain(&project.disabled)
+        });
         let namesakes = nodes.flat_map(hidden_columns).collect();
-        Self { revisions, namesakes }
+        Self {
+            revisions,
+            namesakes,
+        }
     }
 
     /// Whether a column of this name, in lower case, is marked anywhere.
@@ -30,25 +37,34 @@ impl<'a> Marks<'a> {
 
     /// Whether the whole of a table is marked, with `rowcall: {mask: true}`.
     pub fn hide_all_of(&self, node: &Node) -> bool {
-        self.versions(node).flatten().any(|node| own_setting(&node.meta) == Some(true))
+        self.versions(node)
+            .flatten()
+            .any(|node| own_setting(&node.meta) == Some(true))
     }
 
     /// Whether every revision says `rowcall: {mask: false}`. A pull request cannot unmask a column until it is merged.
     pub fn show(&self, node: &Node, column: &str) -> bool {
         self.versions(node).all(|node| {
             let columns = node.iter().flat_map(|node| &node.columns);
-            columns.filter(|it| own_setting(&it.meta) == Some(false)).any(|it| key(it) == column)
+            columns
+                .filter(|it| own_setting(&it.meta) == Some(false))
+                .any(|it| key(it) == column)
         })
     }
 
     fn versions(&self, node: &Node) -> impl Iterator<Item = Option<&'a Node>> {
-        self.revisions.iter().map(|project| project.find(&node.unique_id).map(|id| &project[id]))
+        self.revisions
+            .iter()
+            .map(|project| project.find(&node.unique_id).map(|id| &project[id]))
     }
 }
 
 /// The names of a node's marked columns, in lower case.
 pub fn hidden_columns(node: &Node) -> impl Iterator<Item = String> {
-    node.columns.iter().filter(|column| is_marked(column)).map(key)
+    node.columns
+        .iter()
+        .filter(|column| is_marked(column))
+        .map(key)
 }
 
 fn key(column: &Column) -> String {
@@ -57,18 +73,24 @@ fn key(column: &Column) -> String {
 
 fn own_setting(meta: &Map) -> Option<bool> {
     // Anything but a plain `false` hides, so that a slip cannot reveal.
-    meta.get("rowcall")?.get("mask").map(|mask| *mask != Data::Bool(false))
+    meta.get("rowcall")?
+        .get("mask")
+        .map(|mask| *mask != Data::Bool(false))
 }
 
 fn is_marked(column: &Column) -> bool {
-    own_setting(&column.meta)
-        .unwrap_or_else(|| column.tags.iter().any(|tag| says_sensitive(tag)) || in_meta(&column.meta))
+    own_setting(&column.meta).unwrap_or_else(|| {
+        column.tags.iter().any(|tag| says_sensitive(tag)) || in_meta(&column.meta)
+    })
 }
 
 /// `contains_pii: true`, `pii: email`, `classification: confidential` and the like, at any depth.
 fn in_meta(meta: &Map) -> bool {
     meta.iter().any(|(key, value)| {
-        let denied = !value.is_true() || value.as_str().is_some_and(|text| lists(DENIALS, text.trim()));
+        let denied = !value.is_true()
+            || value
+                .as_str()
+                .is_some_and(|text| lists(DENIALS, text.trim()));
         let by_value = |item: &Data| match item {
             Data::Str(label) => words(label).len() <= 3 && says_sensitive(label),
             Data::Map(inner) => in_meta(inner),
@@ -81,7 +103,10 @@ fn in_meta(meta: &Map) -> bool {
 fn says_sensitive(label: &str) -> bool {
     let words = words(label);
     let denied = |at: usize| at > 0 && lists("no non not", &words[at - 1]);
-    words.iter().enumerate().any(|(at, word)| lists(SENSITIVE, word) && !denied(at))
+    words
+        .iter()
+        .enumerate()
+        .any(|(at, word)| lists(SENSITIVE, word) && !denied(at))
 }
 
 #[cfg(test)]
@@ -89,8 +114,16 @@ mod tests {
     use super::*;
 
     fn marked(meta: &str, tag: &str) -> bool {
-        let meta = crate::yaml::parse_data(meta, "schema.yml").unwrap().as_map().unwrap().clone();
-        is_marked(&Column { meta, tags: vec![tag.into()], ..Column::default() })
+        let meta = crate::yaml::parse_data(meta, "schema.yml")
+            .unwrap()
+            .as_map()
+            .unwrap()
+            .clone();
+        is_marked(&Column {
+            meta,
+            tags: vec![tag.into()],
+            ..Column::default()
+        })
     }
 
     #[test]
@@ -104,7 +137,13 @@ mod tests {
         ] {
             assert!(marked(meta, ""), "{meta}");
         }
-        for meta in ["pii: false", "pii: 'no'", "sensitivity: low", "class: non-pii", "owner: finance"] {
+        for meta in [
+            "pii: false",
+            "pii: 'no'",
+            "sensitivity: low",
+            "class: non-pii",
+            "owner: finance",
+        ] {
             assert!(!marked(meta, "finance"), "{meta}");
         }
         assert!(marked("{}", "PII") && marked("{}", "gdpr:personal") && !marked("{}", "no_pii"));

@@ -25,11 +25,14 @@ const DATABASE_WORDS: &str = "\
     use used uuid valid value values varchar varying view violates was when where while with you zero zone";
 
 /// After one of these, a quoted text is a name.
-const BEFORE_A_NAME: &str = "column relation table constraint index schema type view function identifier name";
+const BEFORE_A_NAME: &str =
+    "column relation table constraint index schema type view function identifier name";
 
 /// Whether PostgreSQL's errors of this SQLSTATE are about statements, connections or resources, and so quote no rows.
 pub fn quotes_no_rows(sqlstate: &str) -> bool {
-    sqlstate.get(..2).is_some_and(|class| lists("08 0A 25 28 2B 2D 3D 3F 40 42 53 54 55 57 58", class))
+    sqlstate
+        .get(..2)
+        .is_some_and(|class| lists("08 0A 25 28 2B 2D 3D 3F 40 42 53 54 55 57 58", class))
 }
 
 /// PostgreSQL adds the whole row to a broken constraint, and no name in the query tells what that holds.
@@ -42,20 +45,27 @@ pub fn without_whole_rows(message: &str) -> String {
 
 /// Hides each quoted text that has a word which the project did not write.
 pub fn without_foreign_quotes(message: &str, written: &FxHashSet<String>) -> String {
-    let is_written = |quoted: &str| identifiers(quoted).all(|word| written.contains(&word.to_lowercase()));
+    let is_written =
+        |quoted: &str| identifiers(quoted).all(|word| written.contains(&word.to_lowercase()));
     with_quotes_hidden(message, |_, quoted| is_written(quoted))
 }
 
 /// Keeps only names that the project wrote, and words that databases use.
 pub fn without_values(message: &str, written: &FxHashSet<String>) -> String {
-    let is_written = |word: &str| written.contains(&word.to_lowercase()) && !word.starts_with(|c: char| c.is_numeric());
+    let is_written = |word: &str| {
+        written.contains(&word.to_lowercase()) && !word.starts_with(|c: char| c.is_numeric())
+    };
     let message = with_quotes_hidden(message, |before, quoted| {
-        let introduced = identifiers(before).last().is_some_and(|word| lists(BEFORE_A_NAME, word));
+        let introduced = identifiers(before)
+            .last()
+            .is_some_and(|word| lists(BEFORE_A_NAME, word));
         introduced && !before.trim_end().ends_with(':') && identifiers(quoted).all(is_written)
     });
     // `Key (id)=(7) already exists`
     let message = match (message.find(")=("), message.rfind(')')) {
-        (Some(start), Some(end)) if start < end => format!("{})=({HIDDEN}{}", &message[..start], &message[end..]),
+        (Some(start), Some(end)) if start < end => {
+            format!("{})=({HIDDEN}{}", &message[..start], &message[end..])
+        }
         _ => message,
     };
     let mut kept = String::new();
@@ -80,12 +90,22 @@ fn with_quotes_hidden(message: &str, keep: impl Fn(&str, &str) -> bool) -> Strin
     let mut result = String::new();
     let mut rest = message;
     let opens = |text: &str, at: usize| !text[..at].ends_with(char::is_alphanumeric);
-    while let Some((start, quote)) = rest.match_indices(['"', '\'']).find(|(at, _)| opens(rest, *at)) {
+    while let Some((start, quote)) = rest
+        .match_indices(['"', '\''])
+        .find(|(at, _)| opens(rest, *at))
+    {
         let inside = &rest[start + 1..];
         result += &rest[..start];
-        let kept = inside.find(quote).filter(|end| keep(&result, &inside[..*end]));
-        result += &format!("{quote}{}{quote}", kept.map_or(HIDDEN, |end| &inside[..end]));
-        rest = kept.or_else(|| inside.rfind(quote)).map_or("", |end| &inside[end + 1..]);
+        let kept = inside
+            .find(quote)
+            .filter(|end| keep(&result, &inside[..*end]));
+        result += &format!(
+            "{quote}{}{quote}",
+            kept.map_or(HIDDEN, |end| &inside[..end])
+        );
+        rest = kept
+            .or_else(|| inside.rfind(quote))
+            .map_or("", |end| &inside[end + 1..]);
     }
     result + rest
 }
@@ -96,21 +116,36 @@ mod tests {
 
     #[test]
     fn names_stay_and_values_go() {
-        let written = ["orders", "status", "id", "held", "7"].map(String::from).into_iter().collect();
+        let written = ["orders", "status", "id", "held", "7"]
+            .map(String::from)
+            .into_iter()
+            .collect();
         for (message, masked) in [
             (
                 r#"invalid input syntax for type integer: "held""#,
                 r#"invalid input syntax for type integer: "<hidden>""#,
             ),
-            (r#"malformed array literal: "a "b" c""#, r#"malformed array literal: "<hidden>""#),
+            (
+                r#"malformed array literal: "a "b" c""#,
+                r#"malformed array literal: "<hidden>""#,
+            ),
             (
                 r#"null value in column "status" of relation "orders""#,
                 r#"null value in column "status" of relation "orders""#,
             ),
-            ("Key (id)=(held, 7) already exists.", "Key (id)=(<hidden>) already exists."),
-            ("date field value out of range: 1984-13-07", "date field value out of range: <hidden>"),
+            (
+                "Key (id)=(held, 7) already exists.",
+                "Key (id)=(<hidden>) already exists.",
+            ),
+            (
+                "date field value out of range: 1984-13-07",
+                "date field value out of range: <hidden>",
+            ),
             ("Bad int64 value: Ada Quorvane", "Bad int64 value: <hidden>"),
-            ("Could not convert string 'O'Hara' to INT32", "Could not convert string '<hidden>' to INT32"),
+            (
+                "Could not convert string 'O'Hara' to INT32",
+                "Could not convert string '<hidden>' to INT32",
+            ),
         ] {
             assert_eq!(without_values(message, &written), masked);
         }

@@ -47,7 +47,12 @@ pub struct Masker<'a> {
 }
 
 impl<'a> Masker<'a> {
-    pub fn new(head: &'a Revision, base: Option<&'a Revision>, audience: Audience, secrets: &'a Secrets) -> Self {
+    pub fn new(
+        head: &'a Revision,
+        base: Option<&'a Revision>,
+        audience: Audience,
+        secrets: &'a Secrets,
+    ) -> Self {
         let (head, base) = (Lineage::new(head), base.map(Lineage::new));
         Self {
             head,
@@ -85,9 +90,18 @@ impl<'a> Masker<'a> {
                 None => self.head.untraced_inputs(self.marks(), test, column),
             },
         };
-        let pasted = sample.query.iter().flat_map(|sql| self.pasted_words(test, sql));
-        let pasted: FxHashSet<&str> = pasted.filter(|_| self.head.reads_hidden(self.marks(), test)).collect();
-        let is_pasted = |at| values_of(sample, at).flat_map(names::identifiers).any(|word| pasted.contains(word));
+        let pasted = sample
+            .query
+            .iter()
+            .flat_map(|sql| self.pasted_words(test, sql));
+        let pasted: FxHashSet<&str> = pasted
+            .filter(|_| self.head.reads_hidden(self.marks(), test))
+            .collect();
+        let is_pasted = |at| {
+            values_of(sample, at)
+                .flat_map(names::identifiers)
+                .any(|word| pasted.contains(word))
+        };
         self.table(sample, |at, column| match node.kind {
             // This column holds our own words.
             Kind::UnitTest(_) if at == 0 => Visibility::Shown,
@@ -100,12 +114,26 @@ impl<'a> Masker<'a> {
     pub fn diff_sample(&self, model: NodeId, sample: &Sample) -> Option<Table> {
         let unique_id = &self.head.project()[model].unique_id;
         let mut table = self.table(sample, |_, column| {
-            let sides = self.lineages().filter_map(|side| Some((side, side.project().find(unique_id)?)));
-            let each = sides.map(|(side, id)| self.visibility(side, Some(expression_origins(side, id, column))));
+            let sides = self
+                .lineages()
+                .filter_map(|side| Some((side, side.project().find(unique_id)?)));
+            let each = sides.map(|(side, id)| {
+                self.visibility(side, Some(expression_origins(side, id, column)))
+            });
             each.max().unwrap_or(Visibility::Hidden)
         })?;
-        table.columns.insert(0, Heading { name: "row".into(), ..Heading::default() });
-        for (row, side) in table.rows.iter_mut().zip(["before", "after"].into_iter().cycle()) {
+        table.columns.insert(
+            0,
+            Heading {
+                name: "row".into(),
+                ..Heading::default()
+            },
+        );
+        for (row, side) in table
+            .rows
+            .iter_mut()
+            .zip(["before", "after"].into_iter().cycle())
+        {
             row.insert(0, Cell::Value(side.into()));
         }
         Some(table)
@@ -113,7 +141,8 @@ impl<'a> Masker<'a> {
 
     /// SQL that reproduces a failure, unless it holds values that a template read and that may not be shown.
     pub fn sql(&self, id: NodeId, sql: &str) -> Option<String> {
-        (self.pasted_words(id, sql).is_empty() || self.may_quote(id, sql)).then(|| self.secrets.scrub(sql))
+        (self.pasted_words(id, sql).is_empty() || self.may_quote(id, sql))
+            .then(|| self.secrets.scrub(sql))
     }
 
     /// The words of a node's SQL constants that the project did not write, if its templates run queries.
@@ -123,8 +152,11 @@ impl<'a> Masker<'a> {
         }
         let written = self.head.vocabulary(id);
         // rowcall's own SQL has digits too, as in `select 1`.
-        let constants =
-            constants(sql).map_or(vec![sql], |all| all.map(|it| it.text).filter(|text| text.len() > 1).collect());
+        let constants = constants(sql).map_or(vec![sql], |all| {
+            all.map(|it| it.text)
+                .filter(|text| text.len() > 1)
+                .collect()
+        });
         constants
             .into_iter()
             .flat_map(names::identifiers)
@@ -137,7 +169,12 @@ impl<'a> Masker<'a> {
     pub fn hide_strings(&self, sql: &mut String) {
         let hidden = self.hidden_values.borrow();
         let is_hidden = |text: &str| hidden.contains(text) || shapes::is_sensitive(text, true);
-        let strings = sql.contains('\'').then(|| constants(sql)).flatten().into_iter().flatten();
+        let strings = sql
+            .contains('\'')
+            .then(|| constants(sql))
+            .flatten()
+            .into_iter()
+            .flatten();
         let places: Vec<_> = strings
             .filter(|token| {
                 token
@@ -148,17 +185,26 @@ impl<'a> Masker<'a> {
             })
             .map(|token| token.start + 1..token.end() - 1)
             .collect();
-        places.iter().rev().for_each(|place| sql.replace_range(place.clone(), message::HIDDEN));
+        places
+            .iter()
+            .rev()
+            .for_each(|place| sql.replace_range(place.clone(), message::HIDDEN));
         if !places.is_empty() {
-            sql.insert_str(0, "-- Personal values are hidden here. Take them from the project's files.\n");
+            sql.insert_str(
+                0,
+                "-- Personal values are hidden here. Take them from the project's files.\n",
+            );
         }
     }
 
     /// An error of one node, or of the run.
     pub fn problem(&self, error: &Error, node: Option<NodeId>) -> Problem {
-        let Some(id) = node else { return problem_of_run(error, self.secrets) };
+        let Some(id) = node else {
+            return problem_of_run(error, self.secrets);
+        };
         let mask = |text: &str| {
-            let text = message::without_whole_rows(&shortened(&self.secrets.scrub(text), LONGEST_MESSAGE));
+            let text =
+                message::without_whole_rows(&shortened(&self.secrets.scrub(text), LONGEST_MESSAGE));
             match error.sqlstate.as_deref() {
                 Some(state) if !message::quotes_no_rows(state) && !self.may_quote(id, &text) => {
                     message::without_values(&text, &self.head.vocabulary(id))
@@ -167,23 +213,37 @@ impl<'a> Masker<'a> {
                 Some("42601") if self.head.asks_database(id) && !self.may_quote(id, &text) => {
                     message::without_values(&text, &self.head.vocabulary(id))
                 }
-                _ if text.contains(['"', '\'']) && self.head.asks_database(id) && !self.may_quote(id, &text) => {
+                _ if text.contains(['"', '\''])
+                    && self.head.asks_database(id)
+                    && !self.may_quote(id, &text) =>
+                {
                     message::without_foreign_quotes(&text, &self.head.vocabulary(id))
                 }
                 _ => text,
             }
         };
-        let help = error.help.as_deref().map(|help| self.secrets.scrub_long(help));
-        Problem { message: mask(&error.message), trace: error.trace.clone(), help }
+        let help = error
+            .help
+            .as_deref()
+            .map(|help| self.secrets.scrub_long(help));
+        Problem {
+            message: mask(&error.message),
+            trace: error.trace.clone(),
+            help,
+        }
     }
 
     /// Whether a text about a node may hold values whose column is unknown.
     fn may_quote(&self, id: NodeId, text: &str) -> bool {
         // The text may be an error of the base, whose SQL can read what the head's no longer does.
         let unique_id = &self.head.project()[id].unique_id;
-        let reads_hidden =
-            |side: &Lineage| side.project().find(unique_id).is_some_and(|id| side.reads_hidden(self.marks(), id));
-        let may = self.shows_values() && !shapes::occurs_in(text) && !self.lineages().any(reads_hidden);
+        let reads_hidden = |side: &Lineage| {
+            side.project()
+                .find(unique_id)
+                .is_some_and(|id| side.reads_hidden(self.marks(), id))
+        };
+        let may =
+            self.shows_values() && !shapes::occurs_in(text) && !self.lineages().any(reads_hidden);
         self.quoted.set(self.quoted.get() || may);
         may
     }
@@ -198,20 +258,28 @@ impl<'a> Masker<'a> {
     }
 
     fn marks(&self) -> &Marks<'a> {
-        self.marks.get_or_init(|| Marks::new(self.lineages().map(Lineage::project).collect()))
+        self.marks
+            .get_or_init(|| Marks::new(self.lineages().map(Lineage::project).collect()))
     }
 
     fn visibility(&self, side: &Lineage, origins: Option<Origins>) -> Visibility {
-        let Some(origins) = origins else { return Visibility::Hidden };
+        let Some(origins) = origins else {
+            return Visibility::Hidden;
+        };
         let is_shown = |origin: &Origin| match origin {
-            Origin::Column(table, column) => {
-                side.node_named(table).is_some_and(|id| self.marks().show(&side.project()[id], column))
-            }
+            Origin::Column(table, column) => side
+                .node_named(table)
+                .is_some_and(|id| self.marks().show(&side.project()[id], column)),
             _ => false,
         };
-        let mut columns = origins.iter().filter(|origin| !matches!(origin, Origin::Name(_))).peekable();
-        let is_copied =
-            |table: &str, column: &str| self.lineages().any(|side| side.feeds_a_marked_column(table, column));
+        let mut columns = origins
+            .iter()
+            .filter(|origin| !matches!(origin, Origin::Name(_)))
+            .peekable();
+        let is_copied = |table: &str, column: &str| {
+            self.lineages()
+                .any(|side| side.feeds_a_marked_column(table, column))
+        };
         if columns.peek().is_some() && columns.all(is_shown) {
             Visibility::Shown
         } else if side.hides(self.marks(), origins, &is_copied) {
@@ -221,33 +289,55 @@ impl<'a> Masker<'a> {
         }
     }
 
-    fn table(&self, sample: &Sample, visibility: impl Fn(usize, &str) -> Visibility) -> Option<Table> {
+    fn table(
+        &self,
+        sample: &Sample,
+        visibility: impl Fn(usize, &str) -> Visibility,
+    ) -> Option<Table> {
         if sample.rows.is_empty() || sample.columns.is_empty() || !self.shows_values() {
             return None;
         }
         let hidden = sample.columns.iter().enumerate().map(|(at, column)| {
-            let is_key = names::words(&column.name).last().is_some_and(|word| names::lists("id key sk", word));
+            let is_key = names::words(&column.name)
+                .last()
+                .is_some_and(|word| names::lists("id key sk", word));
 
             match visibility(at, &column.name.to_lowercase()) {
                 Visibility::Shown => false,
                 // One address tells what the column holds, and the malformed one beside it is as personal.
-                Visibility::ByShape => values_of(sample, at).any(|value| shapes::is_sensitive(value, is_key)),
+                Visibility::ByShape => {
+                    values_of(sample, at).any(|value| shapes::is_sensitive(value, is_key))
+                }
                 Visibility::Hidden => true,
             }
         });
         let hidden: Vec<bool> = hidden.collect();
-        let values = (0..hidden.len()).filter(|at| hidden[*at]).flat_map(|at| values_of(sample, at));
-        self.hidden_values.borrow_mut().extend(values.filter(|value| !value.is_empty()).map(str::to_owned));
+        let values = (0..hidden.len())
+            .filter(|at| hidden[*at])
+            .flat_map(|at| values_of(sample, at));
+        self.hidden_values
+            .borrow_mut()
+            .extend(values.filter(|value| !value.is_empty()).map(str::to_owned));
         let cell = |(value, hidden): (&Option<String>, &bool)| match value {
             None => Cell::Null,
-            Some(value) if (*hidden && !value.is_empty()) || self.secrets.occur_in(value) => Cell::HIDDEN,
+            Some(value) if (*hidden && !value.is_empty()) || self.secrets.occur_in(value) => {
+                Cell::HIDDEN
+            }
             Some(value) => Cell::Value(shortened(value, LONGEST_CELL)),
         };
         Some(Table {
             columns: (sample.columns.iter())
-                .map(|it| Heading { name: self.secrets.scrub_long(&it.name), numeric: it.numeric, tested: it.tested })
+                .map(|it| Heading {
+                    name: self.secrets.scrub_long(&it.name),
+                    numeric: it.numeric,
+                    tested: it.tested,
+                })
                 .collect(),
-            rows: sample.rows.iter().map(|row| row.iter().zip(&hidden).map(cell).collect()).collect(),
+            rows: sample
+                .rows
+                .iter()
+                .map(|row| row.iter().zip(&hidden).map(cell).collect())
+                .collect(),
             omitted_columns: sample.omitted_columns,
         })
     }
@@ -261,18 +351,33 @@ enum Visibility {
 }
 
 fn values_of(sample: &Sample, column: usize) -> impl Iterator<Item = &str> {
-    sample.rows.iter().filter_map(move |row| row.get(column)?.as_deref())
+    sample
+        .rows
+        .iter()
+        .filter_map(move |row| row.get(column)?.as_deref())
 }
 
 fn constants(sql: &str) -> Option<impl Iterator<Item = sql::Token<'_>>> {
-    Some(sql::tokens(sql)?.into_iter().filter(|token| token.kind == sql::Kind::Constant))
+    Some(
+        sql::tokens(sql)?
+            .into_iter()
+            .filter(|token| token.kind == sql::Kind::Constant),
+    )
 }
 
 /// A column that the query does not seem to have could be any of those that it has.
 fn read_or_assume(columns: &Columns, column: &str) -> Origins {
     let origins = columns.read(column);
     let is_known = !origins.is_empty() || columns.names(column) || columns.names("");
-    if is_known { origins } else { columns.whole_row().into_iter().chain([Origin::Name(column.into())]).collect() }
+    if is_known {
+        origins
+    } else {
+        columns
+            .whole_row()
+            .into_iter()
+            .chain([Origin::Name(column.into())])
+            .collect()
+    }
 }
 
 /// What a column of a model reads, or an expression on its columns.
@@ -281,16 +386,32 @@ fn expression_origins(side: &Lineage, model: NodeId, expression: &str) -> Origin
     let column = |name: &str| Origin::Column(table.clone(), name.to_owned());
     let parts = names::identifiers(expression).filter(|word| *word != expression);
     let is_whole_row = |word: &str| table.rsplit('.').next() == Some(word);
-    let parts = parts.map(|word| if is_whole_row(word) { Origin::Row(table.clone()) } else { column(word) });
-    parts.chain([column(expression.trim_matches('"'))]).collect()
+    let parts = parts.map(|word| {
+        if is_whole_row(word) {
+            Origin::Row(table.clone())
+        } else {
+            column(word)
+        }
+    });
+    parts
+        .chain([column(expression.trim_matches('"'))])
+        .collect()
 }
 
 /// An error that belongs to no node. Nothing tells what the database may have quoted in it.
 pub fn problem_of_run(error: &Error, secrets: &Secrets) -> Problem {
     let mut text = secrets.scrub(&error.message);
-    if error.sqlstate.as_deref().is_some_and(|state| !state.is_empty() && !message::quotes_no_rows(state)) {
+    if error
+        .sqlstate
+        .as_deref()
+        .is_some_and(|state| !state.is_empty() && !message::quotes_no_rows(state))
+    {
         text = message::without_values(&message::without_whole_rows(&text), &FxHashSet::default());
     }
     let help = error.help.as_deref().map(|help| secrets.scrub_long(help));
-    Problem { message: shortened(&text, LONGEST_MESSAGE), trace: error.trace.clone(), help }
+    Problem {
+        message: shortened(&text, LONGEST_MESSAGE),
+        trace: error.trace.clone(),
+        help,
+    }
 }

@@ -7,7 +7,9 @@ use rustc_hash::FxHashSet;
 type Phrases = LazyLock<FxHashSet<String>>;
 
 fn phrases(list: &str) -> FxHashSet<String> {
-    list.split(' ').map(|phrase| phrase.replace('_', "")).collect()
+    list.split(' ')
+        .map(|phrase| phrase.replace('_', ""))
+        .collect()
 }
 
 /// Sensitive wherever they stand in a name. Words may also be written together, as in `firstname`.
@@ -31,8 +33,7 @@ static TOPICS: Phrases = LazyLock::new(|| {
     )
 });
 
-const ENDINGS: &str =
-    "address apikey birthdate email firstname fullname lastname password phone phonenumber salary secret token";
+const ENDINGS: &str = "address apikey birthdate email firstname fullname lastname password phone phonenumber salary secret token";
 
 const ABOUT_BEFORE: &str = "count has is n num total";
 const ABOUT_AFTER: &str = "at campaign clicks count country date enabled flag id key kind opens orders rate revenue \
@@ -44,12 +45,18 @@ const PEOPLE: &str = "applicant author buyer candidate cardholder client contact
 
 pub fn is_sensitive(column: &str) -> bool {
     let words = words(column);
-    let (Some(first), Some(last)) = (words.first(), words.last()) else { return false };
+    let (Some(first), Some(last)) = (words.first(), words.last()) else {
+        return false;
+    };
     let is_about = lists(ABOUT_BEFORE, first) || lists(ABOUT_AFTER, last);
-    let names_a_person = words.windows(2).any(|pair| pair[1] == "name" && is_person(&pair[0]));
+    let names_a_person = words
+        .windows(2)
+        .any(|pair| pair[1] == "name" && is_person(&pair[0]));
     // A warehouse folds `customerEmail` to one word.
-    let is_run_together = ENDINGS.split(' ').any(|ending| last.ends_with(ending)) || first.starts_with("password");
-    holds(&words, &ALWAYS) || (!is_about && (names_a_person || is_run_together || holds(&words, &TOPICS)))
+    let is_run_together =
+        ENDINGS.split(' ').any(|ending| last.ends_with(ending)) || first.starts_with("password");
+    holds(&words, &ALWAYS)
+        || (!is_about && (names_a_person || is_run_together || holds(&words, &TOPICS)))
 }
 
 /// A bare `name` is personal in a table of people.
@@ -63,15 +70,22 @@ fn is_person(word: &str) -> bool {
 
 /// Whether a list of words with spaces between them has this one.
 pub fn lists(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+    list.split(' ')
+        .any(|listed| listed.eq_ignore_ascii_case(word))
 }
 
 /// Whether up to three neighbouring words spell one of the phrases, or its plural.
 fn holds(words: &[String], phrases: &Phrases) -> bool {
-    (1..=3).flat_map(|length| words.windows(length)).map(<[String]>::concat).any(|run| {
-        let forms = [Some(&*run), run.strip_suffix('s'), run.strip_suffix("es")];
-        forms.into_iter().flatten().any(|form| phrases.contains(form))
-    })
+    (1..=3)
+        .flat_map(|length| words.windows(length))
+        .map(<[String]>::concat)
+        .any(|run| {
+            let forms = [Some(&*run), run.strip_suffix('s'), run.strip_suffix("es")];
+            forms
+                .into_iter()
+                .flatten()
+                .any(|form| phrases.contains(form))
+        })
 }
 
 /// The lower-case words of `snake_case`, `camelCase` or `Spaced Words`, without digits.
@@ -85,12 +99,17 @@ pub fn words(name: &str) -> Vec<String> {
         after_lower = character.is_lowercase();
         spaced.extend(character.to_lowercase());
     }
-    spaced.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
+    spaced
+        .split(|c: char| !c.is_alphabetic())
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 /// The runs of a text that could be names in SQL.
 pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
 }
 
 #[cfg(test)]
@@ -101,7 +120,10 @@ mod tests {
     fn personal_and_secret_names_are_found_however_they_are_written() {
         let names = "email customeremail EMAIL2 e_mail emails firstName FIRSTNAME date_of_birth dob phone_number \
                      customer_name password_hash apiKey ssn_last4 tax_id billing_address_1 ip access_token zip_code";
-        assert_eq!(names.split_whitespace().find(|name| !is_sensitive(name)), None);
+        assert_eq!(
+            names.split_whitespace().find(|name| !is_sensitive(name)),
+            None
+        );
         assert!(is_sensitive_in("stg_customers", "name") && !is_sensitive_in("products", "name"));
     }
 
@@ -109,6 +131,9 @@ mod tests {
     fn ordinary_names_are_not() {
         let names = "id customer_id address_id email_count has_phone email_sent_at product_name name status amount \
                      description shipping recipe ordered_at tax hotel user_id country is_mobile";
-        assert_eq!(names.split_whitespace().find(|name| is_sensitive(name)), None);
+        assert_eq!(
+            names.split_whitespace().find(|name| is_sensitive(name)),
+            None
+        );
     }
 }

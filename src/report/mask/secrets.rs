@@ -10,9 +10,20 @@ impl Secrets {
     pub fn new(secrets: &[String]) -> Self {
         // A key of several lines may be quoted a line at a time, and a URL holds its password encoded.
         let forms = secrets.iter().flat_map(|secret| {
-            let encoded = percent_encoding::utf8_percent_encode(secret, percent_encoding::NON_ALPHANUMERIC).to_string();
-            let lines = secret.lines().filter(|line| line.len() >= DISTINCTIVE).map(str::to_owned);
-            [secret.trim().to_owned(), secret.replace('\'', "''"), encoded].into_iter().chain(lines)
+            let encoded =
+                percent_encoding::utf8_percent_encode(secret, percent_encoding::NON_ALPHANUMERIC)
+                    .to_string();
+            let lines = secret
+                .lines()
+                .filter(|line| line.len() >= DISTINCTIVE)
+                .map(str::to_owned);
+            [
+                secret.trim().to_owned(),
+                secret.replace('\'', "''"),
+                encoded,
+            ]
+            .into_iter()
+            .chain(lines)
         });
         let mut forms: Vec<String> = forms.filter(|form| !form.trim().is_empty()).collect();
         forms.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
@@ -22,7 +33,9 @@ impl Secrets {
 
     /// For text from the database, from a template or from the command line.
     pub fn scrub(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, secret| replaced(&text, secret))
+        self.0
+            .iter()
+            .fold(text.to_owned(), |text, secret| replaced(&text, secret))
     }
 
     /// For our own sentences, which a password such as `test` must not garble.
@@ -33,8 +46,12 @@ impl Secrets {
 
     /// Whether a value holds a secret, or was cut off within one.
     pub fn occur_in(&self, value: &str) -> bool {
-        let starts = self.0.iter().filter(|secret| secret.len() > 2 * DISTINCTIVE);
-        let mut starts = starts.map(|secret| &secret[..secret.floor_char_boundary(2 * DISTINCTIVE)]);
+        let starts = self
+            .0
+            .iter()
+            .filter(|secret| secret.len() > 2 * DISTINCTIVE);
+        let mut starts =
+            starts.map(|secret| &secret[..secret.floor_char_boundary(2 * DISTINCTIVE)]);
         starts.any(|start| value.contains(start)) || self.scrub(value) != value
     }
 }
@@ -45,7 +62,9 @@ fn replaced(text: &str, secret: &str) -> String {
     for (start, _) in text.match_indices(secret) {
         let end = start + secret.len();
         let in_word = |c: char| c.is_alphanumeric() || c == '_';
-        if secret.len() >= DISTINCTIVE || !(text[..start].ends_with(in_word) || text[end..].starts_with(in_word)) {
+        if secret.len() >= DISTINCTIVE
+            || !(text[..start].ends_with(in_word) || text[end..].starts_with(in_word))
+        {
             scrubbed += &text[copied..start];
             scrubbed += STAND_IN;
             copied = end;

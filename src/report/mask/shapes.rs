@@ -13,21 +13,25 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     let shapes = [
         r"[\w\x80-\xff](@|%40)[\w\x80-\xff-]+[.,][A-Za-z\x80-\xff]", // email
         r"\b\d\d\d-\d\d-\d\d\d\d\b",                                 // US social security number
-        r"(^|[^\w:.])\+\d([ ()-]*\d){8}",                            // international telephone number
+        r"(^|[^\w:.])\+\d([ ()-]*\d){8}", // international telephone number
         r"(\(\d\d\d\) ?|(^|[^\w.-])\d\d\d[.-])\d\d\d[.-]\d\d\d\d\b", // North American telephone number
         r"(^|[^\w.])\d\d?\d?\.\d\d?\d?\.\d\d?\d?\.\d\d?\d?($|[^\w.])", // IPv4 address
         r"://[^/@\s:]*:[^/@\s]+@",                                   // password in a URL
         r"\beyJ[\w-]+\.|-----BEGIN |\$(2[aby]|argon2\w*)\$|\bBearer \S", // JWT, key, password hash, header
         r"\b([sr]k_(live|test)_|sk-(proj|ant)-|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|AKIA|AIza)[\w-]{8}", // API key
     ];
-    RegexBuilder::new(&shapes.join("|")).unicode(false).build().expect("the shapes are valid")
+    RegexBuilder::new(&shapes.join("|"))
+        .unicode(false)
+        .build()
+        .expect("the shapes are valid")
 });
 
 /// `is_key` says that the column holds identifiers, one in ten of which passes a card's checksum by chance.
 pub fn is_sensitive(value: &str, is_key: bool) -> bool {
     // Most values are short numbers, dates or words, and compiling the shapes takes longer than the rest of a report.
-    let could_match =
-        value.contains(['@', '%', '+', '$', '(']) || value.matches('.').count() > 1 || !is_ordinary(value);
+    let could_match = value.contains(['@', '%', '+', '$', '('])
+        || value.matches('.').count() > 1
+        || !is_ordinary(value);
     (could_match && SHAPES.is_match(value.as_bytes()))
         || (!is_key && is_card(value))
         || is_iban(value)
@@ -36,42 +40,72 @@ pub fn is_sensitive(value: &str, is_key: bool) -> bool {
 }
 
 fn is_ordinary(value: &str) -> bool {
-    value.len() < 11 || value.parse::<f64>().is_ok() || value.parse::<jiff::civil::DateTime>().is_ok()
+    value.len() < 11
+        || value.parse::<f64>().is_ok()
+        || value.parse::<jiff::civil::DateTime>().is_ok()
 }
 
 /// Whether a text, such as an error message, quotes a sensitive value.
 pub fn occurs_in(text: &str) -> bool {
-    is_sensitive(text, false) || text.split(['"', '\'', '(', ')']).any(|part| is_sensitive(part, false))
+    is_sensitive(text, false)
+        || text
+            .split(['"', '\'', '(', ')'])
+            .any(|part| is_sensitive(part, false))
 }
 
 fn is_card(value: &str) -> bool {
-    let digits: Option<Vec<u32>> = value.chars().filter(|c| !matches!(c, ' ' | '-')).map(|c| c.to_digit(10)).collect();
-    let Some(digits) = digits.filter(|_| !value.starts_with('-')) else { return false };
+    let digits: Option<Vec<u32>> = value
+        .chars()
+        .filter(|c| !matches!(c, ' ' | '-'))
+        .map(|c| c.to_digit(10))
+        .collect();
+    let Some(digits) = digits.filter(|_| !value.starts_with('-')) else {
+        return false;
+    };
     let is_issued = matches!(
         (digits.len(), digits.as_slice()),
         (15, [3, 4 | 7, ..]) | (16, [4..=6, ..] | [3, 5, ..] | [2, 2..=7, ..])
     );
-    let weighed = digits.iter().rev().enumerate().map(|(at, digit)| digit << (at % 2)).map(|n| n / 10 + n % 10);
+    let weighed = digits
+        .iter()
+        .rev()
+        .enumerate()
+        .map(|(at, digit)| digit << (at % 2))
+        .map(|n| n / 10 + n % 10);
     is_issued && weighed.sum::<u32>() % 10 == 0
 }
 
 fn is_iban(value: &str) -> bool {
     let compact: Vec<char> = value.chars().filter(|c| *c != ' ').take(35).collect();
-    let [a, b, c, d, account @ ..] = compact.as_slice() else { return false };
+    let [a, b, c, d, account @ ..] = compact.as_slice() else {
+        return false;
+    };
     let remainder = account
         .iter()
         .chain([a, b, c, d])
-        .try_fold(0, |rest, character| character.to_digit(36).map(|n| (rest * if n < 10 { 10 } else { 100 } + n) % 97));
-    let opens_right = a.is_ascii_uppercase() && b.is_ascii_uppercase() && c.is_ascii_digit() && d.is_ascii_digit();
+        .try_fold(0, |rest, character| {
+            character
+                .to_digit(36)
+                .map(|n| (rest * if n < 10 { 10 } else { 100 } + n) % 97)
+        });
+    let opens_right = a.is_ascii_uppercase()
+        && b.is_ascii_uppercase()
+        && c.is_ascii_digit()
+        && d.is_ascii_digit();
     opens_right && (11..=30).contains(&account.len()) && remainder == Some(1)
 }
 
 /// JSON, an hstore or a query string with a key such as `first_name`.
 fn has_sensitive_key(value: &str) -> bool {
-    ["\":", "':", "\"=>", "="].into_iter().flat_map(|sign| value.match_indices(sign)).any(|(end, _)| {
-        let key = value[..end].rsplit(|c: char| !c.is_alphanumeric() && c != '_').next();
-        key.is_some_and(names::is_sensitive)
-    })
+    ["\":", "':", "\"=>", "="]
+        .into_iter()
+        .flat_map(|sign| value.match_indices(sign))
+        .any(|(end, _)| {
+            let key = value[..end]
+                .rsplit(|c: char| !c.is_alphanumeric() && c != '_')
+                .next();
+            key.is_some_and(names::is_sensitive)
+        })
 }
 
 #[cfg(test)]

@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use sqlparser::ast::{
-    BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, Query, Select,
-    SelectItem, SelectItemQualifiedWildcardKind, SetExpr, SetOperator, Statement, TableAlias, TableFactor,
-    TableWithJoins, Visit, Visitor,
+    BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName,
+    Query, Select, SelectItem, SelectItemQualifiedWildcardKind, SetExpr, SetOperator, Statement,
+    TableAlias, TableFactor, TableWithJoins, Visit, Visitor,
 };
 use sqlparser::dialect::{Dialect, GenericDialect, dialect_from_str};
 use sqlparser::parser::Parser;
@@ -22,11 +22,15 @@ const MOST_STEPS: usize = 5_000;
 
 /// The columns of a query, or nothing if it has a form that is not understood.
 pub fn trace(sql: &str, adapter: &str) -> Option<Columns> {
-    let parse =
-        |dialect: &dyn Dialect| Parser::parse_sql(dialect, Some(sql).filter(|sql| sql.len() <= LONGEST_SQL)?).ok();
-    let statements =
-        dialect_from_str(adapter).and_then(|dialect| parse(&*dialect)).or_else(|| parse(&GenericDialect))?;
-    let [Statement::Query(query)] = statements.as_slice() else { return None };
+    let parse = |dialect: &dyn Dialect| {
+        Parser::parse_sql(dialect, Some(sql).filter(|sql| sql.len() <= LONGEST_SQL)?).ok()
+    };
+    let statements = dialect_from_str(adapter)
+        .and_then(|dialect| parse(&*dialect))
+        .or_else(|| parse(&GenericDialect))?;
+    let [Statement::Query(query)] = statements.as_slice() else {
+        return None;
+    };
     Tracer::default().query(query)
 }
 
@@ -47,13 +51,21 @@ impl Tracer {
             return None;
         }
         let outer = self.ctes.len();
-        for (with, cte) in query.with.iter().flat_map(|with| with.cte_tables.iter().map(move |cte| (with, cte))) {
+        for (with, cte) in query
+            .with
+            .iter()
+            .flat_map(|with| with.cte_tables.iter().map(move |cte| (with, cte)))
+        {
             let mut columns = Columns::default();
             // A recursive one reads itself, so it is traced until nothing more flows in.
             loop {
-                self.ctes.extend(with.recursive.then(|| (lower(&cte.alias.name), Rc::new(columns.clone()))));
+                self.ctes.extend(
+                    with.recursive
+                        .then(|| (lower(&cte.alias.name), Rc::new(columns.clone()))),
+                );
                 let next = renamed(self.query(&cte.query)?, Some(&cte.alias));
-                self.ctes.truncate(self.ctes.len() - usize::from(with.recursive));
+                self.ctes
+                    .truncate(self.ctes.len() - usize::from(with.recursive));
                 let settled = !with.recursive || next == columns;
                 columns = next;
                 if settled {
@@ -73,8 +85,12 @@ impl Tracer {
 
     fn body(&mut self, mut body: &SetExpr) -> Option<Columns> {
         let mut later = Vec::new();
-        while let SetExpr::SetOperation { left, op, right, .. } = body {
-            later.extend((!matches!(op, SetOperator::Except | SetOperator::Minus)).then_some(right));
+        while let SetExpr::SetOperation {
+            left, op, right, ..
+        } = body
+        {
+            later
+                .extend((!matches!(op, SetOperator::Except | SetOperator::Minus)).then_some(right));
             body = left;
         }
         let mut columns = match body {
@@ -95,19 +111,26 @@ impl Tracer {
         }
         let start = self.sources.len();
         self.levels.push(start);
-        select.from.iter().try_for_each(|from| self.add_sources(from))?;
+        select
+            .from
+            .iter()
+            .try_for_each(|from| self.add_sources(from))?;
         let end = self.sources.len();
         let mut columns = Columns::default();
         for item in &select.projection {
             match item {
-                SelectItem::UnnamedExpr(expr) => columns.named.push((implied_name(expr), self.origins(expr)?)),
+                SelectItem::UnnamedExpr(expr) => columns
+                    .named
+                    .push((implied_name(expr), self.origins(expr)?)),
                 SelectItem::ExprWithAlias { expr, alias } => {
                     let mut origins = self.origins(expr)?;
                     origins.insert(Origin::Name(alias.value.clone()));
                     columns.named.push((lower(alias), origins));
                     // Some warehouses let later items read this alias.
-                    let alias =
-                        Columns { named: columns.named.last().cloned().into_iter().collect(), ..Columns::default() };
+                    let alias = Columns {
+                        named: columns.named.last().cloned().into_iter().collect(),
+                        ..Columns::default()
+                    };
                     self.sources.push((String::new(), Rc::new(alias)));
                 }
                 SelectItem::Wildcard(options) | SelectItem::QualifiedWildcard(_, options)
@@ -115,8 +138,13 @@ impl Tracer {
                 {
                     return None;
                 }
-                SelectItem::Wildcard(_) => self.sources[start..end].iter().for_each(|(_, it)| columns.append(it)),
-                SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), _) => {
+                SelectItem::Wildcard(_) => self.sources[start..end]
+                    .iter()
+                    .for_each(|(_, it)| columns.append(it)),
+                SelectItem::QualifiedWildcard(
+                    SelectItemQualifiedWildcardKind::ObjectName(name),
+                    _,
+                ) => {
                     columns.append(self.source(parts(name).last()?)?);
                 }
                 _ => return None,
@@ -128,47 +156,96 @@ impl Tracer {
     }
 
     fn add_sources(&mut self, from: &TableWithJoins) -> Option<()> {
-        for factor in std::iter::once(&from.relation).chain(from.joins.iter().map(|join| &join.relation)) {
+        for factor in
+            std::iter::once(&from.relation).chain(from.joins.iter().map(|join| &join.relation))
+        {
             let (own_name, alias, columns) = match factor {
-                TableFactor::Table { name, alias, args: None, .. } => {
+                TableFactor::Table {
+                    name,
+                    alias,
+                    args: None,
+                    ..
+                } => {
                     let parts = parts(name);
-                    let cte = self.ctes.iter().rev().find(|(cte, _)| parts == [cte.as_str()]);
-                    let columns = cte.map_or_else(|| Columns::of_table(&parts), |(_, columns)| (**columns).clone());
+                    let cte = self
+                        .ctes
+                        .iter()
+                        .rev()
+                        .find(|(cte, _)| parts == [cte.as_str()]);
+                    let columns = cte.map_or_else(
+                        || Columns::of_table(&parts),
+                        |(_, columns)| (**columns).clone(),
+                    );
                     (parts.last().cloned(), alias, columns)
                 }
-                TableFactor::Table { name, alias, args: Some(call), .. } => {
-                    (parts(name).pop(), alias, Columns::computed(self.origins(&call.args)?))
+                TableFactor::Table {
+                    name,
+                    alias,
+                    args: Some(call),
+                    ..
+                } => (
+                    parts(name).pop(),
+                    alias,
+                    Columns::computed(self.origins(&call.args)?),
+                ),
+                TableFactor::Function {
+                    name, args, alias, ..
+                } => (
+                    parts(name).pop(),
+                    alias,
+                    Columns::computed(self.origins(args)?),
+                ),
+                TableFactor::TableFunction { expr, alias } => {
+                    (None, alias, Columns::computed(self.origins(expr)?))
                 }
-                TableFactor::Function { name, args, alias, .. } => {
-                    (parts(name).pop(), alias, Columns::computed(self.origins(args)?))
-                }
-                TableFactor::TableFunction { expr, alias } => (None, alias, Columns::computed(self.origins(expr)?)),
-                TableFactor::UNNEST { array_exprs, alias, .. } => {
-                    (None, alias, Columns::computed(self.origins(array_exprs)?))
-                }
-                TableFactor::Derived { subquery, alias, .. } => (None, alias, self.query(subquery)?),
-                TableFactor::NestedJoin { table_with_joins, alias: None } => {
+                TableFactor::UNNEST {
+                    array_exprs, alias, ..
+                } => (None, alias, Columns::computed(self.origins(array_exprs)?)),
+                TableFactor::Derived {
+                    subquery, alias, ..
+                } => (None, alias, self.query(subquery)?),
+                TableFactor::NestedJoin {
+                    table_with_joins,
+                    alias: None,
+                } => {
                     self.add_sources(table_with_joins)?;
                     continue;
                 }
                 _ => return None,
             };
-            let name = alias.as_ref().map(|alias| lower(&alias.name)).or(own_name).unwrap_or_default();
-            self.sources.push((name, Rc::new(renamed(columns, alias.as_ref()))));
+            let name = alias
+                .as_ref()
+                .map(|alias| lower(&alias.name))
+                .or(own_name)
+                .unwrap_or_default();
+            self.sources
+                .push((name, Rc::new(renamed(columns, alias.as_ref()))));
         }
         Some(())
     }
 
     fn source(&self, name: &str) -> Option<&Columns> {
-        self.sources.iter().rev().find(|(alias, _)| alias == name).map(|(_, columns)| &**columns)
+        self.sources
+            .iter()
+            .rev()
+            .find(|(alias, _)| alias == name)
+            .map(|(_, columns)| &**columns)
     }
 
     /// What a name such as `email`, `c.email`, `c` or `payload.email` reads.
     fn resolve(&self, path: &[String]) -> Origins {
-        let qualified =
-            path.windows(2).enumerate().find_map(|(at, pair)| Some((at + 2, self.source(&pair[0])?.read(&pair[1]))));
-        let (used, mut origins) =
-            qualified.unwrap_or_else(|| (1, path.first().map(|name| self.unqualified(name)).unwrap_or_default()));
+        let qualified = path
+            .windows(2)
+            .enumerate()
+            .find_map(|(at, pair)| Some((at + 2, self.source(&pair[0])?.read(&pair[1]))));
+        let (used, mut origins) = qualified.unwrap_or_else(|| {
+            (
+                1,
+                path.first()
+                    .map(|name| self.unqualified(name))
+                    .unwrap_or_default(),
+            )
+        });
         origins.extend(path.iter().skip(used).cloned().map(Origin::Name));
         origins
     }
@@ -179,19 +256,32 @@ impl Tracer {
         for start in self.levels.iter().rev() {
             let level = &self.sources[*start..end];
             origins.extend(level.iter().flat_map(|(_, columns)| columns.read(name)));
-            if level.iter().any(|(alias, columns)| !alias.is_empty() && columns.names(name)) {
+            if level
+                .iter()
+                .any(|(alias, columns)| !alias.is_empty() && columns.names(name))
+            {
                 return origins;
             }
             end = *start;
         }
-        origins.extend(self.source(name).map(Columns::whole_row).unwrap_or_default());
+        origins.extend(
+            self.source(name)
+                .map(Columns::whole_row)
+                .unwrap_or_default(),
+        );
         origins
     }
 
     /// Everything whose value can show in the value of an expression.
     fn origins(&mut self, part: &impl Visit) -> Option<Origins> {
-        let mut reader = Reader { tracer: self, origins: Origins::new(), passed_over: 0 };
-        part.visit(&mut reader).is_continue().then_some(reader.origins)
+        let mut reader = Reader {
+            tracer: self,
+            origins: Origins::new(),
+            passed_over: 0,
+        };
+        part.visit(&mut reader)
+            .is_continue()
+            .then_some(reader.origins)
     }
 }
 
@@ -204,11 +294,19 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn read(&mut self, expr: &Expr) -> Option<()> {
-        let keys = |text: String| identifiers(&text).map(|key| Origin::Name(key.into())).collect::<Origins>();
+        let keys = |text: String| {
+            identifiers(&text)
+                .map(|key| Origin::Name(key.into()))
+                .collect::<Origins>()
+        };
         self.origins.extend(match expr {
             Expr::Identifier(name) => self.tracer.resolve(&[lower(name)]),
-            Expr::CompoundIdentifier(path) => self.tracer.resolve(&path.iter().map(lower).collect::<Vec<_>>()),
-            Expr::QualifiedWildcard(name, _) => self.tracer.source(parts(name).last()?)?.whole_row(),
+            Expr::CompoundIdentifier(path) => self
+                .tracer
+                .resolve(&path.iter().map(lower).collect::<Vec<_>>()),
+            Expr::QualifiedWildcard(name, _) => {
+                self.tracer.source(parts(name).last()?)?.whole_row()
+            }
             Expr::JsonAccess { path, .. } => keys(path.to_string()),
             Expr::BinaryOp { op, right, .. } if reads_json(op) => keys(right.to_string()),
             // A count tells nothing of a value, nor does a window's order or a filter.
@@ -216,16 +314,27 @@ impl Reader<'_> {
             Expr::Function(function) => {
                 let mut origins = self.tracer.origins(&function.args)?;
                 origins.extend(self.tracer.origins(&function.within_group)?);
-                let arguments = if let FunctionArguments::List(list) = &function.args { &list.args[..] } else { &[] };
+                let arguments = if let FunctionArguments::List(list) = &function.args {
+                    &list.args[..]
+                } else {
+                    &[]
+                };
                 let reads_json = parts(&function.name).concat().contains("json");
                 for argument in arguments {
                     let (FunctionArg::Unnamed(arg)
                     | FunctionArg::Named { arg, .. }
                     | FunctionArg::ExprNamed { arg, .. }) = argument;
                     match arg {
-                        FunctionArgExpr::Expr(Expr::Value(key)) if reads_json => origins.extend(keys(key.to_string())),
+                        FunctionArgExpr::Expr(Expr::Value(key)) if reads_json => {
+                            origins.extend(keys(key.to_string()))
+                        }
                         FunctionArgExpr::Expr(_) => {}
-                        _ => origins.extend(self.tracer.sources.iter().flat_map(|(_, columns)| columns.whole_row())),
+                        _ => origins.extend(
+                            self.tracer
+                                .sources
+                                .iter()
+                                .flat_map(|(_, columns)| columns.whole_row()),
+                        ),
                     }
                 }
                 origins
@@ -242,7 +351,11 @@ impl Visitor for Reader<'_> {
     fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
         let understood = self.passed_over > 0 || self.read(expr).is_some();
         self.passed_over += usize::from(is_whole(expr));
-        if understood { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        if understood {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
     }
 
     fn post_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
@@ -252,7 +365,9 @@ impl Visitor for Reader<'_> {
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
         if self.passed_over == 0 {
-            let Some(columns) = self.tracer.query(query) else { return ControlFlow::Break(()) };
+            let Some(columns) = self.tracer.query(query) else {
+                return ControlFlow::Break(());
+            };
             self.origins.extend(columns.whole_row());
         }
         self.passed_over += 1;
@@ -267,7 +382,10 @@ impl Visitor for Reader<'_> {
 
 /// Whether the parts of an expression need no visit: they were read with it, or only their presence shows.
 fn is_whole(expr: &Expr) -> bool {
-    matches!(expr, Expr::Function(_) | Expr::IsNull(_) | Expr::IsNotNull(_) | Expr::Exists { .. })
+    matches!(
+        expr,
+        Expr::Function(_) | Expr::IsNull(_) | Expr::IsNotNull(_) | Expr::Exists { .. }
+    )
 }
 
 fn reads_json(operator: &BinaryOperator) -> bool {
@@ -286,7 +404,13 @@ fn implied_name(expr: &Expr) -> String {
 }
 
 fn renamed(columns: Columns, alias: Option<&TableAlias>) -> Columns {
-    columns.renamed(alias.iter().flat_map(|alias| &alias.columns).map(|column| lower(&column.name)).collect())
+    columns.renamed(
+        alias
+            .iter()
+            .flat_map(|alias| &alias.columns)
+            .map(|column| lower(&column.name))
+            .collect(),
+    )
 }
 
 fn lower(name: &Ident) -> String {
@@ -294,7 +418,11 @@ fn lower(name: &Ident) -> String {
 }
 
 fn parts(name: &ObjectName) -> Vec<String> {
-    name.0.iter().filter_map(|part| part.as_ident()).map(lower).collect()
+    name.0
+        .iter()
+        .filter_map(|part| part.as_ident())
+        .map(lower)
+        .collect()
 }
 
 #[cfg(test)]
@@ -303,11 +431,15 @@ mod tests {
 
     /// Whether `out` can show `people.x`.
     fn leaks(sql: &str) -> bool {
-        trace(sql, "postgres").expect(sql).read("out").iter().any(|origin| match origin {
-            Origin::Column(table, column) => &**table == "people" && column == "x",
-            Origin::Row(table) | Origin::Somewhere(table) => &**table == "people",
-            Origin::Name(name) => name == "x",
-        })
+        trace(sql, "postgres")
+            .expect(sql)
+            .read("out")
+            .iter()
+            .any(|origin| match origin {
+                Origin::Column(table, column) => &**table == "people" && column == "x",
+                Origin::Row(table) | Origin::Somewhere(table) => &**table == "people",
+                Origin::Name(name) => name == "x",
+            })
     }
 
     #[test]

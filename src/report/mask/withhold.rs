@@ -13,18 +13,35 @@ impl Report {
         }
         let mut withheld = false;
         let plain = |text: &str| without_values(text, &FxHashSet::default());
-        for detail in self.results.iter_mut().filter_map(|entry| entry.detail.as_mut()) {
+        for detail in self
+            .results
+            .iter_mut()
+            .filter_map(|entry| entry.detail.as_mut())
+        {
             withheld |= detail.sample.take().is_some();
             if std::mem::take(&mut detail.quotes_values) {
                 withheld = true;
                 detail.reproduce = None;
                 detail.notes.clear();
-                detail.error.iter_mut().for_each(|error| error.message = plain(&error.message));
+                detail
+                    .error
+                    .iter_mut()
+                    .for_each(|error| error.message = plain(&error.message));
             }
         }
-        for data in self.models.iter_mut().filter_map(|model| model.data.as_mut()) {
-            withheld |= data.diff.as_mut().is_some_and(|diff| diff.sample.take().is_some());
-            data.no_diff.iter_mut().filter(|_| data.quotes_values).for_each(|why| *why = plain(why));
+        for data in self
+            .models
+            .iter_mut()
+            .filter_map(|model| model.data.as_mut())
+        {
+            withheld |= data
+                .diff
+                .as_mut()
+                .is_some_and(|diff| diff.sample.take().is_some());
+            data.no_diff
+                .iter_mut()
+                .filter(|_| data.quotes_values)
+                .for_each(|why| *why = plain(why));
         }
         self.notes.extend(withheld.then(|| note(audience)));
     }

@@ -52,12 +52,21 @@ pub enum FindingKind {
 
 impl Finding {
     fn about(head: &Project, id: NodeId, kind: FindingKind, detail: impl Into<String>) -> Self {
-        Self { node: Some(id), ..Self::about_absent(&head[id], kind, detail) }
+        Self {
+            node: Some(id),
+            ..Self::about_absent(&head[id], kind, detail)
+        }
     }
 
     /// About a node that the head has not, or has disabled.
     fn about_absent(node: &Node, kind: FindingKind, detail: impl Into<String>) -> Self {
-        Self { kind, subject: node.label(), node: None, detail: detail.into(), location: Some(node.location.clone()) }
+        Self {
+            kind,
+            subject: node.label(),
+            node: None,
+            detail: detail.into(),
+            location: Some(node.location.clone()),
+        }
     }
 }
 
@@ -72,7 +81,10 @@ pub fn of_change(
     let mut findings = lost(&head.project, &base.project.lost_tests);
     let mut in_base = unrunnable::Inspector::new(base);
     findings.extend(unrunnable(head, scope, |id, fault| {
-        change.pairing.before(id).is_none_or(|before| !in_base.faults(before).contains(fault))
+        change
+            .pairing
+            .before(id)
+            .is_none_or(|before| !in_base.faults(before).contains(fault))
     }));
     findings.extend(weakened::removed(change));
     findings.extend(weakened::loosened(change, altered));
@@ -92,12 +104,21 @@ pub fn of_new_project(head: &Revision, scope: &Reasons) -> Vec<Finding> {
 }
 
 fn lost(head: &Project, lost_before: &[LostTests]) -> Vec<Finding> {
-    let newly = head.lost_tests.iter().filter(|lost| lost_before.iter().all(|before| before.subject != lost.subject));
+    let newly = head.lost_tests.iter().filter(|lost| {
+        lost_before
+            .iter()
+            .all(|before| before.subject != lost.subject)
+    });
     let findings = newly.map(|LostTests { subject, problem }| Finding {
         kind: FindingKind::TestsLost,
         subject: subject.clone(),
         node: None,
-        detail: problem.help.iter().fold(problem.message.clone(), |detail, help| format!("{detail}; {help}")),
+        detail: problem
+            .help
+            .iter()
+            .fold(problem.message.clone(), |detail, help| {
+                format!("{detail}; {help}")
+            }),
         location: problem.trace.first().cloned(),
     });
     findings.collect()

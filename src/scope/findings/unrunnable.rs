@@ -15,13 +15,26 @@ use crate::sql::{tokens, without_terminator};
 type Fault = &'static str;
 
 /// The faults of the tests in scope. `is_new` says whether the change brought one.
-pub fn unrunnable(head: &Revision, scope: &Reasons, mut is_new: impl FnMut(NodeId, &Fault) -> bool) -> Vec<Finding> {
+pub fn unrunnable(
+    head: &Revision,
+    scope: &Reasons,
+    mut is_new: impl FnMut(NodeId, &Fault) -> bool,
+) -> Vec<Finding> {
     let mut inspector = Inspector::new(head);
     let mut findings = Vec::new();
     for &id in scope.keys() {
         for fault in inspector.faults(id) {
-            let kind = if is_new(id, &fault) { FindingKind::UnrunnableAdded } else { FindingKind::Unrunnable };
-            findings.push(Finding::about(&head.project, id, kind, format!("cannot run in dbt: {fault}")));
+            let kind = if is_new(id, &fault) {
+                FindingKind::UnrunnableAdded
+            } else {
+                FindingKind::Unrunnable
+            };
+            findings.push(Finding::about(
+                &head.project,
+                id,
+                kind,
+                format!("cannot run in dbt: {fault}"),
+            ));
         }
     }
     findings
@@ -36,16 +49,27 @@ pub struct Inspector<'a> {
 
 impl<'a> Inspector<'a> {
     pub fn new(revision: &'a Revision) -> Self {
-        Self { revision, macros: FxHashMap::default() }
+        Self {
+            revision,
+            macros: FxHashMap::default(),
+        }
     }
 
     pub fn faults(&mut self, id: NodeId) -> Vec<Fault> {
         let revision = self.revision;
         let node = &revision.project[id];
         let Some(test) = node.generic_test() else {
-            return Vec::from_iter(node.is_data_test().then(|| closing_semicolon(revision, id)).flatten());
+            return Vec::from_iter(
+                node.is_data_test()
+                    .then(|| closing_semicolon(revision, id))
+                    .flatten(),
+            );
         };
-        let key = [Some(&*node.package), test.namespace.as_deref(), Some(&test.test)];
+        let key = [
+            Some(&*node.package),
+            test.namespace.as_deref(),
+            Some(&test.test),
+        ];
         let (origin, of_macro) = *self.macros.entry(key).or_insert_with(|| {
             let origin = revision.renderer.test_origin(test, &node.package);
             let fault = match origin {
@@ -58,15 +82,27 @@ impl<'a> Inspector<'a> {
         let is_cut = node.config.text("where").is_some_and(ends_in_comment)
             && !revision.renderer.overrides("get_where_subquery");
         let of_filter = is_cut.then_some("its `where` ends in a comment");
-        let of_values = (origin != TestOrigin::Project).then(|| faulty_values(revision, id, test)).flatten();
-        [of_macro, of_filter, of_values].into_iter().flatten().collect()
+        let of_values = (origin != TestOrigin::Project)
+            .then(|| faulty_values(revision, id, test))
+            .flatten();
+        [of_macro, of_filter, of_values]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }
 
 fn unlisted_package(revision: &Revision) -> Option<Fault> {
-    let Revision { project, renderer, files } = revision;
+    let Revision {
+        project,
+        renderer,
+        files,
+    } = revision;
     let lists_it = |folder| packages::lists_dbt_utils(files, folder, &renderer.invocation().vars);
-    let is_listed = project.packages.iter().any(|package| lists_it(&package.folder));
+    let is_listed = project
+        .packages
+        .iter()
+        .any(|package| lists_it(&package.folder));
     (!is_listed).then_some("it needs dbt_utils, which packages.yml does not list")
 }
 
@@ -80,13 +116,21 @@ fn closing_semicolon(revision: &Revision, id: NodeId) -> Option<Fault> {
 fn ends_in_comment(filter: &str) -> bool {
     let closed = format!("{filter})");
     filter.contains("--")
-        && tokens(&closed).is_some_and(|tokens| tokens.last().is_none_or(|last| last.end() < closed.len()))
+        && tokens(&closed)
+            .is_some_and(|tokens| tokens.last().is_none_or(|last| last.end() < closed.len()))
 }
 
 /// dbt writes each value between apostrophes, as it is.
 fn faulty_values(revision: &Revision, id: NodeId, test: &GenericTest) -> Option<Fault> {
-    let written = test.arguments.get("values").filter(|_| test.test.ends_with("accepted_values"))?;
-    let is_plain = |value: &Data| value.as_str().is_none_or(|text| !text.contains(['\'', '(', '{']));
+    let written = test
+        .arguments
+        .get("values")
+        .filter(|_| test.test.ends_with("accepted_values"))?;
+    let is_plain = |value: &Data| {
+        value
+            .as_str()
+            .is_none_or(|text| !text.contains(['\'', '(', '{']))
+    };
     if written.is_true() && written.items().iter().all(is_plain) {
         return None;
     }

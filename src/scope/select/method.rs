@@ -15,8 +15,7 @@ use crate::scope::settings::setting;
 
 const METHODS: &str = "fqn tag path file package source exposure unit_test config resource_type test_type test_name \
     group access version state selector";
-const RESOURCE_TYPES: &str =
-    "model seed snapshot source test unit_test exposure analysis operation metric semantic_model saved_query function";
+const RESOURCE_TYPES: &str = "model seed snapshot source test unit_test exposure analysis operation metric semantic_model saved_query function";
 
 #[derive(Debug)]
 pub enum Method {
@@ -45,7 +44,9 @@ pub enum Method {
 impl Method {
     /// The method of a value that names none.
     pub fn implied(value: &str) -> Result<Self> {
-        let is_file = [".sql", ".py", ".csv"].iter().any(|ending| value.to_lowercase().ends_with(ending));
+        let is_file = [".sql", ".py", ".csv"]
+            .iter()
+            .any(|ending| value.to_lowercase().ends_with(ending));
         let name = match () {
             () if value.contains('/') => "path",
             () if is_file => "file",
@@ -57,17 +58,26 @@ impl Method {
     pub fn new(name: &str, value: &str) -> Result<Self> {
         let invalid = |choices: &str| {
             let help = format!("use one of: {}", choices.replace(' ', ", "));
-            Error::new(format!("`{name}:{value}` is not a valid selector")).suggest(value, choices.split(' '), &help)
+            Error::new(format!("`{name}:{value}` is not a valid selector")).suggest(
+                value,
+                choices.split(' '),
+                &help,
+            )
         };
         Ok(match name {
-            _ if let Some(route) = name.strip_prefix("config.") => {
-                Self::Config(route.split('.').map(str::to_owned).collect(), value.to_owned())
-            }
+            _ if let Some(route) = name.strip_prefix("config.") => Self::Config(
+                route.split('.').map(str::to_owned).collect(),
+                value.to_owned(),
+            ),
             "fqn" => Self::Fqn(Fqn::new(value)),
             "tag" => Self::Tag(Pattern::name(value)),
             "path" => {
                 let folder = crate::files::prefix(value);
-                Self::Path(Pattern::path(Some(folder.trim_matches('/')).filter(|path| !path.is_empty()).unwrap_or("*")))
+                Self::Path(Pattern::path(
+                    Some(folder.trim_matches('/'))
+                        .filter(|path| !path.is_empty())
+                        .unwrap_or("*"),
+                ))
             }
             "file" => Self::File(Pattern::name(value)),
             "package" => Self::Package((value != "this").then(|| Pattern::name(value))),
@@ -123,24 +133,41 @@ impl Method {
     }
 
     /// `changes` are the nodes that differ from the base, if there is one.
-    pub fn search(&self, project: &Project, changes: Option<&BTreeMap<NodeId, Reason>>) -> Result<BTreeSet<NodeId>> {
-        let all =
-            |test: &dyn Fn(&Node) -> bool| project.nodes().filter(|(_, node)| test(node)).map(|(id, _)| id).collect();
+    pub fn search(
+        &self,
+        project: &Project,
+        changes: Option<&BTreeMap<NodeId, Reason>>,
+    ) -> Result<BTreeSet<NodeId>> {
+        let all = |test: &dyn Fn(&Node) -> bool| {
+            project
+                .nodes()
+                .filter(|(_, node)| test(node))
+                .map(|(id, _)| id)
+                .collect()
+        };
         Ok(match self {
             Self::Fqn(fqn) => all(&|node| fqn.matches(node)),
             Self::Tag(tag) => all(&|node| node.tags.iter().any(|own| tag.matches(own))),
             Self::Path(path) => by_path(project, path),
             Self::File(name) => all(&|node| {
                 let file = Path::new(&*node.location.file);
-                [file.file_name(), file.file_stem()].iter().flatten().any(|own| name.matches(&own.to_string_lossy()))
+                [file.file_name(), file.file_stem()]
+                    .iter()
+                    .flatten()
+                    .any(|own| name.matches(&own.to_string_lossy()))
             }),
             Self::Package(None) => all(&|node| *node.package == *project.name()),
             Self::Package(Some(name)) => all(&|node| name.matches(&node.package)),
             Self::Named(resource_type, patterns) => all(&|node| {
                 let source = node.source().map(|source| source.source_name.as_str());
-                let parts = [&*node.package].into_iter().chain(source).chain([node.name.as_str()]);
+                let parts = [&*node.package]
+                    .into_iter()
+                    .chain(source)
+                    .chain([node.name.as_str()]);
                 node.resource_type() == *resource_type
-                    && parts.zip(patterns).all(|(part, pattern)| pattern.matches(part))
+                    && parts
+                        .zip(patterns)
+                        .all(|(part, pattern)| pattern.matches(part))
             }),
             Self::Config(route, value) => all(&|node| has_setting(node, route, value)),
             Self::ResourceType(name) => all(&|node| node.resource_type() == name),
@@ -150,18 +177,32 @@ impl Method {
                 Kind::UnitTest(_) => name.matches(&node.name),
                 _ => false,
             }),
-            Self::Group(name) => all(&|node| node.config.text("group").is_some_and(|group| name.matches(group))),
+            Self::Group(name) => all(&|node| {
+                node.config
+                    .text("group")
+                    .is_some_and(|group| name.matches(group))
+            }),
             Self::Version(wanted) => all(&|node| match &node.kind {
                 Kind::Model(model) => {
-                    model.version.as_ref().zip(model.latest_version.as_ref()).map(compare_versions) == *wanted
+                    model
+                        .version
+                        .as_ref()
+                        .zip(model.latest_version.as_ref())
+                        .map(compare_versions)
+                        == *wanted
                 }
                 _ => false,
             }),
             Self::State(matches) => {
                 let changes = changes.ok_or_else(|| {
-                    Error::new("`state:` needs a base to compare with").help("pass --base, and leave out --all")
+                    Error::new("`state:` needs a base to compare with")
+                        .help("pass --base, and leave out --all")
                 })?;
-                project.nodes().map(|(id, _)| id).filter(|id| matches(changes.get(id))).collect()
+                project
+                    .nodes()
+                    .map(|(id, _)| id)
+                    .filter(|id| matches(changes.get(id)))
+                    .collect()
             }
             Self::Nothing => BTreeSet::new(),
         })
@@ -171,42 +212,78 @@ impl Method {
 /// A name of up to `length` dotted parts, of which the first ones may be left out.
 fn named(resource_type: &'static str, value: &str, length: usize) -> Result<Method> {
     let missing = length.checked_sub(value.split('.').count());
-    let missing =
-        missing.ok_or_else(|| Error::new(format!("`{resource_type}:{value}` has more than {length} parts")))?;
+    let missing = missing.ok_or_else(|| {
+        Error::new(format!(
+            "`{resource_type}:{value}` has more than {length} parts"
+        ))
+    })?;
     let parts = std::iter::repeat_n("*", missing).chain(value.split('.'));
-    Ok(Method::Named(resource_type, parts.map(Pattern::name).collect()))
+    Ok(Method::Named(
+        resource_type,
+        parts.map(Pattern::name).collect(),
+    ))
 }
 
 /// As in dbt, a path that the root project has also selects what packages have at that path.
 fn by_path(project: &Project, pattern: &Pattern) -> BTreeSet<NodeId> {
     fn with_folders(path: &str) -> impl Iterator<Item = &str> {
-        path.match_indices('/').map(|(end, _)| &path[..end]).chain([path])
+        path.match_indices('/')
+            .map(|(end, _)| &path[..end])
+            .chain([path])
     }
-    let places = project.nodes().flat_map(|(_, node)| node.properties.iter().chain([&node.location]));
+    let places = project
+        .nodes()
+        .flat_map(|(_, node)| node.properties.iter().chain([&node.location]));
     let files: FxHashSet<&str> = places.map(|place| &*place.file).collect();
-    let matched: FxHashSet<&str> =
-        files.into_iter().flat_map(with_folders).filter(|path| pattern.matches(path)).collect();
+    let matched: FxHashSet<&str> = files
+        .into_iter()
+        .flat_map(with_folders)
+        .filter(|path| pattern.matches(path))
+        .collect();
     let is_matched = |node: &Node| {
         let file = &*node.location.file;
-        let package = project.packages.iter().find(|package| package.name == node.package);
-        let within = package.and_then(|package| file.strip_prefix(&package.folder)).unwrap_or(file);
+        let package = project
+            .packages
+            .iter()
+            .find(|package| package.name == node.package);
+        let within = package
+            .and_then(|package| file.strip_prefix(&package.folder))
+            .unwrap_or(file);
         let described_in = node.properties.iter().map(|place| &*place.file);
-        with_folders(file).chain(with_folders(within)).chain(described_in).any(|path| matched.contains(path))
+        with_folders(file)
+            .chain(with_folders(within))
+            .chain(described_in)
+            .any(|path| matched.contains(path))
     };
-    project.nodes().filter(|(_, node)| is_matched(node)).map(|(id, _)| id).collect()
+    project
+        .nodes()
+        .filter(|(_, node)| is_matched(node))
+        .map(|(id, _)| id)
+        .collect()
 }
 
 fn has_setting(node: &Node, route: &[String], wanted: &str) -> bool {
-    let Some((key, route)) = route.split_first() else { return false };
+    let Some((key, route)) = route.split_first() else {
+        return false;
+    };
     if matches!(node.kind, Kind::UnitTest(_) | Kind::Exposure(_)) {
         return false;
     }
-    let top = if key == "meta" { Some(node.meta.clone().into()) } else { setting(node, key) };
-    let value = top.as_ref().and_then(|top| route.iter().try_fold(top, |value, key| value.get(key)));
-    value.into_iter().flat_map(Data::items).any(|item| match item {
-        Data::Str(text) if key != "severity" => text == wanted,
-        other => other.to_string().eq_ignore_ascii_case(wanted),
-    })
+    let top = if key == "meta" {
+        Some(node.meta.clone().into())
+    } else {
+        setting(node, key)
+    };
+    let value = top
+        .as_ref()
+        .and_then(|top| route.iter().try_fold(top, |value, key| value.get(key)));
+    value
+        .into_iter()
+        .flat_map(Data::items)
+        .any(|item| match item {
+            Data::Str(text) if key != "severity" => text == wanted,
+            other => other.to_string().eq_ignore_ascii_case(wanted),
+        })
 }
 
 fn compare_versions((own, latest): (&Data, &Data)) -> Ordering {
@@ -230,9 +307,18 @@ pub struct Fqn {
 impl Fqn {
     fn new(text: &str) -> Self {
         let parts: Vec<_> = text.split('.').map(str::to_owned).collect();
-        let (literal, rest) = parts.split_at(parts.iter().position(|part| is_wild(part)).unwrap_or(parts.len()));
+        let (literal, rest) = parts.split_at(
+            parts
+                .iter()
+                .position(|part| is_wild(part))
+                .unwrap_or(parts.len()),
+        );
         let rest = (!rest.is_empty()).then(|| Pattern::name(&rest.join(".")));
-        Self { text: text.to_owned(), literal: literal.to_vec(), rest }
+        Self {
+            text: text.to_owned(),
+            literal: literal.to_vec(),
+            rest,
+        }
     }
 
     fn matches(&self, node: &Node) -> bool {
@@ -257,7 +343,9 @@ impl Fqn {
 
     fn starts(&self, route: &[String]) -> bool {
         let mut parts = route.iter().flat_map(|part| part.split('.'));
-        self.literal.iter().all(|literal| parts.next() == Some(literal))
+        self.literal
+            .iter()
+            .all(|literal| parts.next() == Some(literal))
             && self.rest.as_ref().is_none_or(|rest| {
                 let remaining: Vec<_> = parts.collect();
                 !remaining.is_empty() && rest.matches(&remaining.join("."))

@@ -22,10 +22,16 @@ impl Pattern {
     fn new(text: &str, is_path: bool) -> Self {
         let glob = is_wild(text).then(|| {
             let escaped = text.replace('{', "[{]").replace('}', "[}]");
-            GlobBuilder::new(&escaped).literal_separator(is_path).backslash_escape(false).build().ok()
+            GlobBuilder::new(&escaped)
+                .literal_separator(is_path)
+                .backslash_escape(false)
+                .build()
+                .ok()
         });
-        glob.flatten()
-            .map_or_else(|| Self::Literal(text.to_owned()), |glob| Self::Wild(Box::new(glob.compile_matcher())))
+        glob.flatten().map_or_else(
+            || Self::Literal(text.to_owned()),
+            |glob| Self::Wild(Box::new(glob.compile_matcher())),
+        )
     }
 
     pub fn matches(&self, text: &str) -> bool {

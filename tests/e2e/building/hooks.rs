@@ -25,7 +25,10 @@ fn hooks_run_in_dbts_order_around_the_build() {
         ),
     ]);
     project.run("check --all --keep-schema").exits(0);
-    assert_eq!(project.kept_rows("log"), ["(1,before)", "(2,pre)", "(3,steps)", "(4,after)"]);
+    assert_eq!(
+        project.kept_rows("log"),
+        ["(1,before)", "(2,pre)", "(3,steps)", "(4,after)"]
+    );
     assert_eq!(project.kept_rows("a"), ["(2)"]);
 }
 
@@ -46,21 +49,34 @@ fn settings_and_temporary_tables_reach_the_model_and_no_further() {
             "{{ config(materialized='table') }} select zone = current_setting('timezone') from {{ ref('b') }}",
         ),
     ]);
-    project.run("check --all --keep-schema --threads 1").exits(0);
+    project
+        .run("check --all --keep-schema --threads 1")
+        .exits(0);
     assert_eq!(project.kept_rows("b"), ["(5,Asia/Tokyo)"]);
     assert_eq!(project.kept_rows("c"), ["(f)"]);
 }
 
 #[test]
 fn a_failing_hook_fails_its_node() {
-    let project =
-        Project::new(&[("models/a.sql", "{{ config(post_hook='select oops from {{ this }}') }} select 1 as id")]);
-    project.run("check --all").exits(1).has("a", "error").says("a hook failed").says("models/a.sql");
+    let project = Project::new(&[(
+        "models/a.sql",
+        "{{ config(post_hook='select oops from {{ this }}') }} select 1 as id",
+    )]);
+    project
+        .run("check --all")
+        .exits(1)
+        .has("a", "error")
+        .says("a hook failed")
+        .says("models/a.sql");
 }
 
 #[test]
 fn a_hook_may_drop_its_own_table() {
     let model = "{{ config(materialized='incremental', post_hook='drop table {{ this }}') }} select generate_series(1, 20000) as id";
     let project = Project::new(&[("models/other.sql", "select 1 as id")]);
-    project.pull_request(&[("models/a.sql", model)]).check().exits(0).has("a", "pass");
+    project
+        .pull_request(&[("models/a.sql", model)])
+        .check()
+        .exits(0)
+        .has("a", "pass");
 }

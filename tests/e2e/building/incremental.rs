@@ -2,8 +2,10 @@
 
 use crate::support::{Project, Run};
 
-const EVENTS: (&str, &str) =
-    ("seeds/events.csv", "id,kind,at\n1,a,2024-01-01\n1,b,2024-01-02\n2,a,2024-01-02\n3,a,2023-01-01\n");
+const EVENTS: (&str, &str) = (
+    "seeds/events.csv",
+    "id,kind,at\n1,a,2024-01-01\n1,b,2024-01-02\n2,a,2024-01-02\n3,a,2023-01-01\n",
+);
 
 fn model(config: &str, select: &str) -> String {
     format!("{{{{ config(materialized='incremental', {config}) }}}}\n{select}")
@@ -15,17 +17,35 @@ fn each_strategy_applies_the_incremental_branch_to_the_full_build() {
                   {% else %} (1, 'a', 'old', 'old'), (1, 'b', 'old', 'old') {% endif %}) t (id, kind, x, y)";
     let cases = [
         ("", "1anewnew 1aoldold 1boldold 3anewnew"),
-        ("incremental_strategy='append', unique_key='id'", "1anewnew 1aoldold 1boldold 3anewnew"),
+        (
+            "incremental_strategy='append', unique_key='id'",
+            "1anewnew 1aoldold 1boldold 3anewnew",
+        ),
         ("unique_key='id'", "1anewnew 3anewnew"),
-        ("incremental_strategy='delete+insert', unique_key=['id', 'kind']", "1anewnew 1boldold 3anewnew"),
-        ("unique_key='id', incremental_predicates=[\"DBT_INTERNAL_DEST.kind = 'b'\"]", "1anewnew 1aoldold 3anewnew"),
-        ("incremental_strategy='merge', unique_key='id'", "1anewnew 1anewnew 3anewnew"),
-        ("incremental_strategy='merge', unique_key='id', merge_update_columns=['x']", "1anewold 1bnewold 3anewnew"),
+        (
+            "incremental_strategy='delete+insert', unique_key=['id', 'kind']",
+            "1anewnew 1boldold 3anewnew",
+        ),
+        (
+            "unique_key='id', incremental_predicates=[\"DBT_INTERNAL_DEST.kind = 'b'\"]",
+            "1anewnew 1aoldold 3anewnew",
+        ),
+        (
+            "incremental_strategy='merge', unique_key='id'",
+            "1anewnew 1anewnew 3anewnew",
+        ),
+        (
+            "incremental_strategy='merge', unique_key='id', merge_update_columns=['x']",
+            "1anewold 1bnewold 3anewnew",
+        ),
         (
             "incremental_strategy='merge', unique_key=['id', 'kind'], merge_exclude_columns=['X']",
             "1aoldnew 1boldold 3anewnew",
         ),
-        ("unique_key='id', post_hook=\"update {{ this }} set y = y || '!'\"", "1anewnew! 3anewnew!"),
+        (
+            "unique_key='id', post_hook=\"update {{ this }} set y = y || '!'\"",
+            "1anewnew! 3anewnew!",
+        ),
         ("full_refresh=true", "1aoldold 1boldold"),
     ];
     let project = Project::new(&[("models/other.sql", "select 1 as id")]);
@@ -33,9 +53,19 @@ fn each_strategy_applies_the_incremental_branch_to_the_full_build() {
     for (index, (config, _)) in cases.iter().enumerate() {
         project.write(&[(&format!("models/m{index}.sql"), &model(config, select))]);
     }
-    project.run("check --base main --keep-schema").exits(0).says("changed its row count from 2 to 4");
+    project
+        .run("check --base main --keep-schema")
+        .exits(0)
+        .says("changed its row count from 2 to 4");
     for (index, (config, rows)) in cases.iter().enumerate() {
-        assert_eq!(project.kept_rows(&format!("m{index}")).join(" ").replace(['(', ',', ')'], ""), *rows, "{config}");
+        assert_eq!(
+            project
+                .kept_rows(&format!("m{index}"))
+                .join(" ")
+                .replace(['(', ',', ')'], ""),
+            *rows,
+            "{config}"
+        );
     }
 }
 
@@ -43,27 +73,56 @@ fn each_strategy_applies_the_incremental_branch_to_the_full_build() {
 fn an_incremental_branch_that_cannot_run_is_an_error() {
     let project = Project::new(&[EVENTS]);
     project.pull_request(&[
-        ("models/typo.sql", &model("", "select 1 as id\n{% if is_incremental() %}\nwhere idd > 0\n{% endif %}")),
+        (
+            "models/typo.sql",
+            &model(
+                "",
+                "select 1 as id\n{% if is_incremental() %}\nwhere idd > 0\n{% endif %}",
+            ),
+        ),
         (
             "models/twice.sql",
-            &model("incremental_strategy='merge', unique_key='id'", "select * from {{ ref('events') }}"),
+            &model(
+                "incremental_strategy='merge', unique_key='id'",
+                "select * from {{ ref('events') }}",
+            ),
         ),
-        ("models/custom.sql", &model("incremental_strategy='mine'", "select 1 as id")),
+        (
+            "models/custom.sql",
+            &model("incremental_strategy='mine'", "select 1 as id"),
+        ),
     ]);
     let run = project.run("check --base main --engine native");
-    run.has("typo", "error").says("its incremental run failed").says("models/typo.sql:4");
-    run.has("twice", "error").has("custom", "error").says("custom incremental strategy `mine`");
+    run.has("typo", "error")
+        .says("its incremental run failed")
+        .says("models/typo.sql:4");
+    run.has("twice", "error")
+        .has("custom", "error")
+        .says("custom incremental strategy `mine`");
 }
 
 #[test]
 fn a_microbatch_model_sees_one_batch_at_a_time_from_its_beginning() {
-    let config =
-        "incremental_strategy='microbatch', unique_key='id', event_time='at', batch_size='day', begin='2024-01-01'";
-    let project = Project::new(&[EVENTS, ("seeds/schema.yml", "seeds: [{name: events, config: {event_time: at}}]")]);
-    project
-        .pull_request(&[("models/daily.sql", &model(config, "select *, count(*) over () from {{ ref('events') }}"))]);
+    let config = "incremental_strategy='microbatch', unique_key='id', event_time='at', batch_size='day', begin='2024-01-01'";
+    let project = Project::new(&[
+        EVENTS,
+        (
+            "seeds/schema.yml",
+            "seeds: [{name: events, config: {event_time: at}}]",
+        ),
+    ]);
+    project.pull_request(&[(
+        "models/daily.sql",
+        &model(
+            config,
+            "select *, count(*) over () from {{ ref('events') }}",
+        ),
+    )]);
     project.run("check --base main --keep-schema").exits(0);
-    assert_eq!(project.kept_rows("daily"), ["(1,b,2024-01-02,2)", "(2,a,2024-01-02,2)"]);
+    assert_eq!(
+        project.kept_rows("daily"),
+        ["(1,b,2024-01-02,2)", "(2,a,2024-01-02,2)"]
+    );
 }
 
 /// Checks a pull request that changes the columns of several models, each in the way that its name says.
@@ -78,37 +137,57 @@ fn change_columns(mode: &str) -> Run {
     ];
     let project = Project::new(&[("models/other.sql", "select 1 as id")]);
     let write = |name: &str, select: &str| {
-        project.write(&[(&format!("models/{name}.sql"), &model(&format!("on_schema_change='{mode}'"), select))]);
+        project.write(&[(
+            &format!("models/{name}.sql"),
+            &model(&format!("on_schema_change='{mode}'"), select),
+        )]);
     };
-    changes.iter().for_each(|(name, _)| write(name, "select 1 as id, 2 as amount"));
-    project.commit(&[]).build_production().pull_request(&[("models/other.sql", "select 2 as id")]);
-    changes.iter().for_each(|(name, select)| write(name, select));
+    changes
+        .iter()
+        .for_each(|(name, _)| write(name, "select 1 as id, 2 as amount"));
+    project
+        .commit(&[])
+        .build_production()
+        .pull_request(&[("models/other.sql", "select 2 as id")]);
+    changes
+        .iter()
+        .for_each(|(name, select)| write(name, select));
     project.db().untouched_by(|| project.check())
 }
 
 fn stopped(run: &Run) -> Vec<&str> {
-    run.names().into_iter().filter(|name| run.result(name)["status"] == "error").collect()
+    run.names()
+        .into_iter()
+        .filter(|name| run.result(name)["status"] == "error")
+        .collect()
 }
 
 #[test]
 fn ignore_stops_on_a_lost_column_and_drops_a_new_one() {
     let run = change_columns("ignore");
     assert_eq!(stopped(&run), ["removed", "text"]);
-    run.says("will not gain `extra`").says("`amount` will stay integer, not bigint");
+    run.says("will not gain `extra`")
+        .says("`amount` will stay integer, not bigint");
 }
 
 #[test]
 fn fail_stops_on_any_change() {
     let run = change_columns("fail");
-    assert_eq!(stopped(&run), ["added", "array", "removed", "text", "widened"]);
-    run.says("`extra` is new").says("`amount` is gone").says("`amount` was integer and is now bigint");
+    assert_eq!(
+        stopped(&run),
+        ["added", "array", "removed", "text", "widened"]
+    );
+    run.says("`extra` is new")
+        .says("`amount` is gone")
+        .says("`amount` was integer and is now bigint");
 }
 
 #[test]
 fn append_new_columns_keeps_what_is_there() {
     let run = change_columns("append_new_columns");
     assert_eq!(stopped(&run), ["array", "text"]);
-    run.says("will have nulls in `extra`").says("will keep `amount`");
+    run.says("will have nulls in `extra`")
+        .says("will keep `amount`");
 }
 
 #[test]
@@ -120,9 +199,22 @@ fn sync_all_columns_follows_the_model() {
 fn a_change_upstream_reaches_an_unchanged_incremental_model() {
     let project = Project::new(&[
         ("models/a.sql", "select 1 as id, 2 as amount"),
-        ("models/log.sql", &model("on_schema_change='sync_all_columns'", "select * from {{ ref('a') }}")),
+        (
+            "models/log.sql",
+            &model(
+                "on_schema_change='sync_all_columns'",
+                "select * from {{ ref('a') }}",
+            ),
+        ),
         ("models/report.sql", "select * from {{ ref('log') }}"),
     ]);
-    project.build_production().pull_request(&[("models/a.sql", "select 1 as id")]);
-    project.check().exits(1).has("log", "error").says("cannot drop `amount`").says("analytics.report");
+    project
+        .build_production()
+        .pull_request(&[("models/a.sql", "select 1 as id")]);
+    project
+        .check()
+        .exits(1)
+        .has("log", "error")
+        .says("cannot drop `amount`")
+        .says("analytics.report");
 }

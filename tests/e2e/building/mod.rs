@@ -14,8 +14,10 @@ use crate::support::Project;
 impl Project {
     /// The rows of a relation in the one scratch schema that was kept, as sorted tuples.
     fn kept_rows(&self, name: &str) -> Vec<String> {
-        self.db()
-            .column(&format!("select whole::text from {} whole order by whole::text collate \"C\"", self.kept(name)))
+        self.db().column(&format!(
+            "select whole::text from {} whole order by whole::text collate \"C\"",
+            self.kept(name)
+        ))
     }
 
     /// The names and types of its columns.

@@ -16,18 +16,27 @@ fn columns_get_dbts_types_and_values() {
     );
     assert_eq!(
         project.kept_rows("things"),
-        ["(1000,15,,,f,\"a\nb\\\\\",,2,y)", "(7,1200.5,2024-01-05,\"2024-01-05 09:30:00\",t,\" yes \",,1,x)"]
+        [
+            "(1000,15,,,f,\"a\nb\\\\\",,2,y)",
+            "(7,1200.5,2024-01-05,\"2024-01-05 09:30:00\",t,\" yes \",,1,x)"
+        ]
     );
 }
 
 #[test]
 fn times_with_zones_become_the_sessions_local_time() {
-    let project = Project::new(&[("seeds/times.csv", "at\n2024-01-05T09:30:00Z\n2024-01-05T09:30:00\n")]);
+    let project = Project::new(&[(
+        "seeds/times.csv",
+        "at\n2024-01-05T09:30:00Z\n2024-01-05T09:30:00\n",
+    )]);
     project.sql(
         "do $$ begin execute format('alter database %I set timezone = ''Asia/Tokyo''', current_database()); end $$",
     );
     project.run("check --all --keep-schema").exits(0);
-    assert_eq!(project.kept_rows("times"), ["(\"2024-01-05 09:30:00\")", "(\"2024-01-05 18:30:00\")"]);
+    assert_eq!(
+        project.kept_rows("times"),
+        ["(\"2024-01-05 09:30:00\")", "(\"2024-01-05 18:30:00\")"]
+    );
 }
 
 #[test]
@@ -41,7 +50,10 @@ fn configs_set_types_quoting_and_the_delimiter() {
         ),
     ]);
     project.run("check --all --keep-schema").exits(0);
-    assert_eq!(project.kept_columns("zones"), "code character varying(3), rate numeric(4,2)");
+    assert_eq!(
+        project.kept_columns("zones"),
+        "code character varying(3), rate numeric(4,2)"
+    );
     assert_eq!(project.kept_rows("zones"), ["(007,1.01)"]);
 }
 
@@ -60,7 +72,9 @@ fn rows_that_dbt_loads_wrongly_without_a_word_get_a_note() {
         .says("seeds/blank.csv:3 is empty")
         .says("seeds/short.csv:2 has too few values")
         .says("seeds/open.csv:2 opens a quote");
-    run.says("titled.csv:1 leaves a column").says("spaced.csv:1 has a space").says("commas.csv:3 has a decimal comma");
+    run.says("titled.csv:1 leaves a column")
+        .says("spaced.csv:1 has a space")
+        .says("commas.csv:3 has a decimal comma");
     assert_eq!(project.kept_rows("blank"), ["(,)", "(1,2)"]);
     assert_eq!(project.kept_rows("short"), ["(1,)"]);
 }
@@ -84,15 +98,26 @@ fn a_faulty_file_is_an_error_that_names_the_cause() {
 
 #[test]
 fn a_bad_value_deep_in_a_large_file_is_found_by_its_line() {
-    let rows: String = (0..60_000).map(|id| format!("{id},\"two\nlines of text\"\n")).collect();
+    let rows: String = (0..60_000)
+        .map(|id| format!("{id},\"two\nlines of text\"\n"))
+        .collect();
     let project = Project::new(&[
         ("seeds/sound.csv", &format!("id,note\n{rows}")),
-        ("seeds/faulty.csv", &format!("id,note\n{rows}99999999999,large\n1,small\n")),
+        (
+            "seeds/faulty.csv",
+            &format!("id,note\n{rows}99999999999,large\n1,small\n"),
+        ),
     ]);
     project
         .run("check --all --keep-schema")
         .has("faulty", "error")
         .says("seeds/faulty.csv:120002")
         .says("column_types");
-    assert_eq!(project.db().value(&format!("select count(distinct id) from {}", project.kept("sound"))), "60000");
+    assert_eq!(
+        project.db().value(&format!(
+            "select count(distinct id) from {}",
+            project.kept("sound")
+        )),
+        "60000"
+    );
 }

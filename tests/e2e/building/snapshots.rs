@@ -21,8 +21,14 @@ fn a_sql_snapshot_holds_the_first_version_of_each_row() {
         "id integer, team text, at date, dbt_scd_id text, dbt_updated_at date, dbt_valid_from date, dbt_valid_to date"
     );
     let id = project.db().value("select md5('1|2024-01-05')");
-    assert_eq!(project.kept_rows("history"), [format!("(1,a,2024-01-05,{id},2024-01-05,2024-01-05,)")]);
-    assert_eq!(project.db().value("select to_regnamespace('archive')"), "NULL");
+    assert_eq!(
+        project.kept_rows("history"),
+        [format!("(1,a,2024-01-05,{id},2024-01-05,2024-01-05,)")]
+    );
+    assert_eq!(
+        project.db().value("select to_regnamespace('archive')"),
+        "NULL"
+    );
 }
 
 #[test]
@@ -31,8 +37,10 @@ fn a_yaml_snapshot_follows_its_options() {
                   dbt_valid_to_current: \"'9999-12-31'\", snapshot_meta_column_names: {dbt_valid_to: until}";
     let project = Project::new(&[PEOPLE, ("snapshots/history.yml", &in_yaml(config))]);
     project.run("check --all --keep-schema").exits(0);
-    let query =
-        format!("select dbt_scd_id = md5('1|a|2024-01-05'), until, dbt_is_deleted from {}", project.kept("history"));
+    let query = format!(
+        "select dbt_scd_id = md5('1|a|2024-01-05'), until, dbt_is_deleted from {}",
+        project.kept("history")
+    );
     assert_eq!(project.db().sql(&query), [["t", "9999-12-31", "False"]]);
 }
 
@@ -41,10 +49,21 @@ fn what_would_stop_productions_next_run_is_an_error() {
     let check = |more: &str| in_yaml(&format!("strategy: check, unique_key: id, {more}"));
     let project = Project::new(&[PEOPLE, ("snapshots/history.yml", &check("check_cols: all"))]);
     project.commit(&[("models/current.sql", "select id from {{ ref('history') }}")]);
-    project.build_production().pull_request(&[("snapshots/history.yml", &check("check_cols: [teem]"))]);
+    project
+        .build_production()
+        .pull_request(&[("snapshots/history.yml", &check("check_cols: [teem]"))]);
     project.check().has("history", "error").says("check_cols");
-    project.commit(&[("snapshots/history.yml", &check("check_cols: all, hard_deletes: new_record"))]);
-    project.check().has("history", "error").says("has no `dbt_is_deleted`");
+    project.commit(&[(
+        "snapshots/history.yml",
+        &check("check_cols: all, hard_deletes: new_record"),
+    )]);
+    project
+        .check()
+        .has("history", "error")
+        .says("has no `dbt_is_deleted`");
     project.commit(&[("snapshots/history.yml", &check("check_cols: [team]"))]);
-    project.check().exits(0).says("none of production's history");
+    project
+        .check()
+        .exits(0)
+        .says("none of production's history");
 }

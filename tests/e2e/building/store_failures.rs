@@ -6,7 +6,8 @@ fn with_tests(tests: &[(&str, &str)]) -> Project {
     let project = Project::new(&[("models/a.sql", "select 1 as id")]);
     project.sql("create schema ci; create table ci.a as select generate_series(1, 3) as id");
     for (name, config) in tests {
-        let test = format!("{{{{ config({config}) }}}} select * from {{{{ ref('a') }}}} order by id");
+        let test =
+            format!("{{{{ config({config}) }}}} select * from {{{{ ref('a') }}}} order by id");
         project.write(&[(&format!("tests/{name}.sql"), &test)]);
     }
     project
@@ -16,18 +17,36 @@ fn with_tests(tests: &[(&str, &str)]) -> Project {
 fn failing_rows_are_stored_where_dbt_stores_them() {
     let project = with_tests(&[
         ("capped", "store_failures=true, limit=2"),
-        ("viewed", "store_failures_as='view', schema='audit', alias='seen'"),
+        (
+            "viewed",
+            "store_failures_as='view', schema='audit', alias='seen'",
+        ),
         ("unasked", "severity='error'"),
-        ("declined", "store_failures=true, store_failures_as='ephemeral'"),
+        (
+            "declined",
+            "store_failures=true, store_failures_as='ephemeral'",
+        ),
     ]);
     let stored = "select table_schema || '.' || table_name || ' ' || table_type from information_schema.tables
                   where table_schema ~ '^ci_' order by 1";
     project.db().untouched_by(|| project.run("check --all"));
-    project.run("test").has("capped", "fail 2").has("viewed", "fail 3");
-    assert_eq!(project.db().column(stored), ["ci_audit.seen VIEW", "ci_dbt_test__audit.capped BASE TABLE"]);
+    project
+        .run("test")
+        .has("capped", "fail 2")
+        .has("viewed", "fail 3");
+    assert_eq!(
+        project.db().column(stored),
+        ["ci_audit.seen VIEW", "ci_dbt_test__audit.capped BASE TABLE"]
+    );
 
-    project.sql("delete from ci.a where id = 1").run("test --store-failures").has("viewed", "fail 2");
-    assert_eq!(project.db().column("table ci_dbt_test__audit.capped"), ["2", "3"]);
+    project
+        .sql("delete from ci.a where id = 1")
+        .run("test --store-failures")
+        .has("viewed", "fail 2");
+    assert_eq!(
+        project.db().column("table ci_dbt_test__audit.capped"),
+        ["2", "3"]
+    );
     assert_eq!(project.db().column(stored).len(), 3);
 }
 
@@ -35,15 +54,34 @@ fn failing_rows_are_stored_where_dbt_stores_them() {
 fn long_names_stay_apart() {
     let names = ["low", "high"].map(|end| format!("{}_{end}", "x".repeat(63)));
     let project = with_tests(&[(&names[0], "limit=5"), (&names[1], "limit=5")]);
-    project.run("test --store-failures").has(&names[0], "fail 3").has(&names[1], "fail 3");
-    assert_eq!(project.db().value("select count(*) from pg_tables where schemaname = 'ci_dbt_test__audit'"), "2");
+    project
+        .run("test --store-failures")
+        .has(&names[0], "fail 3")
+        .has(&names[1], "fail 3");
+    assert_eq!(
+        project
+            .db()
+            .value("select count(*) from pg_tables where schemaname = 'ci_dbt_test__audit'"),
+        "2"
+    );
 }
 
 #[test]
 fn nothing_but_an_audit_relation_is_replaced() {
-    let project = with_tests(&[("over_model", "schema='ci', alias='a'"), ("ledger", "schema='ci'")]);
-    let naming = "{% macro generate_schema_name(custom, node) %}{{ custom or target.schema }}{% endmacro %}";
-    project.write(&[("macros/naming.sql", naming)]).sql("create table ci.ledger as select 9 as id");
-    let run = project.db().untouched_by(|| project.run("test --store-failures"));
-    run.has("over_model", "error").says("is the model `a`").has("ledger", "error").says("is there already");
+    let project = with_tests(&[
+        ("over_model", "schema='ci', alias='a'"),
+        ("ledger", "schema='ci'"),
+    ]);
+    let naming =
+        "{% macro generate_schema_name(custom, node) %}{{ custom or target.schema }}{% endmacro %}";
+    project
+        .write(&[("macros/naming.sql", naming)])
+        .sql("create table ci.ledger as select 9 as id");
+    let run = project
+        .db()
+        .untouched_by(|| project.run("test --store-failures"));
+    run.has("over_model", "error")
+        .says("is the model `a`")
+        .has("ledger", "error")
+        .says("is there already");
 }

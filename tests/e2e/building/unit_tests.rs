@@ -10,17 +10,42 @@ const LINES: (&str, &str) = (
 #[test]
 fn rows_are_typed_and_compared_as_dbt_does() {
     let cases = [
-        ("rounded", "rows: [{price: 1.005}]", "rows: [{price: 1.014}]", "pass"),
-        ("uncut", "rows: [{note: it's long}]", "rows: [{note: it's long}]", "pass"),
+        (
+            "rounded",
+            "rows: [{price: 1.005}]",
+            "rows: [{price: 1.014}]",
+            "pass",
+        ),
+        (
+            "uncut",
+            "rows: [{note: it's long}]",
+            "rows: [{note: it's long}]",
+            "pass",
+        ),
         (
             "any_case",
             "rows: [{day: 2024-01-05, extra: '{\"a\":1}'}]",
             "rows: [{DAY: 2024-1-5, extra: '{\"a\": 1}'}]",
             "pass",
         ),
-        ("any_order", "rows: [{id: 1}, {id: 2}, {}]", "rows: [{id: null}, {id: 2}, {id: 1}]", "pass"),
-        ("from_csv", "format: csv, rows: \"id,note\\n1,\\n\"", "rows: [{id: 1, note: null}]", "pass"),
-        ("from_file", "format: csv, fixture: two", "rows: [{id: 1}, {id: 2}]", "pass"),
+        (
+            "any_order",
+            "rows: [{id: 1}, {id: 2}, {}]",
+            "rows: [{id: null}, {id: 2}, {id: 1}]",
+            "pass",
+        ),
+        (
+            "from_csv",
+            "format: csv, rows: \"id,note\\n1,\\n\"",
+            "rows: [{id: 1, note: null}]",
+            "pass",
+        ),
+        (
+            "from_file",
+            "format: csv, fixture: two",
+            "rows: [{id: 1}, {id: 2}]",
+            "pass",
+        ),
         (
             "from_sql",
             "format: sql, rows: 'select {{ 1 + 1 }} as price'",
@@ -29,19 +54,40 @@ fn rows_are_typed_and_compared_as_dbt_does() {
         ),
         ("no_rows", "rows: []", "rows: []", "pass"),
         ("unexpected", "rows: [{id: 1}]", "rows: []", "fail 1"),
-        ("repeated", "rows: [{id: 1}, {id: 1}]", "rows: [{id: 1}]", "fail 1"),
-        ("other_scale", "rows: [{price: 1}]", "rows: [{twice: 2}]", "fail 1"),
+        (
+            "repeated",
+            "rows: [{id: 1}, {id: 1}]",
+            "rows: [{id: 1}]",
+            "fail 1",
+        ),
+        (
+            "other_scale",
+            "rows: [{price: 1}]",
+            "rows: [{twice: 2}]",
+            "fail 1",
+        ),
         ("misspelt", "rows: [{prise: 1}]", "rows: []", "error"),
-        ("ragged", "rows: [{id: 1}, {id: 2}]", "rows: [{id: 1, note: null}, {id: 2}]", "error"),
+        (
+            "ragged",
+            "rows: [{id: 1}, {id: 2}]",
+            "rows: [{id: 1, note: null}, {id: 2}]",
+            "error",
+        ),
     ];
     let tests = cases.map(|(name, given, expect, _)| {
         format!("- {{name: {name}, model: totals, given: [{{input: ref('lines'), {given}}}], expect: {{{expect}}}}}\n")
     });
     let project = Project::new(&[
         LINES,
-        ("models/totals.sql", "select *, price * 2 as twice from {{ ref('lines') }}"),
+        (
+            "models/totals.sql",
+            "select *, price * 2 as twice from {{ ref('lines') }}",
+        ),
         ("tests/fixtures/two.csv", "id\n1\n2\n"),
-        ("models/unit.yml", &format!("unit_tests:\n{}", tests.concat())),
+        (
+            "models/unit.yml",
+            &format!("unit_tests:\n{}", tests.concat()),
+        ),
     ]);
     project.build_production();
     for command in ["check --all", "test --target prod"] {
@@ -67,10 +113,18 @@ unit_tests:
       - {input: ref('recent'), rows: [{id: 1}, {id: 2}]}
       - {input: this, rows: [{id: 1}]}
     expect: {rows: [{id: 20, region: us}]}";
-    let recent = ("models/recent.sql", "{{ config(materialized='ephemeral') }} select id from {{ ref('lines') }}");
-    Project::new(&[LINES, recent, ("models/log.sql", log), ("models/unit.yml", test)])
-        .run("check --all")
-        .has("only_new", "pass");
+    let recent = (
+        "models/recent.sql",
+        "{{ config(materialized='ephemeral') }} select id from {{ ref('lines') }}",
+    );
+    Project::new(&[
+        LINES,
+        recent,
+        ("models/log.sql", log),
+        ("models/unit.yml", test),
+    ])
+    .run("check --all")
+    .has("only_new", "pass");
 }
 
 #[test]
@@ -78,12 +132,26 @@ fn a_failure_sets_expected_against_actual() {
     let test =
         "unit_tests: [{name: doubles, model: totals, given: [{input: ref('lines'), rows: [{id: 1}, {id: 2}, {id: 3}]}],
                 expect: {rows: [{id: 1, twice: 2}, {id: 2, twice: 5}, {id: 3, twice: 7}]}}]";
-    let totals = ("models/totals.sql", "select id, id * 2 as twice from {{ ref('lines') }}");
+    let totals = (
+        "models/totals.sql",
+        "select id, id * 2 as twice from {{ ref('lines') }}",
+    );
     let run = Project::new(&[LINES, totals, ("models/unit.yml", test)]).run("check --all");
     let cells = |line: &str| {
-        line.split(|c: char| !c.is_alphanumeric()).filter(|cell| !cell.is_empty()).collect::<Vec<_>>().join(" ")
+        line.split(|c: char| !c.is_alphanumeric())
+            .filter(|cell| !cell.is_empty())
+            .collect::<Vec<_>>()
+            .join(" ")
     };
-    let rows: Vec<_> =
-        run.summary.lines().filter(|line| line.starts_with('|')).map(cells).filter(|row| !row.is_empty()).collect();
-    assert_eq!(rows[1..], ["expected 2 5", "actual 2 4", "expected 3 7", "actual 3 6"]);
+    let rows: Vec<_> = run
+        .summary
+        .lines()
+        .filter(|line| line.starts_with('|'))
+        .map(cells)
+        .filter(|row| !row.is_empty())
+        .collect();
+    assert_eq!(
+        rows[1..],
+        ["expected 2 5", "actual 2 4", "expected 3 7", "actual 3 6"]
+    );
 }

@@ -19,17 +19,39 @@ fn action() -> Value {
 /// The step with this id. Of its expressions, inputs take `inputs` or their plain defaults, and the rest are empty.
 fn step(project: &Project, id: &str, inputs: &[(&str, &str)]) -> Call {
     let action = action();
-    let step = action["runs"]["steps"].as_array().unwrap().iter().find(|step| step["id"] == id).unwrap();
+    let step = action["runs"]["steps"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|step| step["id"] == id)
+        .unwrap();
     let value = |expression: &Value| {
-        let name = expression.as_str()?.strip_prefix("${{ inputs.")?.strip_suffix(" }}")?;
-        let default = action["inputs"][name]["default"].as_str().filter(|default| !default.starts_with("${{"));
-        inputs.iter().find(|input| input.0 == name).map(|input| input.1).or(default)
+        let name = expression
+            .as_str()?
+            .strip_prefix("${{ inputs.")?
+            .strip_suffix(" }}")?;
+        let default = action["inputs"][name]["default"]
+            .as_str()
+            .filter(|default| !default.starts_with("${{"));
+        inputs
+            .iter()
+            .find(|input| input.0 == name)
+            .map(|input| input.1)
+            .or(default)
     };
-    let env = step["env"].as_object().unwrap().iter().map(|(name, it)| (name, value(it).unwrap_or_default()));
+    let env = step["env"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(name, it)| (name, value(it).unwrap_or_default()));
     Call::new(project.command("bash"), "-ec")
         .arg(step["run"].as_str().unwrap())
         .envs(env)
-        .envs([("GITHUB_ACTION_PATH", ROOT), ("RUNNER_OS", "Linux"), ("RUNNER_ARCH", "X64")])
+        .envs([
+            ("GITHUB_ACTION_PATH", ROOT),
+            ("RUNNER_OS", "Linux"),
+            ("RUNNER_ARCH", "X64"),
+        ])
         .env("RUNNER_TEMP", project.outside("temp"))
         .env("GITHUB_OUTPUT", project.outside("output"))
 }
@@ -44,14 +66,30 @@ fn it_needs_no_input_and_sets_every_output() {
     let project = broken_shop();
     run_step(&project, &[]).exits(1).has(TEST, "fail 1 new");
     let set = fs::read_to_string(project.outside("output")).unwrap();
-    let set: Vec<_> = set.lines().filter_map(|line| line.split('=').next()).collect();
-    assert_eq!(set, action()["outputs"].as_object().unwrap().keys().collect::<Vec<_>>());
+    let set: Vec<_> = set
+        .lines()
+        .filter_map(|line| line.split('=').next())
+        .collect();
+    assert_eq!(
+        set,
+        action()["outputs"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .collect::<Vec<_>>()
+    );
 }
 
 #[test]
 fn every_input_reaches_rowcall_as_data() {
     let project = broken_shop();
-    project.write(&[("ours.hbs", "Ours"), ("models/extra.sql", "select {{ var('note') | length }} as size")]);
+    project.write(&[
+        ("ours.hbs", "Ours"),
+        (
+            "models/extra.sql",
+            "select {{ var('note') | length }} as size",
+        ),
+    ]);
     let url = project.db().url();
     #[rustfmt::skip]
     let inputs = [
@@ -67,32 +105,47 @@ fn every_input_reaches_rowcall_as_data() {
     assert_eq!(run.names(), ["extra", "orders"]);
     assert!(!project.root().join("ran").exists());
 
-    run_step(&project, &[("command", "demo")]).exits(2).says("'command' must be");
-    run_step(&project, &[("show-values", "yes")]).exits(2).says("'show-values' must be");
+    run_step(&project, &[("command", "demo")])
+        .exits(2)
+        .says("'command' must be");
+    run_step(&project, &[("show-values", "yes")])
+        .exits(2)
+        .says("'show-values' must be");
 }
 
 #[test]
 fn it_publishes_a_saved_report() {
     let project = broken_shop();
-    on_pull_request(&project, "check --out saved").run().exits(1);
-    run_step(&project, &[("command", "report"), ("path", "saved")]).exits(1).has(TEST, "fail");
+    on_pull_request(&project, "check --out saved")
+        .run()
+        .exits(1);
+    run_step(&project, &[("command", "report"), ("path", "saved")])
+        .exits(1)
+        .has(TEST, "fail");
 }
 
 /// Serves this version's release, whose binary prints `released`. `sums` may spoil the list of checksums.
 fn release(project: &Project, sums: impl Fn(String) -> Option<String>) -> Web {
     project.write(&[("rowcall", "#!/bin/sh\necho released\n")]);
-    let pack = format!("chmod +x rowcall; tar -czf {ARCHIVE} rowcall; sha256sum {ARCHIVE} || shasum -a 256 {ARCHIVE}");
+    let pack = format!(
+        "chmod +x rowcall; tar -czf {ARCHIVE} rowcall; sha256sum {ARCHIVE} || shasum -a 256 {ARCHIVE}"
+    );
     let sums = sums(succeed(project.command("sh").args(["-c", &pack]))).map(String::into_bytes);
     let archive = fs::read(project.root().join(ARCHIVE)).ok();
     let files = BTreeMap::from([(ARCHIVE, archive), ("SHA256SUMS", sums)]);
     Web::serve(move |request| {
-        let name = request.target.strip_prefix(concat!("/v", env!("CARGO_PKG_VERSION"), "/"));
-        name.and_then(|name| files.get(name)?.clone()).map_or(Reply::new(404, ""), |bytes| Reply::new(200, bytes))
+        let name = request
+            .target
+            .strip_prefix(concat!("/v", env!("CARGO_PKG_VERSION"), "/"));
+        name.and_then(|name| files.get(name)?.clone())
+            .map_or(Reply::new(404, ""), |bytes| Reply::new(200, bytes))
     })
 }
 
 fn install(project: &Project, releases: &Web, reference: &str) -> Run {
-    step(project, "install", &[("releases-url", &releases.url)]).env("ACTION_REF", reference).run()
+    step(project, "install", &[("releases-url", &releases.url)])
+        .env("ACTION_REF", reference)
+        .run()
 }
 
 #[test]
@@ -100,16 +153,25 @@ fn it_downloads_its_own_version_whether_pinned_by_tag_or_by_commit() {
     for reference in [concat!("v", env!("CARGO_PKG_VERSION")), &"a".repeat(40)] {
         let project = Project::empty_folder();
         install(&project, &release(&project, Some), reference).exits(0);
-        assert_eq!(succeed(&mut Command::new(output(&project, "binary").unwrap())), "released");
+        assert_eq!(
+            succeed(&mut Command::new(output(&project, "binary").unwrap())),
+            "released"
+        );
         assert_eq!(output(&project, "build-key"), None);
     }
 }
 
 #[test]
 fn a_download_that_cannot_be_verified_is_never_unpacked() {
-    for sums in [None, Some(String::new()), Some(format!("{}  {ARCHIVE}\n", "0".repeat(64)))] {
+    for sums in [
+        None,
+        Some(String::new()),
+        Some(format!("{}  {ARCHIVE}\n", "0".repeat(64))),
+    ] {
         let project = Project::empty_folder();
-        install(&project, &release(&project, |_| sums.clone()), "main").exits(2).says("::error");
+        install(&project, &release(&project, |_| sums.clone()), "main")
+            .exits(2)
+            .says("::error");
         assert!(!project.outside("temp/rowcall/rowcall").exists());
     }
 }
@@ -117,16 +179,34 @@ fn a_download_that_cannot_be_verified_is_never_unpacked() {
 #[test]
 fn with_no_release_it_asks_for_a_cached_build() {
     let project = Project::empty_folder();
-    install(&project, &release(&project, Some), "v99.0.0").exits(0).says("built from source");
-    assert!(output(&project, "build-key").unwrap().starts_with("rowcall-x86_64-unknown-linux-musl-"));
+    install(&project, &release(&project, Some), "v99.0.0")
+        .exits(0)
+        .says("built from source");
+    assert!(
+        output(&project, "build-key")
+            .unwrap()
+            .starts_with("rowcall-x86_64-unknown-linux-musl-")
+    );
 }
 
 #[test]
 fn a_local_binary_is_taken_as_it_is() {
     let project = Project::empty_folder();
-    step(&project, "install", &[("binary", env!("CARGO_BIN_EXE_rowcall"))]).run().exits(0);
-    assert_eq!(output(&project, "binary").unwrap(), env!("CARGO_BIN_EXE_rowcall"));
-    step(&project, "install", &[("binary", "missing")]).run().exits(2).says("'binary'");
+    step(
+        &project,
+        "install",
+        &[("binary", env!("CARGO_BIN_EXE_rowcall"))],
+    )
+    .run()
+    .exits(0);
+    assert_eq!(
+        output(&project, "binary").unwrap(),
+        env!("CARGO_BIN_EXE_rowcall")
+    );
+    step(&project, "install", &[("binary", "missing")])
+        .run()
+        .exits(2)
+        .says("'binary'");
 }
 
 #[test]
@@ -134,10 +214,18 @@ fn the_manual_lists_the_inputs_and_outputs_as_they_are() {
     let (action, manual) = (action(), include_str!("../../../docs/ci.md"));
     for (key, heading) in [("inputs", "### Inputs\n"), ("outputs", "### Outputs\n")] {
         let lines = manual.split_once(heading).unwrap().1.lines();
-        let table = lines.skip_while(|line| !line.starts_with("| `")).take_while(|line| line.starts_with('|'));
+        let table = lines
+            .skip_while(|line| !line.starts_with("| `"))
+            .take_while(|line| line.starts_with('|'));
         let rows = action[key].as_object().unwrap().iter().map(|(name, it)| {
-            let default = it["default"].as_str().map(|default| format!(" Default: `{default}`."));
-            format!("| `{name}` | {}{} |", it["description"].as_str().unwrap(), default.unwrap_or_default())
+            let default = it["default"]
+                .as_str()
+                .map(|default| format!(" Default: `{default}`."));
+            format!(
+                "| `{name}` | {}{} |",
+                it["description"].as_str().unwrap(),
+                default.unwrap_or_default()
+            )
         });
         assert_eq!(table.collect::<Vec<_>>(), rows.collect::<Vec<_>>());
     }

@@ -17,19 +17,34 @@ impl Origin {
     fn new() -> Self {
         let project = shop();
         let fork_point = project.git("rev-parse HEAD");
-        project.pull_request(&[BROKEN]).commit(&[("NOTES.md", "Later")]).git("checkout main");
-        project.commit(&[("models/theirs.sql", "select 1 as id")]).git("checkout -b merge");
+        project
+            .pull_request(&[BROKEN])
+            .commit(&[("NOTES.md", "Later")])
+            .git("checkout main");
+        project
+            .commit(&[("models/theirs.sql", "select 1 as id")])
+            .git("checkout -b merge");
         project.git("merge --no-ff --no-edit pr");
         project.git("checkout main");
-        Self { main: project.git("rev-parse main"), fork_point, project }
+        Self {
+            main: project.git("rev-parse main"),
+            fork_point,
+            project,
+        }
     }
 
     /// One commit of one branch, detached, as actions/checkout leaves it.
     fn checkout(&self, branch: &str) -> Project {
         let clone = Project::empty_folder();
         clone.git("init");
-        clone.git(&format!("remote add origin file://{}", self.project.root().display()));
-        clone.git(&format!("fetch --depth=1 origin {}", self.project.git(&format!("rev-parse {branch}"))));
+        clone.git(&format!(
+            "remote add origin file://{}",
+            self.project.root().display()
+        ));
+        clone.git(&format!(
+            "fetch --depth=1 origin {}",
+            self.project.git(&format!("rev-parse {branch}"))
+        ));
         clone.git("checkout FETCH_HEAD");
         clone.write(&[("profiles.yml", &self.project.read("profiles.yml"))]);
         clone
@@ -45,7 +60,14 @@ impl Origin {
         let clone = self.checkout(branch);
         // Some agents leave the local default branch at whatever they checked out.
         clone.git("branch --force main HEAD");
-        clone.rowcall("check").envs(variables.split_whitespace().filter_map(|pair| pair.split_once('='))).run()
+        clone
+            .rowcall("check")
+            .envs(
+                variables
+                    .split_whitespace()
+                    .filter_map(|pair| pair.split_once('=')),
+            )
+            .run()
     }
 }
 
@@ -62,20 +84,30 @@ fn a_pull_request_is_compared_with_the_merges_first_parent_although_the_event_la
     let event = pull_request_event(&origin.project);
     let run = origin.on_github("merge", "pull_request", &event);
     assert_base(&run, &origin.main);
-    assert_eq!(run.json["about"]["head_commit"], event["pull_request"]["head"]["sha"]);
+    assert_eq!(
+        run.json["about"]["head_commit"],
+        event["pull_request"]["head"]["sha"]
+    );
 }
 
 #[test]
 fn a_pull_request_checked_out_by_its_head_is_compared_with_the_merge_base() {
     let origin = Origin::new();
-    assert_base(&origin.on_github("pr", "pull_request", &pull_request_event(&origin.project)), &origin.fork_point);
+    assert_base(
+        &origin.on_github("pr", "pull_request", &pull_request_event(&origin.project)),
+        &origin.fork_point,
+    );
 }
 
 #[test]
 fn a_merge_group_is_compared_with_its_parent() {
     let origin = Origin::new();
-    let event = json!({ "merge_group": { "base_sha": origin.main, "base_ref": "refs/heads/main" } });
-    assert_base(&origin.on_github("merge", "merge_group", &event), &origin.main);
+    let event =
+        json!({ "merge_group": { "base_sha": origin.main, "base_ref": "refs/heads/main" } });
+    assert_base(
+        &origin.on_github("merge", "merge_group", &event),
+        &origin.main,
+    );
 }
 
 fn push(reference: &str, before: &str) -> Value {
@@ -86,7 +118,10 @@ fn push(reference: &str, before: &str) -> Value {
 fn a_push_to_a_topic_branch_answers_for_the_whole_branch() {
     let origin = Origin::new();
     for before in [origin.project.git("rev-parse pr~"), "0".repeat(40)] {
-        assert_base(&origin.on_github("pr", "push", &push("refs/heads/pr", &before)), &origin.fork_point);
+        assert_base(
+            &origin.on_github("pr", "push", &push("refs/heads/pr", &before)),
+            &origin.fork_point,
+        );
     }
 }
 
@@ -94,8 +129,14 @@ fn a_push_to_a_topic_branch_answers_for_the_whole_branch() {
 fn a_push_to_the_default_branch_answers_for_that_push() {
     let origin = Origin::new();
     origin.project.git("merge merge");
-    assert_base(&origin.on_github("main", "push", &push("refs/heads/main", &origin.main)), &origin.main);
-    origin.on_github("main", "push", &push("refs/heads/main", &"1".repeat(40))).exits(2).says("--all");
+    assert_base(
+        &origin.on_github("main", "push", &push("refs/heads/main", &origin.main)),
+        &origin.main,
+    );
+    origin
+        .on_github("main", "push", &push("refs/heads/main", &"1".repeat(40)))
+        .exits(2)
+        .says("--all");
 }
 
 #[test]
@@ -103,17 +144,34 @@ fn a_job_with_no_change_to_compare_checks_everything() {
     let origin = Origin::new();
     origin.project.git("merge merge");
     let zeros = "0".repeat(40);
-    let events = [("push", push("refs/heads/main", &zeros)), ("push", push("refs/tags/v1", &zeros))];
+    let events = [
+        ("push", push("refs/heads/main", &zeros)),
+        ("push", push("refs/tags/v1", &zeros)),
+    ];
     for (name, event) in events.into_iter().chain([("schedule", json!({}))]) {
-        origin.on_github("main", name, &event).exits(1).has(TEST, "fail").has("theirs", "pass");
+        origin
+            .on_github("main", name, &event)
+            .exits(1)
+            .has(TEST, "fail")
+            .has("theirs", "pass");
     }
-    origin.elsewhere("main", "CIRCLECI=true CIRCLE_BRANCH=main").exits(1).has("theirs", "pass");
+    origin
+        .elsewhere("main", "CIRCLECI=true CIRCLE_BRANCH=main")
+        .exits(1)
+        .has("theirs", "pass");
 }
 
 #[test]
 fn an_event_that_checks_out_the_base_is_refused_rather_than_passed() {
     let origin = Origin::new();
-    origin.on_github("main", "pull_request_target", &pull_request_event(&origin.project)).exits(2).says("workflow_run");
+    origin
+        .on_github(
+            "main",
+            "pull_request_target",
+            &pull_request_event(&origin.project),
+        )
+        .exits(2)
+        .says("workflow_run");
 }
 
 #[test]
@@ -127,7 +185,10 @@ fn gitlab_names_the_base_of_plain_and_merged_pipelines() {
     let run = origin.elsewhere("pr", &plain);
     assert_base(&run, &origin.fork_point);
     run.summary_has("https://git.example.com/acme/shop/-/blob/abc/models/schema.yml#L6");
-    assert_base(&origin.elsewhere("merge", &format!("{plain}{}", origin.main)), &origin.main);
+    assert_base(
+        &origin.elsewhere("merge", &format!("{plain}{}", origin.main)),
+        &origin.main,
+    );
 }
 
 #[test]
@@ -146,5 +207,11 @@ fn the_other_systems_name_a_branch_or_leave_the_default_one() {
         assert_base(&origin.elsewhere("pr", variables), &origin.fork_point);
     }
     let azure = "TF_BUILD=True SYSTEM_PULLREQUEST_TARGETBRANCH=refs/heads/main SYSTEM_PULLREQUEST_SOURCECOMMITID=";
-    assert_base(&origin.elsewhere("merge", &format!("{azure}{}", origin.project.git("rev-parse pr"))), &origin.main);
+    assert_base(
+        &origin.elsewhere(
+            "merge",
+            &format!("{azure}{}", origin.project.git("rev-parse pr")),
+        ),
+        &origin.main,
+    );
 }

@@ -39,9 +39,16 @@ struct Fault {
 
 impl FakeGitHub {
     pub fn new() -> Self {
-        let state = Arc::new(Mutex::new(State { author: BOT.into(), viewer: Some(BOT.into()), ..State::default() }));
+        let state = Arc::new(Mutex::new(State {
+            author: BOT.into(),
+            viewer: Some(BOT.into()),
+            ..State::default()
+        }));
         let shared = state.clone();
-        Self { web: Web::serve(move |request| shared.lock().answer(request)), state }
+        Self {
+            web: Web::serve(move |request| shared.lock().answer(request)),
+            state,
+        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -58,16 +65,28 @@ impl FakeGitHub {
 
     /// Answers the next REST request of this method so, and does nothing else.
     pub fn refuse(&self, method: &'static str, reply: Reply) {
-        self.state().faults.push(Fault { method, reply, after_the_write: false });
+        self.state().faults.push(Fault {
+            method,
+            reply,
+            after_the_write: false,
+        });
     }
 
     /// Carries out the next REST request of this method, and then answers so.
     pub fn stumble_after(&self, method: &'static str, reply: Reply) {
-        self.state().faults.push(Fault { method, reply, after_the_write: true });
+        self.state().faults.push(Fault {
+            method,
+            reply,
+            after_the_write: true,
+        });
     }
 
     pub fn bodies(&self) -> Vec<String> {
-        self.state().comments.iter().map(|(_, body)| body.clone()).collect()
+        self.state()
+            .comments
+            .iter()
+            .map(|(_, body)| body.clone())
+            .collect()
     }
 
     #[track_caller]
@@ -79,34 +98,57 @@ impl FakeGitHub {
 
     /// The method of each attempt to write a comment.
     pub fn writes(&self) -> Vec<String> {
-        let writes = |request: &Request| request.method != "GET" && request.target.contains("/comments");
-        self.web.requests().into_iter().filter(writes).map(|request| request.method).collect()
+        let writes =
+            |request: &Request| request.method != "GET" && request.target.contains("/comments");
+        self.web
+            .requests()
+            .into_iter()
+            .filter(writes)
+            .map(|request| request.method)
+            .collect()
     }
 }
 
 pub fn problem(status: u16, message: &str) -> Reply {
-    Reply::json(status, &json!({ "message": message, "documentation_url": "https://docs.github.com/rest" }))
+    Reply::json(
+        status,
+        &json!({ "message": message, "documentation_url": "https://docs.github.com/rest" }),
+    )
 }
 
 impl State {
     fn prefixes(&self) -> (&'static str, &'static str) {
-        if self.enterprise { ("/api/v3", "/api/graphql") } else { ("", "/graphql") }
+        if self.enterprise {
+            ("/api/v3", "/api/graphql")
+        } else {
+            ("", "/graphql")
+        }
     }
 
     fn answer(&mut self, request: &Request) -> Reply {
         let origin = Url::parse(&format!("http://{}", request.header("host").unwrap())).unwrap();
         let url = origin.join(&request.target).unwrap();
-        if request.header("user-agent").is_none() || request.header("authorization") != Some(&format!("Bearer {TOKEN}"))
+        if request.header("user-agent").is_none()
+            || request.header("authorization") != Some(&format!("Bearer {TOKEN}"))
         {
             return problem(401, "Bad credentials");
         }
         if (request.method.as_str(), url.path()) == ("POST", self.prefixes().1) {
             return match &self.viewer {
-                Some(login) => Reply::json(200, &json!({ "data": { "viewer": { "login": login } } })),
-                None => Reply::json(200, &json!({ "errors": [{ "message": "Resource not accessible" }] })),
+                Some(login) => {
+                    Reply::json(200, &json!({ "data": { "viewer": { "login": login } } }))
+                }
+                None => Reply::json(
+                    200,
+                    &json!({ "errors": [{ "message": "Resource not accessible" }] }),
+                ),
             };
         }
-        let Some(due) = self.faults.iter().position(|fault| fault.method == request.method) else {
+        let Some(due) = self
+            .faults
+            .iter()
+            .position(|fault| fault.method == request.method)
+        else {
             return self.rest(request, &url);
         };
         let fault = self.faults.remove(due);
@@ -117,16 +159,26 @@ impl State {
     }
 
     fn rest(&mut self, request: &Request, url: &Url) -> Reply {
-        let path = url.path().strip_prefix(self.prefixes().0).unwrap_or_default();
+        let path = url
+            .path()
+            .strip_prefix(self.prefixes().0)
+            .unwrap_or_default();
         let parts: Vec<_> = path.split('/').skip(1).collect();
-        let body = request.json()["body"].as_str().filter(|body| body.chars().count() <= 65_536).map(str::to_owned);
+        let body = request.json()["body"]
+            .as_str()
+            .filter(|body| body.chars().count() <= 65_536)
+            .map(str::to_owned);
         match (request.method.as_str(), parts.as_slice(), body) {
             // Later pages are linked by the repository's id.
             ("GET", ["repos", "acme", "shop", "issues", "7", "comments"], _)
             | ("GET", ["repositories", "1", "issues", "7", "comments"], _) => self.page(url),
             ("GET", ["repos", "acme", "shop", "pulls", "7"], _) => {
-                let head = json!({ "ref": "pr", "sha": self.head.0, "repo": { "id": self.head.1 } });
-                Reply::json(200, &json!({ "number": 7, "state": "open", "head": head, "base": { "ref": "main" } }))
+                let head =
+                    json!({ "ref": "pr", "sha": self.head.0, "repo": { "id": self.head.1 } });
+                Reply::json(
+                    200,
+                    &json!({ "number": 7, "state": "open", "head": head, "base": { "ref": "main" } }),
+                )
             }
             ("POST", ["repos", "acme", "shop", "issues", "7", "comments"], Some(body)) => {
                 self.comments.push((Some(self.author.clone()), body));
@@ -143,20 +195,37 @@ impl State {
     }
 
     fn page(&self, url: &Url) -> Reply {
-        let query = |name| url.query_pairs().find(|pair| pair.0 == name).map(|pair| pair.1.parse::<usize>().unwrap());
-        let (size, page) = (query("per_page").unwrap_or(30).min(100), query("page").unwrap_or(1));
+        let query = |name| {
+            url.query_pairs()
+                .find(|pair| pair.0 == name)
+                .map(|pair| pair.1.parse::<usize>().unwrap())
+        };
+        let (size, page) = (
+            query("per_page").unwrap_or(30).min(100),
+            query("page").unwrap_or(1),
+        );
         let ids = (1..=self.comments.len()).skip((page - 1) * size).take(size);
         let reply = Reply::json(200, &ids.map(|id| self.comment(id)).collect());
         if page * size >= self.comments.len() {
             return reply;
         }
-        let next = format!("{}/repositories/1/issues/7/comments?per_page={size}&page={}", self.prefixes().0, page + 1);
-        reply.header("link", format!("<{}>; rel=\"next\"", url.join(&next).unwrap()))
+        let next = format!(
+            "{}/repositories/1/issues/7/comments?per_page={size}&page={}",
+            self.prefixes().0,
+            page + 1
+        );
+        reply.header(
+            "link",
+            format!("<{}>; rel=\"next\"", url.join(&next).unwrap()),
+        )
     }
 
     fn comment(&self, id: usize) -> Value {
         let (author, body) = &self.comments[id - 1];
-        let (url, at) = ("https://git.example.com/acme/shop/pull/7", "2026-01-01T00:00:00Z");
+        let (url, at) = (
+            "https://git.example.com/acme/shop/pull/7",
+            "2026-01-01T00:00:00Z",
+        );
         json!({
             "id": id, "node_id": format!("IC_{id}"), "url": url, "html_url": url, "issue_url": url, "body": body,
             "user": author.as_ref().map(|login| json!({ "login": login, "id": 1 })), "created_at": at, "updated_at": at,

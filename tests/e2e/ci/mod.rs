@@ -23,7 +23,10 @@ const SCHEMA: &str = "models:
           - unique
 ";
 const SOUND: (&str, &str) = ("models/orders.sql", "select reverse('tauqmuk') as code");
-const BROKEN: (&str, &str) = ("models/orders.sql", "select reverse('tauqmuk') as code from generate_series(1, 2)");
+const BROKEN: (&str, &str) = (
+    "models/orders.sql",
+    "select reverse('tauqmuk') as code from generate_series(1, 2)",
+);
 const MENDED: (&str, &str) = ("models/orders.sql", "select 'quince' as code");
 /// The value in the failing rows. No SQL spells it, so it can only have come from the database.
 const VALUE: &str = "kumquat";
@@ -56,19 +59,34 @@ fn pull_request_event(project: &Project) -> Value {
 /// The call as a step of a GitHub job, with no token. The runner's files are `output` and `summary` beside the checkout.
 fn on_github(call: Call, project: &Project, event_name: &str, event: &Value) -> Call {
     fs::write(project.outside("event.json"), event.to_string()).unwrap();
-    call.envs([("GITHUB_ACTIONS", "true"), ("GITHUB_EVENT_NAME", event_name), ("GITHUB_REPOSITORY", "acme/shop")])
-        .envs([("GITHUB_SERVER_URL", "https://git.example.com"), ("GITHUB_RUN_ID", "42")])
-        .env("GITHUB_EVENT_PATH", project.outside("event.json"))
-        .env("GITHUB_OUTPUT", project.outside("output"))
-        .env("GITHUB_STEP_SUMMARY", project.outside("summary"))
+    call.envs([
+        ("GITHUB_ACTIONS", "true"),
+        ("GITHUB_EVENT_NAME", event_name),
+        ("GITHUB_REPOSITORY", "acme/shop"),
+    ])
+    .envs([
+        ("GITHUB_SERVER_URL", "https://git.example.com"),
+        ("GITHUB_RUN_ID", "42"),
+    ])
+    .env("GITHUB_EVENT_PATH", project.outside("event.json"))
+    .env("GITHUB_OUTPUT", project.outside("output"))
+    .env("GITHUB_STEP_SUMMARY", project.outside("summary"))
 }
 
 fn on_pull_request(project: &Project, arguments: &str) -> Call {
-    on_github(project.rowcall(arguments), project, "pull_request", &pull_request_event(project))
+    on_github(
+        project.rowcall(arguments),
+        project,
+        "pull_request",
+        &pull_request_event(project),
+    )
 }
 
 /// The last value that a step gave an output.
 fn output(project: &Project, name: &str) -> Option<String> {
     let outputs = fs::read_to_string(project.outside("output")).unwrap_or_default();
-    outputs.lines().rev().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
+    outputs
+        .lines()
+        .rev()
+        .find_map(|line| Some(line.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
 }

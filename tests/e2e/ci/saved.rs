@@ -26,7 +26,14 @@ fn follow_up(github: &FakeGitHub, saved: &Value, head: (String, u64), private: b
         "html_url": "https://git.example.com/acme/shop/actions/runs/41",
     });
     let event = json!({ "workflow_run": run, "repository": { "private": private } });
-    github.connect(on_github(job.rowcall("report saved"), &job, "workflow_run", &event)).run()
+    github
+        .connect(on_github(
+            job.rowcall("report saved"),
+            &job,
+            "workflow_run",
+            &event,
+        ))
+        .run()
 }
 
 #[test]
@@ -35,7 +42,10 @@ fn a_saved_report_gives_the_same_outputs_again() {
     let first = project.check();
     let second = project.run("report target/rowcall/results.json --out again");
     second.exits(1).has(TEST, "fail 1 new").says(VALUE);
-    assert_eq!((&first.summary, &first.junit), (&second.summary, &second.junit));
+    assert_eq!(
+        (&first.summary, &first.junit),
+        (&second.summary, &second.junit)
+    );
 }
 
 #[test]
@@ -44,9 +54,14 @@ fn a_forks_report_is_posted_with_links_from_the_event_alone() {
     saved["about"]["file_url"] = json!("https://elsewhere.example.com/");
     saved["about"]["run_url"] = json!("https://elsewhere.example.com/");
     let head = github.state().head.clone();
-    follow_up(&github, &saved, head.clone(), true).exits(1).hides("::error");
+    follow_up(&github, &saved, head.clone(), true)
+        .exits(1)
+        .hides("::error");
     let comment = github.only_comment();
-    assert!(comment.contains(VALUE) && comment.contains(&head.0) && !comment.contains("elsewhere"), "{comment}");
+    assert!(
+        comment.contains(VALUE) && comment.contains(&head.0) && !comment.contains("elsewhere"),
+        "{comment}"
+    );
 }
 
 #[test]
@@ -64,7 +79,9 @@ fn a_report_cannot_be_aimed_at_another_pull_request() {
 fn values_that_were_saved_in_private_are_not_published_in_public() {
     let (github, saved) = after_a_forks_run();
     let head = github.state().head.clone();
-    follow_up(&github, &saved, head, false).exits(1).hides(VALUE);
+    follow_up(&github, &saved, head, false)
+        .exits(1)
+        .hides(VALUE);
     assert!(!github.only_comment().contains(VALUE));
 }
 
@@ -72,9 +89,22 @@ fn values_that_were_saved_in_private_are_not_published_in_public() {
 fn a_file_that_is_no_report_is_an_error_and_is_not_overwritten() {
     let project = Project::empty_folder();
     project.write(&[("saved/results.json", "{\"version\": ")]);
-    project.run("report saved").exits(2).says("results.json").junit_agrees();
-    project.run("report missing.json").exits(2).says("missing.json");
-    let refused = project.command(env!("CARGO_BIN_EXE_rowcall")).args(["report", "saved", "--out", "saved"]).output();
+    project
+        .run("report saved")
+        .exits(2)
+        .says("results.json")
+        .junit_agrees();
+    project
+        .run("report missing.json")
+        .exits(2)
+        .says("missing.json");
+    let refused = project
+        .command(env!("CARGO_BIN_EXE_rowcall"))
+        .args(["report", "saved", "--out", "saved"])
+        .output();
     assert_eq!(refused.unwrap().status.code(), Some(2));
-    assert_eq!(fs::read_to_string(project.root().join("saved/results.json")).unwrap(), "{\"version\": ");
+    assert_eq!(
+        fs::read_to_string(project.root().join("saved/results.json")).unwrap(),
+        "{\"version\": "
+    );
 }

@@ -9,17 +9,34 @@ use crate::support::{PASSWORD, Project, Server, Settings, free_port};
 
 #[test]
 fn the_password_comes_from_the_url_the_environment_or_the_password_file() {
-    let server =
-        Server::private(&Settings { hba: "host all guarded 127.0.0.1/32 scram-sha-256", ..Settings::default() });
+    let server = Server::private(&Settings {
+        hba: "host all guarded 127.0.0.1/32 scram-sha-256",
+        ..Settings::default()
+    });
     let project = Project::on(server.database(), SHOP);
-    project.sql("create role guarded superuser login password 'p@ss/w:rd'").remove("profiles.yml");
+    project
+        .sql("create role guarded superuser login password 'p@ss/w:rd'")
+        .remove("profiles.yml");
     let place = format!("127.0.0.1:{}/{}", server.port, project.db().name);
-    let check = |login: &str| project.rowcall(&format!("check --all --database postgresql://{login}@{place}"));
+    let check = |login: &str| {
+        project.rowcall(&format!(
+            "check --all --database postgresql://{login}@{place}"
+        ))
+    };
 
     has_shop_verdicts(&check("guarded:p%40ss%2Fw%3Ard").run()).hides("p%40ss");
     has_shop_verdicts(&check("guarded:p@ss/w:rd").run()).hides("w:rd");
-    has_shop_verdicts(&check("").env("PGUSER", "guarded").env("PGPASSWORD", "p@ss/w:rd").run());
-    check("guarded:mistaken").run().exits(2).says("password authentication failed").hides("mistaken");
+    has_shop_verdicts(
+        &check("")
+            .env("PGUSER", "guarded")
+            .env("PGPASSWORD", "p@ss/w:rd")
+            .run(),
+    );
+    check("guarded:mistaken")
+        .run()
+        .exits(2)
+        .says("password authentication failed")
+        .hides("mistaken");
     check("guarded").run().exits(2).says("PGPASSWORD");
 
     let file = project.outside("home/.pgpass");
@@ -29,7 +46,13 @@ fn the_password_comes_from_the_url_the_environment_or_the_password_file() {
 
     project.write_profile("user: guarded, password: \"{{ env_var('DB_PASSWORD') }}\"");
     fs::remove_file(file).unwrap();
-    project.rowcall("check --all").env("DB_PASSWORD", "").run().exits(2).says("DB_PASSWORD").says("empty");
+    project
+        .rowcall("check --all")
+        .env("DB_PASSWORD", "")
+        .run()
+        .exits(2)
+        .says("DB_PASSWORD")
+        .says("empty");
 }
 
 #[test]
@@ -45,10 +68,19 @@ fn the_profiles_role_and_search_path_hold_in_builds_and_tests() {
         ),
     ]);
     let role = new_role(project.db(), "");
-    project.sql(&format!("create schema raw authorization {role} create view events as select 1"));
+    project.sql(&format!(
+        "create schema raw authorization {role} create view events as select 1"
+    ));
     project.write_profile(&format!("role: {role}, search_path: 'raw, public'"));
-    project.db().untouched_by(|| project.run("check --all")).has("same", "fail 1");
-    project.write_profile("role: absent").run("check --all").exits(2).says("\"absent\" does not exist");
+    project
+        .db()
+        .untouched_by(|| project.run("check --all"))
+        .has("same", "fail 1");
+    project
+        .write_profile("role: absent")
+        .run("check --all")
+        .exits(2)
+        .says("\"absent\" does not exist");
 }
 
 #[test]
@@ -57,11 +89,23 @@ fn a_refusal_names_its_cause() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     for (settings, cause) in [
         (format!("port: {}", free_port()), "refused"),
-        (format!("port: {}, connect_timeout: 1", silent.local_addr().unwrap().port()), "no answer within 1 s"),
+        (
+            format!(
+                "port: {}, connect_timeout: 1",
+                silent.local_addr().unwrap().port()
+            ),
+            "no answer within 1 s",
+        ),
         ("dbname: absent".into(), "\"absent\" does not exist"),
         ("sslmode: require".into(), "does not support TLS"),
         ("sslmode: strict".into(), "verify-full"),
     ] {
-        project.write_profile(&settings).run("check --all").exits(2).says(cause).hides(PASSWORD).junit_agrees();
+        project
+            .write_profile(&settings)
+            .run("check --all")
+            .exits(2)
+            .says(cause)
+            .hides(PASSWORD)
+            .junit_agrees();
     }
 }

@@ -24,7 +24,8 @@ fn work_whose_connection_drops_starts_over() {
 
 #[test]
 fn a_build_of_many_short_statements_gives_way_to_a_deploy() {
-    let model = "{{ config(materialized='table', post_hook='{{ linger(this) }}') }} table raw.events";
+    let model =
+        "{{ config(materialized='table', post_hook='{{ linger(this) }}') }} table raw.events";
     let linger = "{% macro linger(built) %}{% if execute %}{% for _ in range(2000) %}\
         {% do run_query('select pg_sleep(0.1) from ' ~ built ~ ' where id = 1') %}{% endfor %}{% endif %}{% endmacro %}";
     let project = Project::new(&[("models/a.sql", model), ("macros/linger.sql", linger)]);
@@ -38,10 +39,20 @@ fn a_build_of_many_short_statements_gives_way_to_a_deploy() {
 #[test]
 fn work_that_keeps_losing_its_connection_is_an_error() {
     let project = Project::new(SHOP);
-    let hook = "{{ config(post_hook='select pg_terminate_backend(pg_backend_pid())') }} select 1 as id";
-    project.write(&[("models/doomed.sql", hook), ("tests/doom.sql", "select pg_terminate_backend(pg_backend_pid())")]);
+    let hook =
+        "{{ config(post_hook='select pg_terminate_backend(pg_backend_pid())') }} select 1 as id";
+    project.write(&[
+        ("models/doomed.sql", hook),
+        (
+            "tests/doom.sql",
+            "select pg_terminate_backend(pg_backend_pid())",
+        ),
+    ]);
     let run = project.db().untouched_by(|| project.run("check --all"));
-    run.has("doomed", "error").has("doom", "error").has("unique_orders_id", "fail 1").says("was lost");
+    run.has("doomed", "error")
+        .has("doom", "error")
+        .has("unique_orders_id", "fail 1")
+        .says("was lost");
 }
 
 fn on_a_private_server() -> Project {
@@ -73,7 +84,11 @@ fn a_crash_that_empties_the_scratch_tables_is_no_pass() {
     kill_process(backend, Signal::KILL).unwrap();
     let run = running.wait();
     run.exits(2).junit_agrees();
-    assert!(!run.results().iter().any(|result| result["name"] == "gated" && result["status"] == "pass"));
+    assert!(
+        !run.results()
+            .iter()
+            .any(|result| result["name"] == "gated" && result["status"] == "pass")
+    );
 }
 
 #[test]
@@ -82,7 +97,11 @@ fn a_server_that_stays_down_ends_the_run() {
     let gate = Gate::close(project.db());
     let running = gate.hold(&project);
     project.db().server.stop();
-    running.wait().exits(2).says("connection to the database was lost").junit_agrees();
+    running
+        .wait()
+        .exits(2)
+        .says("connection to the database was lost")
+        .junit_agrees();
 }
 
 #[test]
@@ -102,7 +121,9 @@ fn one_connection_is_enough_and_none_is_an_error() {
 fn a_signal_is_obeyed_with_no_connection_to_spare() {
     let project = Project::new(SHOP);
     let role = new_role(project.db(), "connection limit 1");
-    project.write_profile(&format!("user: {role}, threads: 1")).write(&[GATED_MODEL]);
+    project
+        .write_profile(&format!("user: {role}, threads: 1"))
+        .write(&[GATED_MODEL]);
     super::leftovers::is_stopped_cleanly(&project, Signal::INT);
 }
 
@@ -117,9 +138,10 @@ fn a_test_that_waits_for_a_deploy_reads_the_new_table() {
     let deploy = project.sql(EVENTS).db().session();
     deploy.sql(&format!("begin; {SWAP}"));
     let running = project.rowcall("check --all --lock-timeout 10m").spawn();
-    let blocked =
-        "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'relation'";
-    wait_until("the test waits for the deploy", || project.db().value(blocked) == "1");
+    let blocked = "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'relation'";
+    wait_until("the test waits for the deploy", || {
+        project.db().value(blocked) == "1"
+    });
     deploy.sql("commit");
     running.wait().has("sevens", "fail 2");
 }
@@ -128,11 +150,14 @@ fn a_test_that_waits_for_a_deploy_reads_the_new_table() {
 fn a_long_query_gives_way_to_a_deploy_and_runs_again() {
     let slow = "select id from raw.events, pg_advisory_xact_lock_shared(1) where id > 0";
     let model = format!("{{{{ config(materialized='table', post_hook='select 1') }}}} {slow}");
-    let slow_hook =
-        "{{ config(materialized='table', post_hook='select pg_advisory_xact_lock_shared(1)') }} table raw.events";
+    let slow_hook = "{{ config(materialized='table', post_hook='select pg_advisory_xact_lock_shared(1)') }} table raw.events";
     let test_of_model = ("tests/slow.sql", "select * from {{ ref('slow_model') }}");
     let built_from = |model| vec![("models/slow_model.sql", model), test_of_model];
-    for files in &[vec![("tests/slow.sql", slow)], built_from(model.as_str()), built_from(slow_hook)] {
+    for files in &[
+        vec![("tests/slow.sql", slow)],
+        built_from(model.as_str()),
+        built_from(slow_hook),
+    ] {
         let project = Project::new(files);
         let gate = Gate::close(project.sql(EVENTS).db());
         let running = gate.hold(&project);
@@ -159,23 +184,40 @@ fn a_deploy_that_takes_a_scratch_view_with_it_is_no_pass() {
 #[test]
 fn time_outs_are_errors_that_name_their_option() {
     let project = Project::new(&[("tests/slow.sql", "select 1 from pg_sleep(600)")]);
-    project.run("test --statement-timeout 2s").exits(1).has("slow", "error").says("--statement-timeout");
+    project
+        .run("test --statement-timeout 2s")
+        .exits(1)
+        .has("slow", "error")
+        .says("--statement-timeout");
     let _gate = Gate::close(project.db());
     project.write(&[("tests/slow.sql", "select 1 from pg_advisory_xact_lock(1)")]);
-    project.run("test --lock-timeout 1s").exits(1).has("slow", "error").says("--lock-timeout");
+    project
+        .run("test --lock-timeout 1s")
+        .exits(1)
+        .has("slow", "error")
+        .says("--lock-timeout");
 }
 
 #[test]
 fn time_outs_have_defaults() {
     let limits = "select 1 where '0' in (current_setting('statement_timeout'), current_setting('lock_timeout'))";
-    Project::new(&[("tests/limits.sql", limits)]).run("test").has("limits", "pass");
+    Project::new(&[("tests/limits.sql", limits)])
+        .run("test")
+        .has("limits", "pass");
 }
 
 #[test]
 fn an_unwritable_output_folder_is_an_error() {
     let project = Project::new(SHOP);
-    project.write(&[("taken", "a file"), ("blocked/junit.xml/inside", "a folder")]);
+    project.write(&[
+        ("taken", "a file"),
+        ("blocked/junit.xml/inside", "a folder"),
+    ]);
     for out in ["taken/reports", "blocked"] {
-        project.db().untouched_by(|| project.run(&format!("check --all --out {out}"))).exits(2).says(out);
+        project
+            .db()
+            .untouched_by(|| project.run(&format!("check --all --out {out}")))
+            .exits(2)
+            .says(out);
     }
 }

@@ -15,21 +15,33 @@ const PRODUCTION: &str = "
 /// Statements, each with the name that the report must give.
 const STRAYS: &[(&str, &str)] = &[
     ("insert into raw.events values (2)", "raw.events"),
-    ("with gone as (delete from raw.recent returning id) select * from gone", "raw.events"),
+    (
+        "with gone as (delete from raw.recent returning id) select * from gone",
+        "raw.events",
+    ),
     ("truncate raw.events", "raw.events"),
     ("drop table raw.spare", "raw.spare"),
     ("drop schema raw cascade", "raw"),
     ("drop function raw.answer", "raw.answer"),
     ("alter table raw.events rename to happenings", "raw."),
-    ("alter table raw.spare set schema {{ target.schema }}", "raw.spare"),
-    ("alter function raw.answer set schema {{ target.schema }}", "raw.answer"),
+    (
+        "alter table raw.spare set schema {{ target.schema }}",
+        "raw.spare",
+    ),
+    (
+        "alter function raw.answer set schema {{ target.schema }}",
+        "raw.answer",
+    ),
     ("alter schema raw rename to {{ target.schema }}_raw", "raw"),
     ("alter type raw.mood add value $v$angry$v$", "raw.mood"),
     ("create table fresh as select 1", "public.fresh"),
     ("create index on raw.events (id)", "raw.events"),
     ("create schema extra", "extra"),
     ("create domain raw.positive as int", "raw.positive"),
-    ("create or replace function raw.answer() returns int language sql as $f$select 0$f$", "raw.answer"),
+    (
+        "create or replace function raw.answer() returns int language sql as $f$select 0$f$",
+        "raw.answer",
+    ),
     ("comment on table raw.events is $c$hello$c$", "raw.events"),
     ("grant select on raw.events to public", "raw.events"),
     ("grant select (id) on raw.events to public", "raw.events"),
@@ -38,7 +50,12 @@ const STRAYS: &[(&str, &str)] = &[
 ];
 
 fn project(models: &[(String, String)]) -> Project {
-    let project = Project::new(&models.iter().map(|(name, sql)| (name.as_str(), sql.as_str())).collect::<Vec<_>>());
+    let project = Project::new(
+        &models
+            .iter()
+            .map(|(name, sql)| (name.as_str(), sql.as_str()))
+            .collect::<Vec<_>>(),
+    );
     project.sql(PRODUCTION);
     project
 }
@@ -48,24 +65,40 @@ fn one_model(sql: &str) -> Project {
 }
 
 fn check(project: &Project) -> Run {
-    project.db().untouched_by(|| project.run("check --all --threads 1"))
+    project
+        .db()
+        .untouched_by(|| project.run("check --all --threads 1"))
 }
 
 /// Builds one model for each of `STRAYS`, and expects this status of all.
 fn each_stray(status: &str, model: impl Fn(&str) -> String) {
-    let models = STRAYS.iter().enumerate().map(|(at, (statement, _))| (format!("models/m{at}.sql"), model(statement)));
+    let models = STRAYS
+        .iter()
+        .enumerate()
+        .map(|(at, (statement, _))| (format!("models/m{at}.sql"), model(statement)));
     let project = project(&models.collect::<Vec<_>>());
     let run = check(&project);
     for (at, (statement, name)) in STRAYS.iter().enumerate() {
-        let result = run.has(&format!("m{at}"), status).result(&format!("m{at}")).to_string();
-        assert!(result.contains(&format!("`{name}")), "{statement} gave {result}");
+        let result = run
+            .has(&format!("m{at}"), status)
+            .result(&format!("m{at}"))
+            .to_string();
+        assert!(
+            result.contains(&format!("`{name}")),
+            "{statement} gave {result}"
+        );
     }
-    assert_eq!(project.db().value("select enum_range(null::raw.mood)"), "{calm}");
+    assert_eq!(
+        project.db().value("select enum_range(null::raw.mood)"),
+        "{calm}"
+    );
 }
 
 #[test]
 fn a_hooks_stray_write_is_undone_and_noted() {
-    each_stray("pass", |statement| format!("{{{{ config(post_hook='{statement}') }}}} select 1 as id"));
+    each_stray("pass", |statement| {
+        format!("{{{{ config(post_hook='{statement}') }}}} select 1 as id")
+    });
 }
 
 #[test]
@@ -78,14 +111,19 @@ fn so_is_one_that_a_hook_makes_through_a_function() {
 #[test]
 fn a_model_whose_function_writes_is_an_error() {
     each_stray("error", |statement| {
-        format!("{{{{ config(materialized='table', post_hook='select 1') }}}} select raw.run($s${statement}$s$) as id")
+        format!(
+            "{{{{ config(materialized='table', post_hook='select 1') }}}} select raw.run($s${statement}$s$) as id"
+        )
     });
 }
 
 #[test]
 fn a_view_whose_function_writes_fails_its_tests() {
     let project = one_model("select raw.run('delete from raw.events') as id");
-    project.write(&[("models/schema.yml", "models: [{name: a, columns: [{name: id, data_tests: [not_null]}]}]")]);
+    project.write(&[(
+        "models/schema.yml",
+        "models: [{name: a, columns: [{name: id, data_tests: [not_null]}]}]",
+    )]);
     check(&project).exits(1).has("not_null_a_id", "error");
 }
 
@@ -93,16 +131,30 @@ fn a_view_whose_function_writes_fails_its_tests() {
 fn a_second_statement_cannot_escape() {
     let project = one_model("select 1 as id); commit; delete from raw.events; select (1");
     project.write(&[
-        ("models/b.sql", "select 1 as id; commit; delete from raw.events"),
-        ("tests/plain.sql", "select 1; commit; delete from raw.events"),
-        ("tests/closing.sql", "select 1) t; commit; delete from raw.events; select * from (select 1"),
+        (
+            "models/b.sql",
+            "select 1 as id; commit; delete from raw.events",
+        ),
+        (
+            "tests/plain.sql",
+            "select 1; commit; delete from raw.events",
+        ),
+        (
+            "tests/closing.sql",
+            "select 1) t; commit; delete from raw.events; select * from (select 1",
+        ),
     ]);
-    check(&project).has("a", "error").has("b", "error").has("plain", "error").has("closing", "error");
+    check(&project)
+        .has("a", "error")
+        .has("b", "error")
+        .has("plain", "error")
+        .has("closing", "error");
 }
 
 #[test]
 fn a_production_sequence_is_not_reset() {
-    let project = one_model("{{ config(post_hook=\"select setval('raw.ids', 1)\") }} select 1 as id");
+    let project =
+        one_model("{{ config(post_hook=\"select setval('raw.ids', 1)\") }} select 1 as id");
     project.sql("create sequence raw.ids start 500");
     check(&project).exits(0).summary_has("raw.ids");
     assert_eq!(project.db().value("select nextval('raw.ids')"), "500");
@@ -126,9 +178,18 @@ fn hooks_can_do_anything_in_scratch() {
         insert into {{ this }} select {{ target.schema }}.three();
         drop function {{ target.schema }}.three; drop table {{ target.schema }}.copy;
         grant select on {{ this }} to no_such_role; alter table {{ this }} owner to no_such_role";
-    let project = one_model(&format!("{{{{ config(materialized='table', post_hook=\"{hook}\") }}}} select 1 as id"));
-    project.write(&[("tests/all_rows.sql", "select * from {{ ref('a') }} where note = 'a;b'")]);
-    check(&project).has("a", "pass").has("all_rows", "fail 4").hides("rolled back").hides("not applied");
+    let project = one_model(&format!(
+        "{{{{ config(materialized='table', post_hook=\"{hook}\") }}}} select 1 as id"
+    ));
+    project.write(&[(
+        "tests/all_rows.sql",
+        "select * from {{ ref('a') }} where note = 'a;b'",
+    )]);
+    check(&project)
+        .has("a", "pass")
+        .has("all_rows", "fail 4")
+        .hides("rolled back")
+        .hides("not applied");
 }
 
 #[test]
@@ -140,24 +201,38 @@ fn a_templates_queries_share_temporary_tables_and_read_any_type() {
          {% endif %}
          select '{{ row[0] ~ (row[1] * 2) ~ row[2] if execute }}'::text as said",
     );
-    project.write(&[("tests/said.sql", "select * from {{ ref('a') }} where said = 'calm3.0(1,2)'")]);
+    project.write(&[(
+        "tests/said.sql",
+        "select * from {{ ref('a') }} where said = 'calm3.0(1,2)'",
+    )]);
     check(&project).has("said", "fail 1");
 }
 
 #[test]
 fn a_hooks_settings_do_not_reach_the_next_model() {
-    let project =
-        one_model("{{ config(pre_hook='set search_path = raw', materialized='table') }} select * from events");
-    project.write(&[("models/b.sql", "select events.id from events, {{ ref('a') }}")]);
+    let project = one_model(
+        "{{ config(pre_hook='set search_path = raw', materialized='table') }} select * from events",
+    );
+    project.write(&[(
+        "models/b.sql",
+        "select events.id from events, {{ ref('a') }}",
+    )]);
     check(&project).has("a", "pass").has("b", "error");
 }
 
 #[test]
 fn an_option_names_schemas_where_writes_are_wanted() {
-    let project =
-        one_model("{{ config(post_hook='insert into raw.events values (2); create table t ()') }} select 1 as id");
-    project.run("check --all --allow-writes raw").exits(0).summary_has("public.t");
-    assert_eq!(project.db().column("select id from raw.events order by 1"), ["1", "2"]);
+    let project = one_model(
+        "{{ config(post_hook='insert into raw.events values (2); create table t ()') }} select 1 as id",
+    );
+    project
+        .run("check --all --allow-writes raw")
+        .exits(0)
+        .summary_has("public.t");
+    assert_eq!(
+        project.db().column("select id from raw.events order by 1"),
+        ["1", "2"]
+    );
 }
 
 #[test]
@@ -173,14 +248,29 @@ fn a_trigger_that_waits_for_the_commit_is_guarded_too() {
 
 #[test]
 fn the_databases_own_log_of_ddl_is_not_held_against_a_model() {
-    let table = |select| format!("{{{{ config(materialized='table', post_hook='select 1') }}}} select {select} as id");
-    let models = [("a", "1"), ("b", "2"), ("c", "raw.run('delete from raw.events')")];
-    let project = project(&models.map(|(name, select)| (format!("models/{name}.sql"), table(select))));
+    let table = |select| {
+        format!(
+            "{{{{ config(materialized='table', post_hook='select 1') }}}} select {select} as id"
+        )
+    };
+    let models = [
+        ("a", "1"),
+        ("b", "2"),
+        ("c", "raw.run('delete from raw.events')"),
+    ];
+    let project =
+        project(&models.map(|(name, select)| (format!("models/{name}.sql"), table(select))));
     project.sql(
         "create table raw.ddl_log (id serial primary key, tag text);
          create function raw.log() returns event_trigger language plpgsql as
              'begin insert into raw.ddl_log (tag) values (tg_tag); end';
          create event trigger log on ddl_command_end execute function raw.log()",
     );
-    project.run("check --all").has("a", "pass").has("b", "pass").has("c", "error").says("raw.events").hides("ddl_log");
+    project
+        .run("check --all")
+        .has("a", "pass")
+        .has("b", "pass")
+        .has("c", "error")
+        .says("raw.events")
+        .hides("ddl_log");
 }

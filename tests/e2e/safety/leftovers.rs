@@ -13,7 +13,13 @@ pub fn is_stopped_cleanly(project: &Project, signal: Signal) {
     assert_ne!(project.db().scratch_schemas(), [""; 0]);
     let signalled = Instant::now();
     running.signal(signal);
-    running.wait().exits(2).says("cancelled").summary_has("cancelled").hides("lost its data").junit_agrees();
+    running
+        .wait()
+        .exits(2)
+        .says("cancelled")
+        .summary_has("cancelled")
+        .hides("lost its data")
+        .junit_agrees();
     assert!(signalled.elapsed() < Duration::from_secs(7));
     assert_eq!(project.db().scratch_schemas(), [""; 0]);
     assert_eq!(gate.waiting(), [""; 0]);
@@ -66,7 +72,9 @@ fn a_run_on_another_machine_counts_as_dead_only_after_a_long_silence() {
 fn the_sweep_spares_kept_schemas_and_those_that_rowcall_did_not_make() {
     let project = Project::new(SHOP);
     let killed = kill_a_run(&project).remove(0);
-    project.sql(&format!("alter schema {killed} rename to rowcall_saved; create schema rowcall_0123456789"));
+    project.sql(&format!(
+        "alter schema {killed} rename to rowcall_saved; create schema rowcall_0123456789"
+    ));
     project.run("check --all --keep-schema");
     assert_eq!(project.db().scratch_schemas().len(), 3);
     has_shop_verdicts(&project.db().untouched_by(|| project.run("check --all")));
@@ -76,7 +84,11 @@ pub fn eight_runs_leave_each_other_alone(project: &Project) {
     project.write(&[GATED_TEST]);
     let gate = Gate::close(project.db());
     let start = |number| {
-        let running = project.rowcall(&format!("check --all --lock-timeout 10m --out target/{number}")).spawn();
+        let running = project
+            .rowcall(&format!(
+                "check --all --lock-timeout 10m --out target/{number}"
+            ))
+            .spawn();
         // Half start one by one, so that their sweeps meet live runs' schemas. The rest start at once.
         if number <= 4 {
             gate.wait_for(number);
@@ -107,5 +119,8 @@ fn more_relations_than_the_server_has_locks_are_dropped() {
     for number in 0..300 {
         project.write(&[(&format!("models/m{number}.sql"), "select 1 as id")]);
     }
-    project.db().untouched_by(|| project.run("check --all")).exits(0);
+    project
+        .db()
+        .untouched_by(|| project.run("check --all"))
+        .exits(0);
 }

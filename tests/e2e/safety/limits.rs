@@ -7,35 +7,54 @@ use crate::support::{Call, Project, Run};
 /// `check --all` with this much memory for data, and a cap on processor time.
 fn capped(project: &Project, megabytes: usize) -> Run {
     let mut shell = project.command("sh");
-    let caps = format!("ulimit -d {}; ulimit -t 300; exec \"$0\" \"$@\"", megabytes << 10);
+    let caps = format!(
+        "ulimit -d {}; ulimit -t 300; exec \"$0\" \"$@\"",
+        megabytes << 10
+    );
     shell.args(["-c", &caps, env!("CARGO_BIN_EXE_rowcall")]);
     Call::new(shell, "check --all --threads 2").run()
 }
 
 #[test]
 fn runaway_input_is_refused_by_name() {
-    let laughs: String =
-        (1..30).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1)).collect();
+    let laughs: String = (1..30)
+        .map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1))
+        .collect();
     let doubling = |start: &str, double: &str| {
         format!(
             "{{% set n = namespace(v={start}) %}}{{% for i in range(99) %}}{{% set n.v = {double} %}}{{% endfor %}}{{{{ n.v }}}}"
         )
     };
-    let project = Project::new(&[("macros/again.sql", "{% macro again() %}{{ again() }}{% endmacro %}")]);
+    let project = Project::new(&[(
+        "macros/again.sql",
+        "{% macro again() %}{{ again() }}{% endmacro %}",
+    )]);
     for (file, text) in [
         ("models/a.sql", " ".repeat(33 << 20)),
         ("models/a.yml", format!("a0: &a0 ha\n{laughs}")),
         ("models/a.yml", format!("a: {}", "[".repeat(100_000))),
-        ("models/a.sql", format!("{{{{ {}1{} }}}}", "(".repeat(100_000), ")".repeat(100_000))),
+        (
+            "models/a.sql",
+            format!("{{{{ {}1{} }}}}", "(".repeat(100_000), ")".repeat(100_000)),
+        ),
         ("models/a.sql", "{% if true %}".repeat(100_000)),
         ("models/a.sql", "{{ again() }}".into()),
-        ("models/a.sql", "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}".into()),
-        ("models/a.sql", "{% for a in range(99999) %}{{ 'x' * 99999 }}{% endfor %}".into()),
+        (
+            "models/a.sql",
+            "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}".into(),
+        ),
+        (
+            "models/a.sql",
+            "{% for a in range(99999) %}{{ 'x' * 99999 }}{% endfor %}".into(),
+        ),
         ("models/a.sql", "{{ 'x' * 10 ** 12 }}".into()),
         ("models/a.sql", doubling("'x'", "n.v ~ n.v")),
         ("models/a.sql", doubling("[1]", "n.v + n.v")),
     ] {
-        capped(project.write(&[(file, &text)]), 1_000).exits(2).says(file).junit_agrees();
+        capped(project.write(&[(file, &text)]), 1_000)
+            .exits(2)
+            .says(file)
+            .junit_agrees();
         project.remove(file);
     }
 }
@@ -43,7 +62,9 @@ fn runaway_input_is_refused_by_name() {
 #[test]
 fn a_template_cannot_fetch_a_huge_result() {
     let query = "{% do run_query('select repeat(n::text, 1000) from generate_series(1, 100000) n') %} select 1 as id";
-    capped(&Project::new(&[("models/a.sql", query)]), 400).has("a", "error").says("64 MB");
+    capped(&Project::new(&[("models/a.sql", query)]), 400)
+        .has("a", "error")
+        .says("64 MB");
 }
 
 #[test]
@@ -65,10 +86,24 @@ fn many_rows_huge_cells_and_many_columns_stay_in_the_database() {
         ("tests/quotes_fat.sql", "select * from {{ ref('fat') }} where body::int = 0"),
     ]);
     let run = capped(&project, 200);
-    run.has("unique_long_id", "fail 250000").has("not_null_long_gap", "fail 500000").has("all_fat", "fail 300");
-    run.has("unique_wide_c1599", "fail 1").has("all_wide", "fail 2").has("quotes_fat", "error").junit_agrees();
-    for output in [&run.terminal(), &run.summary, &run.junit, &run.json.to_string()] {
-        assert!(output.len() < 200_000, "an output has {} bytes", output.len());
+    run.has("unique_long_id", "fail 250000")
+        .has("not_null_long_gap", "fail 500000")
+        .has("all_fat", "fail 300");
+    run.has("unique_wide_c1599", "fail 1")
+        .has("all_wide", "fail 2")
+        .has("quotes_fat", "error")
+        .junit_agrees();
+    for output in [
+        &run.terminal(),
+        &run.summary,
+        &run.junit,
+        &run.json.to_string(),
+    ] {
+        assert!(
+            output.len() < 200_000,
+            "an output has {} bytes",
+            output.len()
+        );
     }
 }
 
@@ -80,13 +115,23 @@ fn links_and_configured_paths_do_not_reach_outside_the_repository() {
         ("../private/key.csv", "a\ndusk-lantern,1\n"),
     ]);
     let check = || project.run("check --all --show-values");
-    for (target, link) in [("private", "tests/linked"), ("private", "seeds"), ("private/key.sql", "tests/key.sql")] {
+    for (target, link) in [
+        ("private", "tests/linked"),
+        ("private", "seeds"),
+        ("private/key.sql", "tests/key.sql"),
+    ] {
         symlink(project.outside(target), project.root().join(link)).unwrap();
         check().hides("dusk-lantern").did_not_run("key");
         project.remove(link);
     }
-    for path in ["../private".to_owned(), project.outside("private").display().to_string()] {
-        project.write(&[("dbt_project.yml", &format!("name: shop\nprofile: shop\ntest-paths: ['{path}']\n"))]);
+    for path in [
+        "../private".to_owned(),
+        project.outside("private").display().to_string(),
+    ] {
+        project.write(&[(
+            "dbt_project.yml",
+            &format!("name: shop\nprofile: shop\ntest-paths: ['{path}']\n"),
+        )]);
         check().exits(2).says("private").hides("dusk-lantern");
     }
 }

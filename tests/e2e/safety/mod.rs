@@ -14,19 +14,33 @@ use crate::support::{Database, Files, Project, Run, Running, Session, wait_until
 
 /// Two models, with one test that fails and one that passes.
 const SHOP: Files = &[
-    ("models/orders.sql", "{{ config(materialized='table') }} select * from (values (1), (1), (2)) t (id)"),
-    ("models/totals.sql", "select count(*) as orders from {{ ref('orders') }}"),
-    ("models/schema.yml", "models: [{name: orders, columns: [{name: id, data_tests: [unique, not_null]}]}]"),
+    (
+        "models/orders.sql",
+        "{{ config(materialized='table') }} select * from (values (1), (1), (2)) t (id)",
+    ),
+    (
+        "models/totals.sql",
+        "select count(*) as orders from {{ ref('orders') }}",
+    ),
+    (
+        "models/schema.yml",
+        "models: [{name: orders, columns: [{name: id, data_tests: [unique, not_null]}]}]",
+    ),
 ];
 
 #[track_caller]
 fn has_shop_verdicts(run: &Run) -> &Run {
-    run.exits(1).built_everything().has("unique_orders_id", "fail 1").has("not_null_orders_id", "pass")
+    run.exits(1)
+        .built_everything()
+        .has("unique_orders_id", "fail 1")
+        .has("not_null_orders_id", "pass")
 }
 
 /// A test that stands at the [`Gate`], and then fails with three rows.
-const GATED_TEST: (&str, &str) =
-    ("tests/gated.sql", "select id from {{ ref('orders') }}, pg_advisory_xact_lock_shared(1)");
+const GATED_TEST: (&str, &str) = (
+    "tests/gated.sql",
+    "select id from {{ ref('orders') }}, pg_advisory_xact_lock_shared(1)",
+);
 
 /// A model whose build stands at the [`Gate`].
 const GATED_MODEL: (&str, &str) = (
@@ -47,11 +61,17 @@ impl Gate {
     /// The server processes that stand at it.
     fn waiting(&self) -> Vec<String> {
         let here = "database = (select oid from pg_database where datname = current_database())";
-        self.0.sql(&format!("select pid from pg_locks where locktype = 'advisory' and not granted and {here}")).concat()
+        self.0
+            .sql(&format!(
+                "select pid from pg_locks where locktype = 'advisory' and not granted and {here}"
+            ))
+            .concat()
     }
 
     fn wait_for(&self, queries: usize) {
-        wait_until("the runs stand at the gate", || self.waiting().len() == queries);
+        wait_until("the runs stand at the gate", || {
+            self.waiting().len() == queries
+        });
     }
 
     /// Starts `check --all`, and returns once it stands at the gate.
@@ -69,6 +89,9 @@ impl Gate {
 /// A new role that can log in, with a name that no other test uses.
 fn new_role(database: &Database, options: &str) -> String {
     let role = format!("ci_{}", database.name);
-    database.sql(&format!("create role {role} login {options}; grant create on database {} to {role}", database.name));
+    database.sql(&format!(
+        "create role {role} login {options}; grant create on database {} to {role}",
+        database.name
+    ));
     role
 }

@@ -21,8 +21,16 @@ impl Pooler {
             server.port
         );
         let config = server.put(&format!("pgbouncer-{port}.ini"), config.as_bytes());
-        let pooler = Self(as_server_user(&program("pgbouncer")).arg(config).stderr(Stdio::null()).spawn().unwrap());
-        wait_until("PgBouncer listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+        let pooler = Self(
+            as_server_user(&program("pgbouncer"))
+                .arg(config)
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
+        wait_until("PgBouncer listens", || {
+            std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
         project.write_profile(&format!("port: {port}"));
         pooler
     }
@@ -54,7 +62,9 @@ fn a_whole_job_shares_two_connections_and_leaves_no_state_on_them() {
     ]);
     for _ in 0..3 {
         let run = project.db().untouched_by(|| project.run("check --all"));
-        has_shop_verdicts(&run).has("sizes", "fail 1").has("no_state", "pass");
+        has_shop_verdicts(&run)
+            .has("sizes", "fail 1")
+            .has("no_state", "pass");
     }
 }
 

@@ -14,27 +14,45 @@ fn link(project: &Project, name: &str, target: impl AsRef<Path>) {
 
 #[test]
 fn edits_count_whether_staged_untracked_or_hidden_from_git() {
-    let names = ["staged", "edited", "assumed", "skipped", "same"].map(|name| format!("models/{name}.sql"));
-    let project = Project::without_database(&names.each_ref().map(|name| (name.as_str(), "select 1")));
+    let names =
+        ["staged", "edited", "assumed", "skipped", "same"].map(|name| format!("models/{name}.sql"));
+    let project =
+        Project::without_database(&names.each_ref().map(|name| (name.as_str(), "select 1")));
     project.git("update-index --assume-unchanged models/assumed.sql models/same.sql");
     project.git("update-index --skip-worktree models/skipped.sql");
     for name in &names[..4] {
         project.write(&[(name, "select 2")]);
     }
-    project.write(&[("models/new/untracked.sql", "select 1")]).git("add models/staged.sql");
-    let edited = ["staged: SQL changed", "edited: SQL changed", "assumed: SQL changed", "skipped: SQL changed"];
-    project.plan().covers(&[&edited[..], &["untracked: new"]].concat());
+    project
+        .write(&[("models/new/untracked.sql", "select 1")])
+        .git("add models/staged.sql");
+    let edited = [
+        "staged: SQL changed",
+        "edited: SQL changed",
+        "assumed: SQL changed",
+        "skipped: SQL changed",
+    ];
+    project
+        .plan()
+        .covers(&[&edited[..], &["untracked: new"]].concat());
 }
 
 #[test]
 fn line_ends_and_a_byte_order_mark_change_nothing() {
-    let project = Project::without_database(&[("models/a.sql", "select\n1\n"), ("seeds/s.csv", "id\n1\n")]);
-    project.pull_request(&[("models/a.sql", "\u{feff}select\r\n1\r\n"), ("seeds/s.csv", "\u{feff}id\r\n1")]);
+    let project =
+        Project::without_database(&[("models/a.sql", "select\n1\n"), ("seeds/s.csv", "id\n1\n")]);
+    project.pull_request(&[
+        ("models/a.sql", "\u{feff}select\r\n1\r\n"),
+        ("seeds/s.csv", "\u{feff}id\r\n1"),
+    ]);
     project.plan().covers(&[]);
 
     project.git("checkout --quiet main");
     project.git("config core.autocrlf true");
-    project.remove("models/a.sql").remove("seeds/s.csv").git("checkout --quiet .");
+    project
+        .remove("models/a.sql")
+        .remove("seeds/s.csv")
+        .git("checkout --quiet .");
     assert_eq!(project.read("seeds/s.csv"), "id\r\n1\r\n");
     project.plan().covers(&[]);
 }
@@ -43,7 +61,10 @@ fn line_ends_and_a_byte_order_mark_change_nothing() {
 fn odd_names_are_followed() {
     let path = "models/caf\u{e9} \"[*]\"\t\n/:a.sql";
     let project = Project::without_database(&[(path, "select 1")]);
-    project.pull_request(&[(path, "select 2")]).plan().covers(&[":a: SQL changed"]);
+    project
+        .pull_request(&[(path, "select 2")])
+        .plan()
+        .covers(&[":a: SQL changed"]);
 }
 
 #[test]
@@ -54,7 +75,10 @@ fn the_base_has_the_folders_and_links_that_the_change_replaced() {
         ("elsewhere/two.sql", "select 2"),
     ]);
     link(&project, "models/linked.sql", "../elsewhere/one.sql");
-    project.commit(&[]).remove("models/linked.sql").git("rm -r --quiet models/old");
+    project
+        .commit(&[])
+        .remove("models/linked.sql")
+        .git("rm -r --quiet models/old");
     link(&project, "models/linked.sql", "../elsewhere/two.sql");
     project.pull_request(&[("models/old", "now a file"), ("models/a.sql", "select 1")]);
     project.plan().covers(&["linked: SQL changed"]);
@@ -66,12 +90,18 @@ fn a_change_to_a_local_package_or_folder_beside_the_project_is_seen() {
         ("dbt_project.yml", "name: kit\ntest-paths: []"),
         ("macros/one.sql", "{% macro one() %}1{% endmacro %}"),
         ("common/c.sql", "select 1"),
-        ("tests/shop/dbt_project.yml", "name: shop\nmodel-paths: [models, ../../common]"),
+        (
+            "tests/shop/dbt_project.yml",
+            "name: shop\nmodel-paths: [models, ../../common]",
+        ),
         ("tests/shop/packages.yml", "packages: [local: ../..]"),
         ("tests/shop/models/a.sql", "select {{ kit.one() }}"),
         ("tests/shop/models/b.sql", "select 1"),
     ]);
-    project.pull_request(&[("macros/one.sql", "{% macro one() %}2{% endmacro %}"), ("common/c.sql", "select 2")]);
+    project.pull_request(&[
+        ("macros/one.sql", "{% macro one() %}2{% endmacro %}"),
+        ("common/c.sql", "select 2"),
+    ]);
     let plan = project.run("plan --format json --base main --project-dir tests/shop");
     plan.covers(&["a: macro `kit.one` changed", "c: SQL changed"]);
 }
@@ -80,30 +110,59 @@ fn a_change_to_a_local_package_or_folder_beside_the_project_is_seen() {
 fn no_link_or_path_leads_outside_the_repository() {
     let refused = |arrange: &dyn Fn(&Project)| {
         let project = Project::without_database(&[]);
-        project.write(&[("../private/dbt_project.yml", "name: private"), ("../private/models/key.sql", "Quorvane {{")]);
+        project.write(&[
+            ("../private/dbt_project.yml", "name: private"),
+            ("../private/models/key.sql", "Quorvane {{"),
+        ]);
         arrange(&project);
-        project.commit(&[]).run("plan --all").exits(2).says("leads outside").hides("Quorvane").terminal()
+        project
+            .commit(&[])
+            .run("plan --all")
+            .exits(2)
+            .says("leads outside")
+            .hides("Quorvane")
+            .terminal()
     };
-    refused(&|project| link(project, "models/a.sql", project.outside("private/models/key.sql")));
+    refused(&|project| {
+        link(
+            project,
+            "models/a.sql",
+            project.outside("private/models/key.sql"),
+        )
+    });
     refused(&|project| link(project, "models", "../private/models"));
     refused(&|project| link(project, "models/a.sql", "../.git/config"));
     refused(&|project| link(project, "dbt_packages/private", project.outside("private")));
     for (file, text) in [
-        ("dbt_project.yml", "name: shop\nmodel-paths: [../private/models]"),
+        (
+            "dbt_project.yml",
+            "name: shop\nmodel-paths: [../private/models]",
+        ),
         ("dbt_project.yml", "name: shop\npackages-install-path: .."),
         ("packages.yml", "packages: [local: ../private]"),
     ] {
         let message = refused(&|project| _ = project.write(&[(file, text)]));
-        assert!(message.contains(&format!("{file}:{}", text.lines().count())), "{message}");
+        assert!(
+            message.contains(&format!("{file}:{}", text.lines().count())),
+            "{message}"
+        );
     }
 }
 
 #[test]
 fn a_package_that_dbt_linked_from_elsewhere_is_read() {
     let project = Project::without_database(&[("packages.yml", "packages: [local: ../kit]")]);
-    project.write(&[("../kit/dbt_project.yml", "name: kit"), ("../kit/models/a.sql", "select 1")]);
+    project.write(&[
+        ("../kit/dbt_project.yml", "name: kit"),
+        ("../kit/models/a.sql", "select 1"),
+    ]);
     link(&project, "dbt_packages/kit", project.outside("kit"));
-    assert!(project.run("plan --all --format json").scope().contains_key("a"));
+    assert!(
+        project
+            .run("plan --all --format json")
+            .scope()
+            .contains_key("a")
+    );
     project.plan().covers(&[]);
 }
 
@@ -111,10 +170,23 @@ fn a_package_that_dbt_linked_from_elsewhere_is_read() {
 fn a_file_that_cannot_be_text_is_named() {
     let project = Project::without_database(&[]);
     project.write_bytes("models/a.sql", b"select 1\n-- caf\xe9");
-    project.run("plan --all").exits(2).says("models/a.sql:2").says("UTF-8");
-    fs::File::create(project.root().join("models/a.sql")).unwrap().set_len(1 << 32).unwrap();
-    project.run("plan --all").exits(2).says("models/a.sql is larger than 32 MB");
+    project
+        .run("plan --all")
+        .exits(2)
+        .says("models/a.sql:2")
+        .says("UTF-8");
+    fs::File::create(project.root().join("models/a.sql"))
+        .unwrap()
+        .set_len(1 << 32)
+        .unwrap();
+    project
+        .run("plan --all")
+        .exits(2)
+        .says("models/a.sql is larger than 32 MB");
     project.remove("models/a.sql");
     link(&project, "models/a.sql", "a.sql");
-    project.run("plan --all").exits(2).says("leads back to itself");
+    project
+        .run("plan --all")
+        .exits(2)
+        .says("leads back to itself");
 }

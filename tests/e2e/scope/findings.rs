@@ -5,10 +5,15 @@ use crate::support::{Project, Run};
 
 /// The plan for a change to the tests of one column.
 fn retesting(before: &str, after: &str) -> Run {
-    let yaml = |tests| format!("models: [{{name: a, columns: [{{name: id, data_tests: [{tests}]}}]}}]");
-    let project =
-        Project::without_database(&[("models/a.sql", "select 1 as id"), ("models/schema.yml", &yaml(before))]);
-    project.pull_request(&[("models/schema.yml", &yaml(after))]).plan()
+    let yaml =
+        |tests| format!("models: [{{name: a, columns: [{{name: id, data_tests: [{tests}]}}]}}]");
+    let project = Project::without_database(&[
+        ("models/a.sql", "select 1 as id"),
+        ("models/schema.yml", &yaml(before)),
+    ]);
+    project
+        .pull_request(&[("models/schema.yml", &yaml(after))])
+        .plan()
 }
 
 #[test]
@@ -16,15 +21,27 @@ fn each_way_to_weaken_a_test_is_named_and_its_reverse_is_not() {
     let configured = |config| format!("{{not_null: {{config: {{{config}}}}}}}");
     let given = |test, arguments| format!("{{{test}: {{arguments: {{{arguments}}}}}}}");
     for (strict, lax, words) in [
-        (configured(""), configured("severity: warn"), "severity went from error to warn"),
+        (
+            configured(""),
+            configured("severity: warn"),
+            "severity went from error to warn",
+        ),
         (configured(""), configured("enabled: false"), "now disabled"),
-        (configured("error_if: '>= 5'"), configured("error_if: '>5'"), "`error_if` went from `>= 5` to `>5`"),
+        (
+            configured("error_if: '>= 5'"),
+            configured("error_if: '>5'"),
+            "`error_if` went from `>= 5` to `>5`",
+        ),
         (
             configured(""),
             configured("meta: {rowcall: {mute: {reason: x, until: 2030-01-01}}}"),
             "muted until 2030-01-01",
         ),
-        (configured(""), configured("where: live"), "only rows where `live`"),
+        (
+            configured(""),
+            configured("where: live"),
+            "only rows where `live`",
+        ),
         (configured(""), configured("limit: 0"), "`limit` is too low"),
         (
             given("accepted_values", "values: [a]"),
@@ -44,9 +61,16 @@ fn each_way_to_weaken_a_test_is_named_and_its_reverse_is_not() {
     ] {
         let weakening = retesting(&strict, &lax);
         let found = weakening.findings("test_weakened");
-        assert!(matches!(found.as_slice(), [only] if only.contains(words)), "{lax}: {found:?}");
+        assert!(
+            matches!(found.as_slice(), [only] if only.contains(words)),
+            "{lax}: {found:?}"
+        );
         assert_eq!(weakening.findings("test_removed"), [""; 0]);
-        assert_eq!(retesting(&lax, &strict).findings("test_weakened"), [""; 0], "{strict}");
+        assert_eq!(
+            retesting(&lax, &strict).findings("test_weakened"),
+            [""; 0],
+            "{strict}"
+        );
     }
 }
 
@@ -62,38 +86,90 @@ fn values_that_come_from_a_var_are_compared_as_rendered() {
         ),
     ];
     let found = replacing(files, "[open]", "[open, held]").findings("test_weakened");
-    assert_eq!(found, ["The test `known` was weakened: it now accepts the value `held`"]);
+    assert_eq!(
+        found,
+        ["The test `known` was weakened: it now accepts the value `held`"]
+    );
 }
 
 #[test]
 fn a_test_is_removed_only_if_it_is_neither_renamed_nor_gone_with_its_model() {
-    assert_eq!(retesting("unique, not_null", "not_null").findings("test_removed").len(), 1);
+    assert_eq!(
+        retesting("unique, not_null", "not_null")
+            .findings("test_removed")
+            .len(),
+        1
+    );
     let renamed = retesting("unique", "{unique: {name: key}}");
-    assert_eq!(renamed.covers(&["key: renamed from `unique_a_id`"]).findings("test_removed"), [""; 0]);
+    assert_eq!(
+        renamed
+            .covers(&["key: renamed from `unique_a_id`"])
+            .findings("test_removed"),
+        [""; 0]
+    );
 
     let project = Project::without_database(&[
         ("models/a.sql", "select 1 as id"),
-        ("models/a.yml", "models: [{name: a, columns: [{name: id, data_tests: [unique]}]}]"),
+        (
+            "models/a.yml",
+            "models: [{name: a, columns: [{name: id, data_tests: [unique]}]}]",
+        ),
     ]);
     project.remove("models/a.sql").remove("models/a.yml");
-    assert!(project.pull_request(&[]).plan().listed("findings").is_empty());
+    assert!(
+        project
+            .pull_request(&[])
+            .plan()
+            .listed("findings")
+            .is_empty()
+    );
 }
 
 #[test]
 fn a_test_that_dbt_cannot_run_fails_only_the_change_that_adds_it() {
-    let column = |test| format!("models: [{{name: a, columns: [{{name: id, data_tests: [{test}]}}]}}]");
-    let semicolon = "{% test odd(model, column_name) %}select * from {{ model }} where false;{% endtest %}";
+    let column =
+        |test| format!("models: [{{name: a, columns: [{{name: id, data_tests: [{test}]}}]}}]");
+    let semicolon =
+        "{% test odd(model, column_name) %}select * from {{ model }} where false;{% endtest %}";
     for (file, text, words) in [
-        ("tests/t.sql", "select * from {{ ref('a') }} where false; -- done".to_owned(), "semicolon"),
+        (
+            "tests/t.sql",
+            "select * from {{ ref('a') }} where false; -- done".to_owned(),
+            "semicolon",
+        ),
         ("models/a.yml", column("odd"), "semicolon"),
-        ("models/a.yml", column("{unique: {config: {where: true -- all}}}"), "comment"),
-        ("models/a.yml", column("{accepted_values: {arguments: {values: [x, kid's]}}}"), "apostrophe"),
-        ("models/a.yml", column("dbt_utils.at_least_one"), "packages.yml"),
+        (
+            "models/a.yml",
+            column("{unique: {config: {where: true -- all}}}"),
+            "comment",
+        ),
+        (
+            "models/a.yml",
+            column("{accepted_values: {arguments: {values: [x, kid's]}}}"),
+            "apostrophe",
+        ),
+        (
+            "models/a.yml",
+            column("dbt_utils.at_least_one"),
+            "packages.yml",
+        ),
     ] {
-        let project = Project::new(&[("models/a.sql", "select 'x' as id"), ("macros/odd.sql", semicolon)]);
-        project.pull_request(&[(file, &text)]).check().exits(1).summary_has("cannot run in dbt").summary_has(words);
+        let project = Project::new(&[
+            ("models/a.sql", "select 'x' as id"),
+            ("macros/odd.sql", semicolon),
+        ]);
+        project
+            .pull_request(&[(file, &text)])
+            .check()
+            .exits(1)
+            .summary_has("cannot run in dbt")
+            .summary_has(words);
         project.write(&[("models/a.sql", "select 'x' as id -- edited")]);
-        project.run("check --base pr").exits(0).summary_has("cannot run in dbt").summary_has(words);
+        project
+            .run("check --base pr")
+            .exits(0)
+            .summary_has("cannot run in dbt")
+            .summary_has(words);
     }
 }
 
@@ -103,31 +179,46 @@ fn a_changed_model_without_tests_or_without_a_tested_key_is_named() {
       - {name: keyed, columns: [{name: id, data_tests: [unique]}]}
       - {name: keyless, columns: [{name: id, data_tests: [not_null, {relationships: {arguments: {to: ref('bare'), field: id}}}]}]}";
     let sql = "select 1 as id";
-    let files =
-        &[("models/keyed.sql", sql), ("models/keyless.sql", sql), ("models/bare.sql", sql), ("models/s.yml", yaml)];
+    let files = &[
+        ("models/keyed.sql", sql),
+        ("models/keyless.sql", sql),
+        ("models/bare.sql", sql),
+        ("models/s.yml", yaml),
+    ];
     let plan = replacing(files, "select 1", "select 2");
     assert_eq!(plan.findings("untested"), ["`bare` has no tests"]);
-    assert_eq!(plan.findings("no_tested_key"), ["`keyless` has no test of a unique key, so repeated rows would pass"]);
+    assert_eq!(
+        plan.findings("no_tested_key"),
+        ["`keyless` has no test of a unique key, so repeated rows would pass"]
+    );
 }
 
 #[test]
 fn what_only_production_would_do_differently_is_not_checked() {
-    let branch = |production| format!("select {{{{ {production} if target.name == 'prod' else 0 }}}}");
+    let branch =
+        |production| format!("select {{{{ {production} if target.name == 'prod' else 0 }}}}");
     let project = Project::new(&[
-        ("dbt_project.yml", "name: shop\nprofile: shop\nvars: {days: 1}\non-run-end: [select 1]"),
+        (
+            "dbt_project.yml",
+            "name: shop\nprofile: shop\nvars: {days: 1}\non-run-end: [select 1]",
+        ),
         ("models/by_var.sql", &branch("var('days')")),
         ("models/by_edit.sql", &branch("1")),
         ("models/plain.sql", "select 1"),
     ]);
     let plan = project
         .pull_request(&[
-            ("dbt_project.yml", "name: shop\nprofile: shop\nvars: {days: 2}\non-run-end: [select 2]"),
+            (
+                "dbt_project.yml",
+                "name: shop\nprofile: shop\nvars: {days: 2}\non-run-end: [select 2]",
+            ),
             ("models/by_edit.sql", &branch("2")),
             ("models/plain.sql", "select 2"),
         ])
         .plan();
     assert_eq!(
-        plan.covers(&["by_edit: SQL changed", "plain: SQL changed"]).findings("not_checked"),
+        plan.covers(&["by_edit: SQL changed", "plain: SQL changed"])
+            .findings("not_checked"),
         [
             "`on-run-end` changed, and a check does not run it",
             "`by_edit` differs only under the target `prod`: SQL changed",

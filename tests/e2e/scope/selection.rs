@@ -98,25 +98,55 @@ for call in sys.argv[1:]:
 
 #[test]
 fn selections_match_dbts() {
-    let mut calls: Vec<_> = SELECTORS.split_whitespace().map(|selector| format!("--select {selector}")).collect();
+    let mut calls: Vec<_> = SELECTORS
+        .split_whitespace()
+        .map(|selector| format!("--select {selector}"))
+        .collect();
     calls.extend(COMBINATIONS.iter().map(|call| call.to_string()));
     for mode in ["cautious", "buildable", "empty"] {
-        for selection in ["orders", "customers", "orders customers", "orders stg_orders", "marts --exclude customers"] {
+        for selection in [
+            "orders",
+            "customers",
+            "orders customers",
+            "orders stg_orders",
+            "marts --exclude customers",
+        ] {
             calls.push(format!("--indirect-selection {mode} --select {selection}"));
         }
     }
     let project = Project::new(PROJECT);
     project.run("plan --all").exits(0);
-    let listed = succeed(project.command(dbt().with_file_name("python")).args(["-c", DBT_LS]).args(&calls));
-    let listed: Vec<_> = listed.lines().filter_map(|line| line.strip_prefix('=')).collect();
+    let listed = succeed(
+        project
+            .command(dbt().with_file_name("python"))
+            .args(["-c", DBT_LS])
+            .args(&calls),
+    );
+    let listed: Vec<_> = listed
+        .lines()
+        .filter_map(|line| line.strip_prefix('='))
+        .collect();
     assert_eq!(listed.len(), calls.len());
 
     let differences = calls.iter().zip(listed).filter_map(|(call, listed)| {
-        let theirs: BTreeSet<_> = listed.split_whitespace().filter(|id| !id.starts_with("exposure.")).collect();
-        let steps = project.run(&format!("plan --all --format json {call}")).listed("nodes");
+        let theirs: BTreeSet<_> = listed
+            .split_whitespace()
+            .filter(|id| !id.starts_with("exposure."))
+            .collect();
+        let steps = project
+            .run(&format!("plan --all --format json {call}"))
+            .listed("nodes");
         let selected = steps.iter().filter(|step| step["reason"] == "selected");
-        let ours: BTreeSet<_> = selected.filter_map(|step| step["unique_id"].as_str()).collect();
-        (ours != theirs).then(|| format!("{call}: lacks {:?}, adds {:?}", &theirs - &ours, &ours - &theirs))
+        let ours: BTreeSet<_> = selected
+            .filter_map(|step| step["unique_id"].as_str())
+            .collect();
+        (ours != theirs).then(|| {
+            format!(
+                "{call}: lacks {:?}, adds {:?}",
+                &theirs - &ours,
+                &ours - &theirs
+            )
+        })
     });
     assert_eq!(differences.collect::<Vec<_>>(), [""; 0]);
 }
@@ -138,11 +168,18 @@ fn a_selection_that_is_wrong_or_matches_nothing_is_an_error() {
         ("-s result:fail", "earlier dbt run"),
         ("--selector nestde", "did you mean `nested`?"),
     ] {
-        project.run(&format!("plan --all {selection}")).exits(2).says(words);
+        project
+            .run(&format!("plan --all {selection}"))
+            .exits(2)
+            .says(words);
     }
     project.write(&[(
         "selectors.yml",
         "selectors:\n  - {name: loop, definition: {union: [{method: selector, value: loop}]}}",
     )]);
-    project.run("plan --all --selector loop").exits(2).says("defined by itself").says("selectors.yml:2");
+    project
+        .run("plan --all --selector loop")
+        .exits(2)
+        .says("defined by itself")
+        .says("selectors.yml:2");
 }

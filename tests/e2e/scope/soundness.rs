@@ -22,7 +22,10 @@ struct Choices {
 
 impl Choices {
     fn of<T: Clone>(&mut self, name: impl ToString, options: &[T]) -> T {
-        let choice = *self.made.entry(name.to_string()).or_insert_with(|| self.random.usize(..1000));
+        let choice = *self
+            .made
+            .entry(name.to_string())
+            .or_insert_with(|| self.random.usize(..1000));
         options[choice % options.len()].clone()
     }
 
@@ -54,24 +57,43 @@ impl Choices {
     }
 
     fn model(&mut self, index: usize) -> String {
-        let mut inputs = vec!["ref('numbers')".to_owned(), "source('raw', 'events')".to_owned()];
+        let mut inputs = vec![
+            "ref('numbers')".to_owned(),
+            "source('raw', 'events')".to_owned(),
+        ];
         inputs.extend((0..index).flat_map(|parent| vec![format!("ref('m{parent}')"); 2]));
-        let (input, term) = (self.of(format!("m{index} input"), &inputs), self.term(&format!("m{index}")));
+        let (input, term) = (
+            self.of(format!("m{index} input"), &inputs),
+            self.term(&format!("m{index}")),
+        );
         format!("select n + {term} as n from {{{{ {input} }}}}")
     }
 
     fn properties(&mut self) -> String {
         let table = self.of("source table", &["few", "many"]);
-        let mut yaml = format!("sources: [{{name: raw, tables: [{{name: events, identifier: {table}}}]}}]\nmodels:\n");
+        let mut yaml = format!(
+            "sources: [{{name: raw, tables: [{{name: events, identifier: {table}}}]}}]\nmodels:\n"
+        );
         for index in 0..MODELS {
             let weight = self.number(format!("m{index} weight"));
-            let hook =
-                format!("materialized: table, post_hook: \"update {{{{ this }}}} set n = n + {}\"", self.term("hook"));
+            let hook = format!(
+                "materialized: table, post_hook: \"update {{{{ this }}}} set n = n + {}\"",
+                self.term("hook")
+            );
             let build = self.of(
                 format!("m{index} build"),
-                &["", "", "materialized: ephemeral", "materialized: incremental", &hook],
+                &[
+                    "",
+                    "",
+                    "materialized: ephemeral",
+                    "materialized: incremental",
+                    &hook,
+                ],
             );
-            let filter = self.of(format!("m{index} filter"), &["true", "n > 4", "n > {{ var('high') }}"]);
+            let filter = self.of(
+                format!("m{index} filter"),
+                &["true", "n > 4", "n > {{ var('high') }}"],
+            );
             let extra = self.of(format!("m{index} extra"), &["1", "2", "{{ var('low') }}"]);
             let severity = self.of(format!("m{index} severity"), &["warn", "error"]);
             let test = format!(
@@ -88,7 +110,8 @@ impl Choices {
 
     fn macros(&mut self) -> String {
         let [leaf, yes, no, default, own, asked, test] =
-            ["leaf", "yes", "no", "default", "postgres", "asked", "test"].map(|name| self.number(name));
+            ["leaf", "yes", "no", "default", "postgres", "asked", "test"]
+                .map(|name| self.number(name));
         let prefix = self.of("dispatch", &["postgres", "snowflake"]);
         let macros = [
             format!("leaf() %}}{leaf}"),
@@ -97,19 +120,29 @@ impl Choices {
             "dispatched() %}{{ adapter.dispatch('dispatched')() }}".to_owned(),
             format!("default__dispatched() %}}{default}"),
             format!("{prefix}__dispatched() %}}{own}0"),
-            format!("asked() %}}{{{{ run_query('select {asked} + ' ~ var('low')).rows[0][0] if execute else 0 }}}}"),
+            format!(
+                "asked() %}}{{{{ run_query('select {asked} + ' ~ var('low')).rows[0][0] if execute else 0 }}}}"
+            ),
             // Its count of failures shows any change in the rows.
             format!(
                 "test_total(model, extra) %}}select generate_series(1, sum(n)::int + {{{{ extra }}}} + {test}) as n from {{{{ model }}}}"
             ),
         ];
-        macros.map(|rest| format!("{{% macro {rest}{{% endmacro %}}\n")).concat()
+        macros
+            .map(|rest| format!("{{% macro {rest}{{% endmacro %}}\n"))
+            .concat()
     }
 
     fn write(&mut self, project: &Project) {
-        let (low, high, optional) =
-            (self.number("low"), self.number("high"), self.of("optional", &["", "optional: 9"]));
-        let (factor, column) = (self.number("factor"), self.of("seed type", &["numeric", "'numeric(9, -1)'"]));
+        let (low, high, optional) = (
+            self.number("low"),
+            self.number("high"),
+            self.of("optional", &["", "optional: 9"]),
+        );
+        let (factor, column) = (
+            self.number("factor"),
+            self.of("seed type", &["numeric", "'numeric(9, -1)'"]),
+        );
         let folder = self.of("folder", &["materialized: view", "materialized: table"]);
         let settings = format!(
             "name: shop\nprofile: shop\nvars: {{low: {low}, high: {high}, {optional}}}\n\
@@ -125,8 +158,14 @@ impl Choices {
             ("packages.yml", "packages: [local: kit]"),
             (".gitignore", "dbt_packages\ntarget\nprofiles.yml"),
             ("kit/dbt_project.yml", "name: kit"),
-            ("kit/macros/factor.sql", &format!("{{% macro factor() %}}{factor}{{% endmacro %}}")),
-            ("seeds/numbers.csv", &format!("n\n{}\n7\n", self.number("seed row"))),
+            (
+                "kit/macros/factor.sql",
+                &format!("{{% macro factor() %}}{factor}{{% endmacro %}}"),
+            ),
+            (
+                "seeds/numbers.csv",
+                &format!("n\n{}\n7\n", self.number("seed row")),
+            ),
             ("macros/all.sql", &self.macros()),
             ("models/schema.yml", &self.properties()),
             ("tests/ordered.sql", &singular),
@@ -140,10 +179,20 @@ impl Choices {
 /// Each test's status and count in a full run.
 fn verdicts(project: &Project) -> BTreeMap<String, String> {
     let run = project.run("check --all --samples 0");
-    let tests = run.built_everything().results().iter().filter(|result| result["kind"] == "test");
+    let tests = run
+        .built_everything()
+        .results()
+        .iter()
+        .filter(|result| result["kind"] == "test");
     let verdicts = tests.map(|test| {
-        run.require(test["status"] != "error", "a generated test cannot run".into());
-        (test["name"].as_str().unwrap().to_owned(), format!("{} {}", test["status"], test["failures"]))
+        run.require(
+            test["status"] != "error",
+            "a generated test cannot run".into(),
+        );
+        (
+            test["name"].as_str().unwrap().to_owned(),
+            format!("{} {}", test["status"], test["failures"]),
+        )
     });
     verdicts.collect()
 }
@@ -156,15 +205,22 @@ fn every_test_whose_result_a_change_alters_is_in_scope() {
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
         let project = Project::new(&[]);
         project.sql("create schema raw; create table raw.few as select 1 as n; create table raw.many as select generate_series(1, 3) as n");
-        let mut choices = Choices { made: BTreeMap::new(), random: Rng::with_seed(seed) };
+        let mut choices = Choices {
+            made: BTreeMap::new(),
+            random: Rng::with_seed(seed),
+        };
         choices.write(&project);
         let mut before = verdicts(&project);
         for _ in 0..EDITS_A_PROJECT {
             project.commit(&[]);
             // Half of the choices belong to single models; the others are the ones that are hard to follow.
             let is_shared = choices.random.bool();
-            let names: Vec<_> =
-                choices.made.keys().filter(|name| name.starts_with('m') != is_shared).cloned().collect();
+            let names: Vec<_> = choices
+                .made
+                .keys()
+                .filter(|name| name.starts_with('m') != is_shared)
+                .cloned()
+                .collect();
             let count = choices.random.usize(1..3);
             let edited = choices.random.choose_multiple(names, count);
             for name in &edited {
@@ -186,5 +242,8 @@ fn every_test_whose_result_a_change_alters_is_in_scope() {
         }
     }
     println!("{altered} results were altered, and {spared} were out of scope");
-    assert!(altered > 0 && spared > altered, "the edits prove nothing: {altered} altered, {spared} spared");
+    assert!(
+        altered > 0 && spared > altered,
+        "the edits prove nothing: {altered} altered, {spared} spared"
+    );
 }

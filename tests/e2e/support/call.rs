@@ -31,7 +31,10 @@ impl Call {
         self
     }
 
-    pub fn envs(mut self, variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
+    pub fn envs(
+        mut self,
+        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> Self {
         self.command.envs(variables);
         self
     }
@@ -47,14 +50,20 @@ impl Call {
     }
 
     fn option(&self, name: &str) -> Option<&OsStr> {
-        self.command.get_args().skip_while(|argument| *argument != name).nth(1)
+        self.command
+            .get_args()
+            .skip_while(|argument| *argument != name)
+            .nth(1)
     }
 
     /// Where the reports will be.
     fn out(&self) -> PathBuf {
         match self.option("--out") {
             Some(out) => self.folder().join(out),
-            None => self.folder().join(self.option("--project-dir").unwrap_or_default()).join("target/rowcall"),
+            None => self
+                .folder()
+                .join(self.option("--project-dir").unwrap_or_default())
+                .join("target/rowcall"),
         }
     }
 
@@ -73,8 +82,18 @@ impl Call {
         // Files, since a pipe that nobody reads yet would stall the run.
         let streams = [(); 2].map(|()| tempfile::tempfile().unwrap());
         let [stdout, stderr] = streams.each_ref().map(|file| file.try_clone().unwrap());
-        let child = self.command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).spawn().unwrap();
-        Running { child, streams, out }
+        let child = self
+            .command
+            .stdin(Stdio::null())
+            .stdout(stdout)
+            .stderr(stderr)
+            .spawn()
+            .unwrap();
+        Running {
+            child,
+            streams,
+            out,
+        }
     }
 }
 
@@ -94,7 +113,9 @@ impl Running {
         let status = self.child.wait().unwrap().code();
         let [stdout, stderr] = self.streams.each_mut().map(|file| {
             let mut text = String::new();
-            file.rewind().and_then(|()| file.read_to_string(&mut text)).unwrap();
+            file.rewind()
+                .and_then(|()| file.read_to_string(&mut text))
+                .unwrap();
             text
         });
         Run::collect(status, stdout, stderr, &self.out)

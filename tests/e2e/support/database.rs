@@ -17,7 +17,10 @@ pub struct Database {
 
 impl Database {
     pub fn url(&self) -> String {
-        format!("postgresql://postgres:{PASSWORD}@127.0.0.1:{}/{}", self.server.port, self.name)
+        format!(
+            "postgresql://postgres:{PASSWORD}@127.0.0.1:{}/{}",
+            self.server.port, self.name
+        )
     }
 
     /// A connection that stays open, to hold a lock or a transaction.
@@ -34,7 +37,10 @@ impl Database {
     /// The first column of a query.
     #[track_caller]
     pub fn column(&self, sql: &str) -> Vec<String> {
-        self.sql(sql).into_iter().map(|mut row| row.remove(0)).collect()
+        self.sql(sql)
+            .into_iter()
+            .map(|mut row| row.remove(0))
+            .collect()
     }
 
     /// The one value of a query.
@@ -62,7 +68,10 @@ impl Database {
                      format('select t::text from %s t order by 1', c.oid::regclass), true, true, '')::text) end)
              from pg_class c join pg_namespace n on n.oid = relnamespace where {OWN_SCHEMA}"
         ));
-        objects.into_iter().map(|row| (row[0].clone(), row[1].clone())).collect()
+        objects
+            .into_iter()
+            .map(|row| (row[0].clone(), row[1].clone()))
+            .collect()
     }
 
     /// Asserts that `action` leaves the database exactly as it was.
@@ -70,7 +79,11 @@ impl Database {
     pub fn untouched_by<T>(&self, action: impl FnOnce() -> T) -> T {
         let before = self.fingerprint();
         let result = action();
-        assert_eq!(before, self.fingerprint(), "something was changed or left behind");
+        assert_eq!(
+            before,
+            self.fingerprint(),
+            "something was changed or left behind"
+        );
         result
     }
 }
@@ -91,8 +104,13 @@ pub struct Session {
 
 impl Session {
     pub(super) fn open(port: u16, database: &str) -> Result<Self, tokio_postgres::Error> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let address = format!("host=127.0.0.1 port={port} user=postgres password={PASSWORD} dbname={database}");
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
+        let address = format!(
+            "host=127.0.0.1 port={port} user=postgres password={PASSWORD} dbname={database}"
+        );
         let (client, connection) = runtime.block_on(tokio_postgres::connect(&address, NoTls))?;
         runtime.spawn(connection);
         Ok(Self { client, runtime })
@@ -109,9 +127,11 @@ impl Session {
     pub fn try_sql(&self, sql: &str) -> Result<Vec<Vec<String>>, tokio_postgres::Error> {
         let messages = self.runtime.block_on(self.client.simple_query(sql))?;
         let rows = messages.iter().filter_map(|message| match message {
-            SimpleQueryMessage::Row(row) => {
-                Some((0..row.len()).map(|at| row.get(at).unwrap_or("NULL").into()).collect())
-            }
+            SimpleQueryMessage::Row(row) => Some(
+                (0..row.len())
+                    .map(|at| row.get(at).unwrap_or("NULL").into())
+                    .collect(),
+            ),
             _ => None,
         });
         Ok(rows.collect())

@@ -24,18 +24,27 @@ impl Run {
     #[track_caller]
     pub fn scope(&self) -> BTreeMap<String, String> {
         let text = |step: &Value, key: &str| step[key].as_str().unwrap().to_owned();
-        let steps = self.listed("nodes").into_iter().filter(|step| !text(step, "reason").starts_with("unchanged"));
+        let steps = self
+            .listed("nodes")
+            .into_iter()
+            .filter(|step| !text(step, "reason").starts_with("unchanged"));
         let name = |step: &Value| match text(step, "action").as_str() {
             "freshness" => format!("freshness:{}", text(step, "name")),
             _ => text(step, "name"),
         };
-        steps.map(|step| (name(&step), text(&step, "reason"))).collect()
+        steps
+            .map(|step| (name(&step), text(&step, "reason")))
+            .collect()
     }
 
     /// The scope is exactly these lines of `name: reason`.
     #[track_caller]
     pub fn covers(&self, expected: &[&str]) -> &Self {
-        let mut actual: Vec<_> = self.scope().iter().map(|(name, reason)| format!("{name}: {reason}")).collect();
+        let mut actual: Vec<_> = self
+            .scope()
+            .iter()
+            .map(|(name, reason)| format!("{name}: {reason}"))
+            .collect();
         let mut expected = expected.to_vec();
         actual.sort();
         expected.sort_unstable();
@@ -46,7 +55,12 @@ impl Run {
     /// The sentences of the plan's findings of this kind, such as `test_weakened`.
     #[track_caller]
     pub fn findings(&self, kind: &str) -> Vec<String> {
-        let of_kind = self.listed("findings").into_iter().filter(|finding| finding["kind"] == kind);
-        of_kind.map(|finding| finding["sentence"].as_str().unwrap().to_owned()).collect()
+        let of_kind = self
+            .listed("findings")
+            .into_iter()
+            .filter(|finding| finding["kind"] == kind);
+        of_kind
+            .map(|finding| finding["sentence"].as_str().unwrap().to_owned())
+            .collect()
     }
 }

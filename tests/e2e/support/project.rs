@@ -13,8 +13,10 @@ use super::{Call, Database, PASSWORD, Run, Server, succeed};
 /// Paths and their text.
 pub type Files<'a> = &'a [(&'a str, &'a str)];
 
-const DEFAULTS: Files =
-    &[("dbt_project.yml", "name: shop\nprofile: shop\n"), (".gitignore", "target/\nlogs/\nprofiles.yml\n.user.yml\n")];
+const DEFAULTS: Files = &[
+    ("dbt_project.yml", "name: shop\nprofile: shop\n"),
+    (".gitignore", "target/\nlogs/\nprofiles.yml\n.user.yml\n"),
+];
 
 pub struct Project {
     /// Holds the repository, a home folder, and whatever else a test keeps outside the checkout.
@@ -47,7 +49,10 @@ impl Project {
 
     /// No project and no repository.
     pub fn empty_folder() -> Self {
-        let project = Self { sandbox: TempDir::with_prefix("rowcall-test-").unwrap(), database: None };
+        let project = Self {
+            sandbox: TempDir::with_prefix("rowcall-test-").unwrap(),
+            database: None,
+        };
         for folder in [project.root(), project.outside("home")] {
             fs::create_dir(folder).unwrap();
         }
@@ -74,12 +79,16 @@ impl Project {
                 "type": "postgres", "host": "127.0.0.1", "port": self.db().server.port, "user": "postgres",
                 "password": PASSWORD, "dbname": self.db().name, "schema": schema, "threads": 4,
             });
-            let overrides: serde_json::Map<_, _> = serde_saphyr::from_str(&format!("{{{settings}}}")).unwrap();
+            let overrides: serde_json::Map<_, _> =
+                serde_saphyr::from_str(&format!("{{{settings}}}")).unwrap();
             target.as_object_mut().unwrap().extend(overrides);
             target
         };
         let (ci, prod) = (target("ci"), target("analytics"));
-        self.write(&[("profiles.yml", &format!("shop:\n  target: ci\n  outputs:\n    ci: {ci}\n    prod: {prod}\n"))])
+        self.write(&[(
+            "profiles.yml",
+            &format!("shop:\n  target: ci\n  outputs:\n    ci: {ci}\n    prod: {prod}\n"),
+        )])
     }
 
     /// Writes files without committing them.
@@ -122,8 +131,19 @@ impl Project {
     /// Runs git with these space-separated arguments, and gives its trimmed output.
     #[track_caller]
     pub fn git(&self, arguments: &str) -> String {
-        let identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "maintenance.auto=false"];
-        succeed(self.command("git").args(identity).args(arguments.split_whitespace()))
+        let identity = [
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.com",
+            "-c",
+            "maintenance.auto=false",
+        ];
+        succeed(
+            self.command("git")
+                .args(identity)
+                .args(arguments.split_whitespace()),
+        )
     }
 
     #[track_caller]
@@ -137,12 +157,20 @@ impl Project {
     #[track_caller]
     pub fn build_production(&self) -> &Self {
         let before = self.db().scratch_schemas();
-        self.run("check --all --target prod --keep-schema").built_everything();
+        self.run("check --all --target prod --keep-schema")
+            .built_everything();
         fs::remove_dir_all(self.root().join("target")).unwrap();
-        let kept: Vec<_> = self.db().scratch_schemas().into_iter().filter(|name| !before.contains(name)).collect();
+        let kept: Vec<_> = self
+            .db()
+            .scratch_schemas()
+            .into_iter()
+            .filter(|name| !before.contains(name))
+            .collect();
         for schema in &kept {
             let name = schema.replacen(&kept[0], "analytics", 1);
-            self.sql(&format!("comment on schema {schema} is null; alter schema {schema} rename to {name}"));
+            self.sql(&format!(
+                "comment on schema {schema} is null; alter schema {schema} rename to {name}"
+            ));
         }
         self
     }
@@ -151,8 +179,13 @@ impl Project {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.root()).env_clear();
-        command.env("PATH", env::var_os("PATH").unwrap_or_default()).env("HOME", self.outside("home"));
-        command.env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+        command
+            .env("PATH", env::var_os("PATH").unwrap_or_default())
+            .env("HOME", self.outside("home"));
+        command.env(
+            "XDG_CACHE_HOME",
+            Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"),
+        );
         command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("DO_NOT_TRACK", "1")]);
         command
     }

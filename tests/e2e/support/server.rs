@@ -23,8 +23,14 @@ const WATCHDOG: &str = r#"read -r _; "$1" stop --pgdata "$2/data" --mode immedia
 
 /// PostgreSQL refuses to run as root, so root runs it as `nobody`: the user and group ids, if so.
 static NOBODY: LazyLock<Option<(u32, u32)>> = LazyLock::new(|| {
-    let id = |which| succeed(Command::new("id").args([which, "nobody"])).parse().unwrap();
-    rustix::process::geteuid().is_root().then(|| (id("-u"), id("-g")))
+    let id = |which| {
+        succeed(Command::new("id").args([which, "nobody"]))
+            .parse()
+            .unwrap()
+    };
+    rustix::process::geteuid()
+        .is_root()
+        .then(|| (id("-u"), id("-g")))
 });
 
 /// How a private server differs from the shared one.
@@ -48,13 +54,18 @@ pub struct Server {
 impl Server {
     /// The server of every test that needs none of its own.
     pub fn shared() -> Arc<Self> {
-        static SHARED: LazyLock<Arc<Server>> = LazyLock::new(|| Server::private(&Settings::default()));
+        static SHARED: LazyLock<Arc<Server>> =
+            LazyLock::new(|| Server::private(&Settings::default()));
         SHARED.clone()
     }
 
     pub fn private(settings: &Settings) -> Arc<Self> {
         // Not TMPDIR, which `nobody` may be unable to enter.
-        let folder = tempfile::Builder::new().prefix("rowcall-test-server-").tempdir_in("/tmp").unwrap().keep();
+        let folder = tempfile::Builder::new()
+            .prefix("rowcall-test-server-")
+            .tempdir_in("/tmp")
+            .unwrap()
+            .keep();
         hand_over(&folder);
         let watchdog = as_server_user(Path::new("sh"))
             .args(["-c", WATCHDOG, "watchdog"])
@@ -65,7 +76,12 @@ impl Server {
             .process_group(0)
             .spawn()
             .unwrap();
-        let mut server = Self { port: 0, folder, watchdog, databases: AtomicUsize::new(0) };
+        let mut server = Self {
+            port: 0,
+            folder,
+            watchdog,
+            databases: AtomicUsize::new(0),
+        };
         server.initialise(settings);
         server.port = free_port();
         server.start();
@@ -74,11 +90,28 @@ impl Server {
 
     fn initialise(&self, settings: &Settings) {
         let password = self.put("password", PASSWORD.as_bytes());
-        let options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"];
-        succeed(self.command("initdb").args(options).arg("--pwfile").arg(password));
-        let mut config = OpenOptions::new().append(true).open(self.folder.join("data/postgresql.conf")).unwrap();
+        let options = [
+            "--username=postgres",
+            "--auth=trust",
+            "--encoding=UTF8",
+            "--no-locale",
+            "--no-sync",
+        ];
+        succeed(
+            self.command("initdb")
+                .args(options)
+                .arg("--pwfile")
+                .arg(password),
+        );
+        let mut config = OpenOptions::new()
+            .append(true)
+            .open(self.folder.join("data/postgresql.conf"))
+            .unwrap();
         writeln!(config, "{DEFAULTS}{}", settings.config).unwrap();
-        self.put("data/pg_hba.conf", format!("{}\nhost all all 127.0.0.1/32 trust\n", settings.hba).as_bytes());
+        self.put(
+            "data/pg_hba.conf",
+            format!("{}\nhost all all 127.0.0.1/32 trust\n", settings.hba).as_bytes(),
+        );
         for (name, bytes) in settings.files {
             self.put(&format!("data/{name}"), bytes);
         }
@@ -95,15 +128,25 @@ impl Server {
 
     fn command(&self, program: &str) -> Command {
         let mut command = as_server_user(&postgres_program(program));
-        command.env_clear().env("LC_ALL", "C").env("PGDATA", self.folder.join("data"));
+        command
+            .env_clear()
+            .env("LC_ALL", "C")
+            .env("PGDATA", self.folder.join("data"));
         command
     }
 
     pub fn start(&self) {
         let options = format!("--options=-p {}", self.port);
         let mut command = self.command("pg_ctl");
-        let output = command.args(["start", "--timeout=300", &options, "--log"]).arg(self.folder.join("log")).output();
-        assert!(output.unwrap().status.success(), "PostgreSQL did not start:\n{}", self.log());
+        let output = command
+            .args(["start", "--timeout=300", &options, "--log"])
+            .arg(self.folder.join("log"))
+            .output();
+        assert!(
+            output.unwrap().status.success(),
+            "PostgreSQL did not start:\n{}",
+            self.log()
+        );
     }
 
     /// Ends every connection at once, as a restart for maintenance does.
@@ -118,8 +161,13 @@ impl Server {
     /// A fresh, empty database.
     pub fn database(self: &Arc<Self>) -> Database {
         let name = format!("db{}", self.databases.fetch_add(1, Ordering::Relaxed));
-        Session::open(self.port, "postgres").unwrap().sql(&format!("create database {name}"));
-        Database { server: self.clone(), name }
+        Session::open(self.port, "postgres")
+            .unwrap()
+            .sql(&format!("create database {name}"));
+        Database {
+            server: self.clone(),
+            name,
+        }
     }
 }
 
@@ -148,5 +196,9 @@ fn hand_over(path: &Path) {
 
 /// A loopback port that nothing listens on.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }

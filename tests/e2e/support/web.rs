@@ -18,7 +18,10 @@ pub struct Request {
 
 impl Request {
     pub fn header(&self, name: &'static str) -> Option<&str> {
-        self.headers.iter().find(|header| header.field.equiv(name)).map(|header| header.value.as_str())
+        self.headers
+            .iter()
+            .find(|header| header.field.equiv(name))
+            .map(|header| header.value.as_str())
     }
 
     pub fn json(&self) -> Value {
@@ -35,15 +38,21 @@ pub struct Reply {
 
 impl Reply {
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, headers: Vec::new(), body: body.into() }
+        Self {
+            status,
+            headers: Vec::new(),
+            body: body.into(),
+        }
     }
 
     pub fn json(status: u16, body: &Value) -> Self {
-        Self::new(status, body.to_string()).header("content-type", "application/json; charset=utf-8")
+        Self::new(status, body.to_string())
+            .header("content-type", "application/json; charset=utf-8")
     }
 
     pub fn header(mut self, name: &str, value: impl ToString) -> Self {
-        self.headers.push(Header::from_bytes(name, value.to_string()).unwrap());
+        self.headers
+            .push(Header::from_bytes(name, value.to_string()).unwrap());
         self
     }
 }
@@ -57,7 +66,11 @@ pub struct Web {
 impl Web {
     pub fn serve(mut answer: impl FnMut(&Request) -> Reply + Send + 'static) -> Self {
         let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
-        let web = Self { url: format!("http://{}", server.server_addr()), server, requests: Arc::default() };
+        let web = Self {
+            url: format!("http://{}", server.server_addr()),
+            server,
+            requests: Arc::default(),
+        };
         let (server, requests) = (web.server.clone(), web.requests.clone());
         thread::spawn(move || {
             for mut incoming in server.incoming_requests() {
@@ -67,7 +80,11 @@ impl Web {
                     headers: incoming.headers().to_vec(),
                     body: std::io::read_to_string(incoming.as_reader()).unwrap(),
                 };
-                let Reply { status, headers, body } = answer(&request);
+                let Reply {
+                    status,
+                    headers,
+                    body,
+                } = answer(&request);
                 requests.lock().push(request);
                 let response = Response::from_data(body).with_status_code(status);
                 let _ = incoming.respond(headers.into_iter().fold(response, Response::with_header));

@@ -16,15 +16,27 @@ impl Builder<'_> {
         if self.node.columns.is_empty() {
             return Err(self.broken("it declares no columns"));
         }
+        let declared = self.node.columns.iter().map(|column| {
+            Ok(format!(
+                "null::{} as {}",
+                self.type_of(column)?,
+                column.sql_name()
+            ))
+        });
+        let declared = format!(
+            "select {}",
+            declared.collect::<Result<Vec<_>>>()?.join(", ")
+        );
         let declared = self
-            .node
-            .columns
-            .iter()
-            .map(|column| Ok(format!("null::{} as {}", self.type_of(column)?, column.sql_name())));
-        let declared = format!("select {}", declared.collect::<Result<Vec<_>>>()?.join(", "));
-        let declared = self.site.connection.describe(&declared).map_err(|error| self.at_properties(error))?;
+            .site
+            .connection
+            .describe(&declared)
+            .map_err(|error| self.at_properties(error))?;
         let before = "select * from (";
-        let actual = self.site.connection.describe(&format!("{before}\n{sql}\n) as model"));
+        let actual = self
+            .site
+            .connection
+            .describe(&format!("{before}\n{sql}\n) as model"));
         let actual = actual.map_err(|error| position::locate(error, self.node, before, sql))?;
 
         let mut faults = Vec::new();
@@ -32,14 +44,22 @@ impl Builder<'_> {
             match actual.iter().find(|(other, _)| other == name) {
                 None => faults.push(format!("`{name}` is declared but not selected")),
                 Some((_, found)) if family(found) != family(wanted) => {
-                    faults.push(format!("`{name}` is declared as {wanted} but selected as {found}"));
+                    faults.push(format!(
+                        "`{name}` is declared as {wanted} but selected as {found}"
+                    ));
                 }
                 Some(_) => {}
             }
         }
-        let undeclared = actual.iter().filter(|(name, _)| declared.iter().all(|(other, _)| other != name));
+        let undeclared = actual
+            .iter()
+            .filter(|(name, _)| declared.iter().all(|(other, _)| other != name));
         faults.extend(undeclared.map(|(name, _)| format!("`{name}` is selected but not declared")));
-        if faults.is_empty() { Ok(()) } else { Err(self.broken(&faults.join("; "))) }
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(self.broken(&faults.join("; ")))
+        }
     }
 
     /// Makes the table as it is declared, so that its types round and its constraints refuse as in production.
@@ -54,13 +74,31 @@ impl Builder<'_> {
             parts.push(part);
         }
         for constraint in self.node.constraints() {
-            parts.extend(Some(self.constraint(constraint, None)?).filter(|clause| !clause.is_empty()));
+            parts.extend(
+                Some(self.constraint(constraint, None)?).filter(|clause| !clause.is_empty()),
+            );
         }
-        let create = format!("{} {} (\n{}\n)", self.create_table(), self.into, parts.join(",\n"));
-        self.own(&[create]).map_err(|error| self.at_properties(error.during("its contract cannot be applied")))?;
+        let create = format!(
+            "{} {} (\n{}\n)",
+            self.create_table(),
+            self.into,
+            parts.join(",\n")
+        );
+        self.own(&[create])
+            .map_err(|error| self.at_properties(error.during("its contract cannot be applied")))?;
 
-        let names = self.node.columns.iter().map(Column::sql_name).collect::<Vec<_>>().join(", ");
-        self.store(&format!("insert into {} ({names}) select {names} from (", self.into), sql, ") as model")?;
+        let names = self
+            .node
+            .columns
+            .iter()
+            .map(Column::sql_name)
+            .collect::<Vec<_>>()
+            .join(", ");
+        self.store(
+            &format!("insert into {} ({names}) select {names} from (", self.into),
+            sql,
+            ") as model",
+        )?;
         self.check_foreign_keys()
     }
 
@@ -69,13 +107,20 @@ impl Builder<'_> {
         if let Some(key) = ForeignKey::declared(constraint, column) {
             return Ok(key.other_clauses);
         }
-        let expression = constraint.get("expression").map(Data::to_string).unwrap_or_default();
+        let expression = constraint
+            .get("expression")
+            .map(Data::to_string)
+            .unwrap_or_default();
         let columns = if column.is_some() {
             String::new()
         } else {
             format!("({})", names_under(constraint, "columns").join(", "))
         };
-        let clause = match constraint.get("type").and_then(Data::as_str).unwrap_or_default() {
+        let clause = match constraint
+            .get("type")
+            .and_then(Data::as_str)
+            .unwrap_or_default()
+        {
             "check" if !expression.is_empty() => format!("check ({expression})"),
             "custom" if !expression.is_empty() => expression,
             "not_null" if column.is_some() => format!("not null {expression}"),
@@ -91,16 +136,27 @@ impl Builder<'_> {
     }
 
     fn type_of<'c>(&self, column: &'c Column) -> Result<&'c str> {
-        let aliases = self.node.config.get("contract").and_then(|contract| contract.get("alias_types"));
+        let aliases = self
+            .node
+            .config
+            .get("contract")
+            .and_then(|contract| contract.get("alias_types"));
         match column.data_type.as_deref() {
-            Some(name) if name.eq_ignore_ascii_case("string") && aliases.is_none_or(Data::is_true) => Ok("text"),
+            Some(name)
+                if name.eq_ignore_ascii_case("string") && aliases.is_none_or(Data::is_true) =>
+            {
+                Ok("text")
+            }
             Some(name) => Ok(name),
             None => Err(self.broken(&format!("`{}` has no `data_type`", column.name))),
         }
     }
 
     pub fn broken(&self, how: &str) -> Error {
-        self.at_properties(Error::new(format!("the contract of `{}` is broken: {how}", self.node.label())))
+        self.at_properties(Error::new(format!(
+            "the contract of `{}` is broken: {how}",
+            self.node.label()
+        )))
     }
 
     fn at_properties(&self, error: Error) -> Error {

@@ -14,7 +14,11 @@ impl Builder<'_> {
     fn check_foreign_key(&self, key: &ForeignKey) -> Result<()> {
         let (Parent::Call(written) | Parent::Name(written)) = &key.parent;
         let own = key.columns.join(", ");
-        let broken = |how: &str| self.broken(&format!("the foreign key from `{own}` to `{written}` {how}"));
+        let broken = |how: &str| {
+            self.broken(&format!(
+                "the foreign key from `{own}` to `{written}` {how}"
+            ))
+        };
         let parent = match (key.parent_node(self.site.revision, self.node), &key.parent) {
             (Some(id), _) => (self.site.relations)(id).to_string(),
             (None, Parent::Name(name)) => name.clone(),
@@ -29,7 +33,10 @@ impl Builder<'_> {
             quote_literal(&parent)
         ))?;
         let normal = |list: &str| {
-            let mut names: Vec<_> = list.split(',').map(|name| name.trim().trim_matches('"').to_lowercase()).collect();
+            let mut names: Vec<_> = list
+                .split(',')
+                .map(|name| name.trim().trim_matches('"').to_lowercase())
+                .collect();
             names.sort();
             names
         };
@@ -44,7 +51,11 @@ impl Builder<'_> {
                 .help("give that table a contract with such a constraint, or a unique index")
         })?;
 
-        let qualified: Vec<_> = key.columns.iter().map(|column| format!("child.{column}")).collect();
+        let qualified: Vec<_> = key
+            .columns
+            .iter()
+            .map(|column| format!("child.{column}"))
+            .collect();
         let orphans = self.count(&format!(
             "select count(*) from {} as child where ({own}) is not null \
              and not exists (select from {parent} where ({theirs}) = ({}))",

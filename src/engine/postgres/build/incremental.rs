@@ -23,7 +23,12 @@ enum Strategy {
 impl Builder<'_> {
     pub fn incremental(&mut self) -> Result<()> {
         let strategy = Strategy::of(&self.node.config)?;
-        if self.node.has_contract() && !matches!(Mode::of(&self.node.config), Mode::AppendNewColumns | Mode::Fail) {
+        if self.node.has_contract()
+            && !matches!(
+                Mode::of(&self.node.config),
+                Mode::AppendNewColumns | Mode::Fail
+            )
+        {
             return Err(self.broken("`on_schema_change` must be `append_new_columns` or `fail`"));
         }
         // Under `full_refresh: true`, every run of production's is a first one.
@@ -31,13 +36,20 @@ impl Builder<'_> {
         let runs_again = continues && self.build.incremental_pass;
 
         let batches = self.batches()?;
-        let compiled = self.start(Compile { batch: batches.first, ..self.how() })?;
+        let compiled = self.start(Compile {
+            batch: batches.first,
+            ..self.how()
+        })?;
         self.create(&compiled)?;
         if continues && !runs_again {
             self.hold_against_production(self.into, &self.built.columns.clone())?;
         }
         for batch in batches.later {
-            let compiled = self.site.revision.renderer.compile(self.build.node, self.how_again(Some(batch)))?;
+            let compiled = self
+                .site
+                .revision
+                .renderer
+                .compile(self.build.node, self.how_again(Some(batch)))?;
             let columns = self.select_new_rows(&compiled.sql)?;
             self.apply_new_rows(strategy, &columns)?;
         }
@@ -48,10 +60,11 @@ impl Builder<'_> {
 
         if runs_again && self.built.rows.is_some() {
             let rows = self.built.rows;
-            self.run_again(strategy, &batches.recent).map_err(|error| match error.sqlstate {
-                Some(_) => error.during("its incremental run failed"),
-                None => error,
-            })?;
+            self.run_again(strategy, &batches.recent)
+                .map_err(|error| match error.sqlstate {
+                    Some(_) => error.during("its incremental run failed"),
+                    None => error,
+                })?;
             if let (Some(before), Some(after)) = (rows, self.built.rows)
                 && before != after
             {
@@ -64,7 +77,11 @@ impl Builder<'_> {
     }
 
     fn how_again(&self, batch: Option<Batch>) -> Compile<'_> {
-        Compile { incremental: true, batch, ..self.how() }
+        Compile {
+            incremental: true,
+            batch,
+            ..self.how()
+        }
     }
 
     fn run_again(&mut self, strategy: Strategy, batches: &[Option<Batch>]) -> Result<()> {
@@ -91,7 +108,15 @@ impl Builder<'_> {
     fn select_new_rows(&self, sql: &str) -> Result<Columns> {
         self.check_contract(sql)?;
         let new_rows = self.beside(NEW_ROWS);
-        Ok(self.fill(&format!("{} {new_rows} as (", self.create_table()), sql, ")", &new_rows, true)?.1)
+        Ok(self
+            .fill(
+                &format!("{} {new_rows} as (", self.create_table()),
+                sql,
+                ")",
+                &new_rows,
+                true,
+            )?
+            .1)
     }
 
     fn apply_new_rows(&mut self, strategy: Strategy, selected: &Columns) -> Result<()> {
@@ -99,8 +124,11 @@ impl Builder<'_> {
         let columns = self.adapt_to(selected)?;
         let statements = strategy.statements(&self.node.config, self.into, &new_rows, &columns)?;
         let drop = format!("drop table {new_rows}");
-        let statements: Vec<_> =
-            statements.iter().map(|sql| Statement::Guarded(sql)).chain([Statement::Own(&drop)]).collect();
+        let statements: Vec<_> = statements
+            .iter()
+            .map(|sql| Statement::Guarded(sql))
+            .chain([Statement::Own(&drop)])
+            .collect();
         self.transaction.run(&statements).map(|_| ())
     }
 }
@@ -109,14 +137,20 @@ impl Strategy {
     fn of(config: &Config) -> Result<Self> {
         let keyed = config.flag("unique_key") == Some(true);
         match config.text("incremental_strategy") {
-            Some("insert_overwrite") => {
-                Err(Error::new("the incremental strategy `insert_overwrite` does not exist on PostgreSQL")
-                    .help("use `delete+insert` or `merge`"))
-            }
-            Some("microbatch") if !keyed => Err(Error::new("on PostgreSQL, a microbatch model needs a `unique_key`")),
+            Some("insert_overwrite") => Err(Error::new(
+                "the incremental strategy `insert_overwrite` does not exist on PostgreSQL",
+            )
+            .help("use `delete+insert` or `merge`")),
+            Some("microbatch") if !keyed => Err(Error::new(
+                "on PostgreSQL, a microbatch model needs a `unique_key`",
+            )),
             Some("merge" | "microbatch") if keyed => Ok(Self::Merge),
             Some("append") => Ok(Self::Append),
-            _ => Ok(if keyed { Self::DeleteInsert } else { Self::Append }),
+            _ => Ok(if keyed {
+                Self::DeleteInsert
+            } else {
+                Self::Append
+            }),
         }
     }
 
@@ -128,27 +162,44 @@ impl Strategy {
         new_rows: &Relation,
         columns: &[String],
     ) -> Result<Vec<String>> {
-        let (table_as, new_rows_as) =
-            (format!("{table} as DBT_INTERNAL_DEST"), format!("{new_rows} as DBT_INTERNAL_SOURCE"));
-        let list = columns.iter().map(|name| quote_identifier(name)).collect::<Vec<_>>().join(", ");
+        let (table_as, new_rows_as) = (
+            format!("{table} as DBT_INTERNAL_DEST"),
+            format!("{new_rows} as DBT_INTERNAL_SOURCE"),
+        );
+        let list = columns
+            .iter()
+            .map(|name| quote_identifier(name))
+            .collect::<Vec<_>>()
+            .join(", ");
         let insert = format!("insert into {table} ({list}) select {list} from {new_rows}");
         let keys: Vec<&str> = config.texts("unique_key").collect();
-        let predicates =
-            config.get("predicates").filter(|given| given.is_true()).or(config.get("incremental_predicates"));
+        let predicates = config
+            .get("predicates")
+            .filter(|given| given.is_true())
+            .or(config.get("incremental_predicates"));
         let predicates = predicates.into_iter().flat_map(Data::items);
         Ok(match self {
             Self::Append => vec![insert],
             Self::DeleteInsert => {
                 let keys = keys.join(", ");
-                let also: String = predicates.map(|predicate| format!("\nand {predicate}")).collect();
+                let also: String = predicates
+                    .map(|predicate| format!("\nand {predicate}"))
+                    .collect();
                 vec![
-                    format!("delete from {table_as} where ({keys}) in (select {keys} from {new_rows_as}){also}"),
+                    format!(
+                        "delete from {table_as} where ({keys}) in (select {keys} from {new_rows_as}){also}"
+                    ),
                     insert,
                 ]
             }
             Self::Merge => {
-                let matches = keys.iter().map(|key| format!("DBT_INTERNAL_SOURCE.{key} = DBT_INTERNAL_DEST.{key}"));
-                let on: Vec<_> = predicates.map(|predicate| format!("({predicate})")).chain(matches).collect();
+                let matches = keys
+                    .iter()
+                    .map(|key| format!("DBT_INTERNAL_SOURCE.{key} = DBT_INTERNAL_DEST.{key}"));
+                let on: Vec<_> = predicates
+                    .map(|predicate| format!("({predicate})"))
+                    .chain(matches)
+                    .collect();
                 let set: Vec<_> = updated_columns(config, columns)?
                     .iter()
                     .map(|name| format!("{name} = DBT_INTERNAL_SOURCE.{name}"))
@@ -165,12 +216,19 @@ impl Strategy {
 }
 
 fn updated_columns(config: &Config, columns: &[String]) -> Result<Vec<String>> {
-    let chosen: Vec<String> = config.texts("merge_update_columns").map(str::to_owned).collect();
-    let excluded: Vec<String> = config.texts("merge_exclude_columns").map(str::to_lowercase).collect();
+    let chosen: Vec<String> = config
+        .texts("merge_update_columns")
+        .map(str::to_owned)
+        .collect();
+    let excluded: Vec<String> = config
+        .texts("merge_exclude_columns")
+        .map(str::to_lowercase)
+        .collect();
     match (chosen.is_empty(), excluded.is_empty()) {
-        (false, false) => {
-            Err(Error::new("`merge_update_columns` and `merge_exclude_columns` are both set").help("keep one of them"))
-        }
+        (false, false) => Err(Error::new(
+            "`merge_update_columns` and `merge_exclude_columns` are both set",
+        )
+        .help("keep one of them")),
         (false, true) => Ok(chosen),
         (true, _) => Ok(columns
             .iter()

@@ -66,7 +66,10 @@ pub struct Built {
 
 impl<'a> Site<'a> {
     pub fn how(&'a self) -> Compile<'a> {
-        Compile { database: Some(self), ..Compile::offline(&self.revision.project, self.relations, self.target) }
+        Compile {
+            database: Some(self),
+            ..Compile::offline(&self.revision.project, self.relations, self.target)
+        }
     }
 
     /// Compiles and builds a node, with its hooks. Errors name its file.
@@ -75,16 +78,26 @@ impl<'a> Site<'a> {
             return Err(error);
         }
         let location = &self.revision.project[build.node].location;
-        self.connection.persisting(|| Builder::new(self, build).run()).map_err(|error| {
-            if error.trace.iter().any(|place| place.file == location.file) { error } else { error.at(location) }
-        })
+        self.connection
+            .persisting(|| Builder::new(self, build).run())
+            .map_err(|error| {
+                if error.trace.iter().any(|place| place.file == location.file) {
+                    error
+                } else {
+                    error.at(location)
+                }
+            })
     }
 
     /// Runs the `on-run-start` hooks, and returns notes on those that were rolled back.
     pub fn start_run(&self) -> Result<Vec<String>> {
         // dbt runs the packages' hooks by package name, and the root project's last.
         let project = &self.revision.project;
-        let mut packages: Vec<_> = project.packages.iter().filter(|package| !package.on_run_start.is_empty()).collect();
+        let mut packages: Vec<_> = project
+            .packages
+            .iter()
+            .filter(|package| !package.on_run_start.is_empty())
+            .collect();
         if packages.is_empty() {
             return Ok(Vec::new());
         }
@@ -107,10 +120,18 @@ impl<'a> Site<'a> {
         database: &dyn Database,
         how: Compile,
     ) -> Result<()> {
-        let how = Compile { database: Some(database), ..how };
-        let sql = self.revision.renderer.compile_text(node, package, &hook.sql, &hook.location, how)?;
+        let how = Compile {
+            database: Some(database),
+            ..how
+        };
+        let sql =
+            self.revision
+                .renderer
+                .compile_text(node, package, &hook.sql, &hook.location, how)?;
         if !sql.trim().is_empty() {
-            database.query(&sql).map_err(|error| error.during("a hook failed").at(&hook.location))?;
+            database
+                .query(&sql)
+                .map_err(|error| error.during("a hook failed").at(&hook.location))?;
         }
         Ok(())
     }
@@ -118,7 +139,10 @@ impl<'a> Site<'a> {
     /// What stands for a node after `from`: its relation or, for an ephemeral model, its query.
     pub(super) fn source_of(&self, id: NodeId, how: Compile) -> Result<String> {
         if self.revision.project[id].is_ephemeral() {
-            Ok(format!("(\n{}\n) as ephemeral", self.revision.renderer.compile(id, how)?.sql))
+            Ok(format!(
+                "(\n{}\n) as ephemeral",
+                self.revision.renderer.compile(id, how)?.sql
+            ))
         } else {
             Ok((self.relations)(id).to_string())
         }
@@ -136,5 +160,6 @@ pub(super) fn columns_query(relation: &dyn std::fmt::Display) -> String {
 
 pub(super) fn columns_in(result: Option<QueryResult>) -> Columns {
     let rows = result.into_iter().flat_map(|result| result.rows);
-    rows.filter_map(|mut row| Some((row.first_mut()?.take()?, row.pop()??))).collect()
+    rows.filter_map(|mut row| Some((row.first_mut()?.take()?, row.pop()??)))
+        .collect()
 }

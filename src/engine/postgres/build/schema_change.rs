@@ -54,14 +54,18 @@ impl<'a> Difference<'a> {
             };
             let from = match (width(from), width(to)) {
                 (Some(held), Some(needed)) if held > needed => continue,
-                (Some(held), Some(needed)) if held < needed && widens => format!("character varying({needed})"),
+                (Some(held), Some(needed)) if held < needed && widens => {
+                    format!("character varying({needed})")
+                }
                 _ => from.clone(),
             };
             if as_dbt_sees(&from) != as_dbt_sees(to) {
                 difference.retyped.push(Retyped { name, from, to });
             }
         }
-        let removed = table.iter().filter(|(name, _)| selected.iter().all(|(other, _)| other != name));
+        let removed = table
+            .iter()
+            .filter(|(name, _)| selected.iter().all(|(other, _)| other != name));
         difference.removed = removed.map(|(name, _)| name.as_str()).collect();
         difference
     }
@@ -71,18 +75,33 @@ impl<'a> Difference<'a> {
     }
 
     fn check_addable(&self) -> Result<()> {
-        match self.added.iter().find(|(_, sql_type)| sql_type.ends_with("[]")) {
-            Some((name, _)) => Err(would_stop(&format!("`{name}` is an array, which dbt cannot add to a table"))),
+        match self
+            .added
+            .iter()
+            .find(|(_, sql_type)| sql_type.ends_with("[]"))
+        {
+            Some((name, _)) => Err(would_stop(&format!(
+                "`{name}` is an array, which dbt cannot add to a table"
+            ))),
             None => Ok(()),
         }
     }
 
     fn describe(&self) -> String {
-        let added = self.added.iter().map(|(name, _)| format!("`{name}` is new"));
+        let added = self
+            .added
+            .iter()
+            .map(|(name, _)| format!("`{name}` is new"));
         let removed = self.removed.iter().map(|name| format!("`{name}` is gone"));
-        let retyped =
-            self.retyped.iter().map(|Retyped { name, from, to }| format!("`{name}` was {from} and is now {to}"));
-        added.chain(removed).chain(retyped).collect::<Vec<_>>().join(", ")
+        let retyped = self
+            .retyped
+            .iter()
+            .map(|Retyped { name, from, to }| format!("`{name}` was {from} and is now {to}"));
+        added
+            .chain(removed)
+            .chain(retyped)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }
 
@@ -101,22 +120,30 @@ fn as_dbt_sees(sql_type: &str) -> String {
         _ if sql_type.ends_with("[]") => "array".to_owned(),
         Some(("character", size)) => format!("character varying({size}"),
         Some((name @ ("timestamp" | "time"), rest)) => {
-            format!("{name}{}", rest.split_once(')').map_or("", |(_, zone)| zone))
+            format!(
+                "{name}{}",
+                rest.split_once(')').map_or("", |(_, zone)| zone)
+            )
         }
         _ => sql_type.to_owned(),
     }
 }
 
 fn would_stop(why: &str) -> Error {
-    Error::new(format!("production's next run of this model would stop: {why}"))
-        .help("undo that change of columns, or run the model with `--full-refresh` when this is deployed")
+    Error::new(format!(
+        "production's next run of this model would stop: {why}"
+    ))
+    .help(
+        "undo that change of columns, or run the model with `--full-refresh` when this is deployed",
+    )
 }
 
 impl Builder<'_> {
     /// Readies the scratch table for rows with these columns, and gives the names of those to insert.
     pub fn adapt_to(&mut self, selected: &Columns) -> Result<Vec<String>> {
         let mode = Mode::of(&self.node.config);
-        let difference = Difference::between(&self.built.columns, selected, !self.node.has_contract());
+        let difference =
+            Difference::between(&self.built.columns, selected, !self.node.has_contract());
         if mode == Mode::Fail && difference != Difference::default() {
             return Err(Error::new(format!(
                 "`on_schema_change` is `fail`, and its incremental branch selects other columns than its full build: {}",
@@ -124,34 +151,69 @@ impl Builder<'_> {
             )));
         }
         let mut changes = Vec::new();
-        let retype = |name: &str, to: &str| format!("alter column {} type {to}", quote_identifier(name));
-        for (name, held) in self.built.columns.iter().filter(|_| !self.node.has_contract()) {
-            let needed = selected.iter().find(|(other, _)| other == name).and_then(|(_, sql_type)| width(sql_type));
-            if let Some(needed) = needed.filter(|needed| width(held).is_some_and(|held| held < *needed)) {
+        let retype =
+            |name: &str, to: &str| format!("alter column {} type {to}", quote_identifier(name));
+        for (name, held) in self
+            .built
+            .columns
+            .iter()
+            .filter(|_| !self.node.has_contract())
+        {
+            let needed = selected
+                .iter()
+                .find(|(other, _)| other == name)
+                .and_then(|(_, sql_type)| width(sql_type));
+            if let Some(needed) =
+                needed.filter(|needed| width(held).is_some_and(|held| held < *needed))
+            {
                 changes.push(retype(name, &format!("character varying({needed})")));
             }
         }
         if mode != Mode::Ignore {
             difference.check_addable()?;
             changes.extend(
-                difference.added.iter().map(|(name, to)| format!("add column {} {to}", quote_identifier(name))),
+                difference
+                    .added
+                    .iter()
+                    .map(|(name, to)| format!("add column {} {to}", quote_identifier(name))),
             );
         }
         if mode == Mode::SyncAllColumns {
-            changes.extend(difference.removed.iter().map(|name| format!("drop column {}", quote_identifier(name))));
-            changes.extend(difference.retyped.iter().map(|column| retype(column.name, column.to)));
+            changes.extend(
+                difference
+                    .removed
+                    .iter()
+                    .map(|name| format!("drop column {}", quote_identifier(name))),
+            );
+            changes.extend(
+                difference
+                    .retyped
+                    .iter()
+                    .map(|column| retype(column.name, column.to)),
+            );
         }
         if !changes.is_empty() {
-            self.own(&changes.iter().map(|change| format!("alter table {} {change}", self.into)).collect::<Vec<_>>())?;
+            self.own(
+                &changes
+                    .iter()
+                    .map(|change| format!("alter table {} {change}", self.into))
+                    .collect::<Vec<_>>(),
+            )?;
             self.built.columns = self.columns_of(self.into)?;
         }
-        let inserted = if mode == Mode::Ignore { &self.built.columns } else { selected };
+        let inserted = if mode == Mode::Ignore {
+            &self.built.columns
+        } else {
+            selected
+        };
         Ok(inserted.iter().map(|(name, _)| name.clone()).collect())
     }
 
     /// Production's table and its columns, if there is one. dbt rebuilds a view in full.
     pub fn production_table(&self) -> Result<Option<(&Relation, Columns)>> {
-        let Some(production) = self.build.production else { return Ok(None) };
+        let Some(production) = self.build.production else {
+            return Ok(None);
+        };
         let name = quote_literal(&production.to_string());
         if self.count(&format!(
             "select count(*) from pg_class where oid = to_regclass({name}) and relkind in ('r', 'p')"
@@ -163,10 +225,20 @@ impl Builder<'_> {
     }
 
     /// Works out what adding the rows in `new_rows` would do to production's table, from its catalog entry alone.
-    pub fn hold_against_production(&mut self, new_rows: &Relation, selected: &Columns) -> Result<()> {
-        let Some((production, columns)) = self.production_table()? else { return Ok(()) };
+    pub fn hold_against_production(
+        &mut self,
+        new_rows: &Relation,
+        selected: &Columns,
+    ) -> Result<()> {
+        let Some((production, columns)) = self.production_table()? else {
+            return Ok(());
+        };
         let difference = Difference::between(&columns, selected, !self.node.has_contract());
-        let Difference { added, removed, retyped } = &difference;
+        let Difference {
+            added,
+            removed,
+            retyped,
+        } = &difference;
         let mode = Mode::of(&self.node.config);
         let mut notes = Vec::new();
         match mode {
@@ -205,10 +277,15 @@ impl Builder<'_> {
             };
             self.try_insert(kept, &rows).map_err(|cause| Error {
                 sqlstate: cause.sqlstate,
-                ..would_stop(&format!("`{name}` is {from} there and {to} here: {}", cause.message))
+                ..would_stop(&format!(
+                    "`{name}` is {from} there and {to} here: {}",
+                    cause.message
+                ))
             })?;
             if mode != Mode::SyncAllColumns && width(to).is_none() {
-                notes.push(format!("In production `{name}` will stay {from}, not {to}, until a full refresh."));
+                notes.push(format!(
+                    "In production `{name}` will stay {from}, not {to}, until a full refresh."
+                ));
             }
         }
         self.built.notes.extend(notes);
@@ -231,12 +308,20 @@ impl Builder<'_> {
              join pg_attribute on attrelid = refobjid and attnum = refobjsubid \
              where refobjid = to_regclass({}) and attname in ({}) order by 1",
             quote_literal(&production.to_string()),
-            removed.iter().map(|name| quote_literal(name)).collect::<Vec<_>>().join(", ")
+            removed
+                .iter()
+                .map(|name| quote_literal(name))
+                .collect::<Vec<_>>()
+                .join(", ")
         ))?;
         if views.is_empty() {
             return Ok(());
         }
-        Err(would_stop(&format!("it cannot drop {}, on which {} still depends", listed(removed), listed(views))))
+        Err(would_stop(&format!(
+            "it cannot drop {}, on which {} still depends",
+            listed(removed),
+            listed(views)
+        )))
     }
 }
 
@@ -246,7 +331,9 @@ mod tests {
 
     fn retyped(from: &str, to: &str, widens: bool) -> bool {
         let column = |sql_type: &str| vec![("a".to_owned(), sql_type.to_owned())];
-        !Difference::between(&column(from), &column(to), widens).retyped.is_empty()
+        !Difference::between(&column(from), &column(to), widens)
+            .retyped
+            .is_empty()
     }
 
     #[test]
@@ -254,13 +341,25 @@ mod tests {
         assert!(retyped("integer", "bigint", true));
         assert!(retyped("numeric(10,2)", "numeric(12,2)", true));
         assert!(retyped("character varying", "text", true));
-        assert!(!retyped("timestamp(3) with time zone", "timestamp with time zone", true));
+        assert!(!retyped(
+            "timestamp(3) with time zone",
+            "timestamp with time zone",
+            true
+        ));
         assert!(!retyped("text", "character varying(10)", true));
     }
 
     #[test]
     fn strings_widen_unless_a_contract_forbids_it() {
-        assert!(!retyped("character varying(10)", "character varying(20)", true));
-        assert!(retyped("character varying(10)", "character varying(20)", false));
+        assert!(!retyped(
+            "character varying(10)",
+            "character varying(20)",
+            true
+        ));
+        assert!(retyped(
+            "character varying(10)",
+            "character varying(20)",
+            false
+        ));
     }
 }

@@ -16,7 +16,9 @@ pub fn stores_failures(revision: &Revision, test: NodeId) -> bool {
     let config = &revision.project[test].config;
     match config.text("store_failures_as") {
         Some(kind) => kind != "ephemeral",
-        None => config.flag("store_failures").unwrap_or(revision.renderer.invocation().store_failures),
+        None => config
+            .flag("store_failures")
+            .unwrap_or(revision.renderer.invocation().store_failures),
     }
 }
 
@@ -24,16 +26,18 @@ impl Site<'_> {
     /// For `rowcall test`: replaces a test's audit relation with the rows of `sql`, which includes its `limit`.
     pub fn store_failures(&self, test: NodeId, sql: &str) -> Result<()> {
         let node = &self.revision.project[test];
-        self.replace_audit_relation(node, sql)
-            .map_err(|error| error.during("its failures cannot be stored").at(&node.location))
+        self.replace_audit_relation(node, sql).map_err(|error| {
+            error
+                .during("its failures cannot be stored")
+                .at(&node.location)
+        })
     }
 
     fn replace_audit_relation(&self, test: &Node, sql: &str) -> Result<()> {
         let kind = test.config.text("store_failures_as").unwrap_or("table");
         if !matches!(kind, "table" | "view") {
-            return Err(
-                Error::new(format!("`store_failures_as` is `{kind}`")).help("use `table`, `view` or `ephemeral`")
-            );
+            return Err(Error::new(format!("`store_failures_as` is `{kind}`"))
+                .help("use `table`, `view` or `ephemeral`"));
         }
         let mut relation = self.revision.renderer.relation_of(test, self.target)?;
         relation.identifier = fitted(&relation.identifier);
@@ -68,11 +72,21 @@ impl Site<'_> {
                 .help("give the test another `alias` or `schema`; or, if that is only an old audit table, drop it")
         };
         let name = relation.catalog_name();
-        let mut nodes = self.revision.project.nodes().map(|(_, node)| node).filter(|node| !node.is_test());
-        let named_alike =
-            |other: &Relation| other.identifier.eq_ignore_ascii_case(&name.1) && other.catalog_name() == name;
+        let mut nodes = self
+            .revision
+            .project
+            .nodes()
+            .map(|(_, node)| node)
+            .filter(|node| !node.is_test());
+        let named_alike = |other: &Relation| {
+            other.identifier.eq_ignore_ascii_case(&name.1) && other.catalog_name() == name
+        };
         if let Some(node) = nodes.find(|node| node.relation.as_ref().is_some_and(named_alike)) {
-            return Err(taken(&format!("the {} `{}`", node.resource_type(), node.label())));
+            return Err(taken(&format!(
+                "the {} `{}`",
+                node.resource_type(),
+                node.label()
+            )));
         }
 
         let found = self.connection.read(&format!(
@@ -83,15 +97,23 @@ impl Site<'_> {
         // dbt leaves no mark. Its relations are known by their schema, or by a generated name and the test's columns.
         let made_by_dbt = || {
             let generated = test.config.get("alias").is_none()
-                && test.generic_test().is_some_and(|generic| test.name.contains(&format!("{}_", generic.test)));
+                && test
+                    .generic_test()
+                    .is_some_and(|generic| test.name.contains(&format!("{}_", generic.test)));
             let columns = |query: &str| self.connection.describe(query).ok();
             name.0.ends_with("dbt_test__audit")
-                || generated && columns(sql).is_some_and(|ours| Some(ours) == columns(&format!("table {relation}")))
+                || generated
+                    && columns(sql)
+                        .is_some_and(|ours| Some(ours) == columns(&format!("table {relation}")))
         };
         match found.rows.first().map(Vec::as_slice) {
             None => Ok(None),
-            Some([Some(kind), comment]) if comment.as_deref() == Some(MARK) || made_by_dbt() => Ok(Some(kind.clone())),
-            Some(_) => Err(taken("there already, and is not known to hold this test's failures")),
+            Some([Some(kind), comment]) if comment.as_deref() == Some(MARK) || made_by_dbt() => {
+                Ok(Some(kind.clone()))
+            }
+            Some(_) => Err(taken(
+                "there already, and is not known to hold this test's failures",
+            )),
         }
     }
 }
@@ -102,5 +124,8 @@ fn fitted(name: &str) -> String {
         return name.to_owned();
     }
     let digest = hex::encode(Md5::digest(name));
-    format!("{}_{digest}", &name[..name.floor_char_boundary(LONGEST_NAME - digest.len() - 1)])
+    format!(
+        "{}_{digest}",
+        &name[..name.floor_char_boundary(LONGEST_NAME - digest.len() - 1)]
+    )
 }

@@ -83,7 +83,11 @@ impl Trace {
               and (locktype = 'object' or locktype = 'relation' and relation >= 16384) \
             union all ";
         static QUERY: LazyLock<String> = LazyLock::new(|| {
-            let catalogs = format!("{},pg_depend,{}", SEARCHED.join(","), GLOBAL.replace(' ', ","));
+            let catalogs = format!(
+                "{},pg_depend,{}",
+                SEARCHED.join(","),
+                GLOBAL.replace(' ', ",")
+            );
             format!(
                 "{LOCKS}select current_setting('track_counts'), catalog, \
                    pg_stat_get_xact_tuples_inserted(catalog)::text, pg_stat_get_xact_tuples_updated(catalog)::text, \
@@ -91,7 +95,11 @@ impl Trace {
                  from unnest('{{{catalogs}}}'::regclass[]) catalog"
             )
         });
-        if with_locks { &QUERY } else { &QUERY[LOCKS.len()..] }
+        if with_locks {
+            &QUERY
+        } else {
+            &QUERY[LOCKS.len()..]
+        }
     }
 
     pub fn read(answer: QueryResult) -> Self {
@@ -100,13 +108,27 @@ impl Trace {
             match kind.as_str() {
                 "lock" => {
                     let mut relation = third.chars();
-                    let relation = relation.next().map(|kind| (kind, unquoted(relation.as_str())));
-                    trace.locks.insert(Lock { object: (catalog, first), mode: second, relation });
+                    let relation = relation
+                        .next()
+                        .map(|kind| (kind, unquoted(relation.as_str())));
+                    trace.locks.insert(Lock {
+                        object: (catalog, first),
+                        mode: second,
+                        relation,
+                    });
                 }
                 tracking => {
                     trace.uncounted = tracking == "off";
-                    let [inserted, updated, deleted] = [first, second, third].map(|count| count.parse().unwrap_or(0));
-                    trace.counts.insert(catalog, Counts { inserted, updated, deleted });
+                    let [inserted, updated, deleted] =
+                        [first, second, third].map(|count| count.parse().unwrap_or(0));
+                    trace.counts.insert(
+                        catalog,
+                        Counts {
+                            inserted,
+                            updated,
+                            deleted,
+                        },
+                    );
                 }
             }
         }
@@ -136,13 +158,22 @@ impl Footprint {
     pub fn add(&mut self, before: &Trace, after: &Trace) {
         let locks: Vec<_> = after.locks.difference(&before.locks).cloned().collect();
         let made = |kinds: &str| {
-            let new = locks.iter().filter(|lock| lock.mode == "AccessExclusiveLock");
-            new.filter(|lock| lock.relation.as_ref().is_some_and(|(kind, _)| kinds.contains(*kind))).count() as u64
+            let new = locks
+                .iter()
+                .filter(|lock| lock.mode == "AccessExclusiveLock");
+            new.filter(|lock| {
+                lock.relation
+                    .as_ref()
+                    .is_some_and(|(kind, _)| kinds.contains(*kind))
+            })
+            .count() as u64
         };
         for (catalog, now) in &after.counts {
             let earlier = before.counts.get(catalog).copied().unwrap_or_default();
-            let (inserted, updated) =
-                (now.inserted.saturating_sub(earlier.inserted), now.updated.saturating_sub(earlier.updated));
+            let (inserted, updated) = (
+                now.inserted.saturating_sub(earlier.inserted),
+                now.updated.saturating_sub(earlier.updated),
+            );
             let explained = match catalog.as_str() {
                 // A new table is updated once if it gets a TOAST table, and a view once for its rule.
                 "pg_class" => updated <= made("tv"),
@@ -159,28 +190,45 @@ impl Footprint {
             self.moves |= updated > 0 && ["pg_depend", "pg_namespace"].contains(&catalog.as_str());
         }
         if after.uncounted {
-            self.catalogs.extend(SEARCHED.iter().map(|catalog| catalog.to_string()));
+            self.catalogs
+                .extend(SEARCHED.iter().map(|catalog| catalog.to_string()));
             self.moves = true;
         }
         self.locks.extend(locks);
         // What was locked before was judged then, but may have been moved since.
-        self.locks.extend(after.locks.iter().filter(|_| self.moves).cloned());
+        self.locks
+            .extend(after.locks.iter().filter(|_| self.moves).cloned());
     }
 
     /// Asks the database only if the traces leave a doubt.
-    pub fn inspect(&self, connection: &Connection, may_write: &dyn Fn(&str) -> bool) -> Result<Findings> {
+    pub fn inspect(
+        &self,
+        connection: &Connection,
+        may_write: &dyn Fn(&str) -> bool,
+    ) -> Result<Findings> {
         let mut findings = Findings::default();
-        let is_clear = |lock: &Lock| !self.moves && lock.relation.as_ref().is_some_and(|(_, schema)| may_write(schema));
-        let doubtful = self.locks.iter().filter(|lock| !is_clear(lock) && !PARTS.contains(&lock.object.0.as_str()));
+        let is_clear = |lock: &Lock| {
+            !self.moves
+                && lock
+                    .relation
+                    .as_ref()
+                    .is_some_and(|(_, schema)| may_write(schema))
+        };
+        let doubtful = self
+            .locks
+            .iter()
+            .filter(|lock| !is_clear(lock) && !PARTS.contains(&lock.object.0.as_str()));
         findings.displaced = doubtful.map(|lock| lock.object.clone()).collect();
         let mut sources = sources_of(&findings.displaced);
         for catalog in &self.catalogs {
             match catalog.as_str() {
-                "pg_attribute" => {
-                    sources.push(format!("select 1259::oid, attrelid from {catalog} where {WRITTEN_HERE}"))
-                }
+                "pg_attribute" => sources.push(format!(
+                    "select 1259::oid, attrelid from {catalog} where {WRITTEN_HERE}"
+                )),
                 _ if SEARCHED.contains(&catalog.as_str()) => {
-                    sources.push(format!("select tableoid, oid from {catalog} where {WRITTEN_HERE}"));
+                    sources.push(format!(
+                        "select tableoid, oid from {catalog} where {WRITTEN_HERE}"
+                    ));
                 }
                 _ => drop(findings.strays.insert(format!("the catalog `{catalog}`"))),
             }
@@ -205,7 +253,12 @@ pub fn outside(
     may_write: &dyn Fn(&str) -> bool,
 ) -> Result<BTreeSet<String>> {
     let found = identify(connection, &sources_of(objects))?;
-    Ok(chief(found.iter().filter_map(|found| found.if_outside(may_write)).collect()))
+    Ok(chief(
+        found
+            .iter()
+            .filter_map(|found| found.if_outside(may_write))
+            .collect(),
+    ))
 }
 
 struct Identity {
@@ -217,19 +270,34 @@ struct Identity {
 
 impl Identity {
     fn if_outside(&self, may_write: &dyn Fn(&str) -> bool) -> Option<String> {
-        let schema = unquoted(if self.kind == "schema" { &self.name } else { &self.schema });
-        let kind = if self.kind == "table" { String::new() } else { format!("the {} ", self.kind) };
+        let schema = unquoted(if self.kind == "schema" {
+            &self.name
+        } else {
+            &self.schema
+        });
+        let kind = if self.kind == "table" {
+            String::new()
+        } else {
+            format!("the {} ", self.kind)
+        };
         (!may_write(&schema)).then(|| format!("{kind}`{}`", self.name))
     }
 }
 
 /// Leaves out the types, indexes and sequences that came along with a table.
 fn chief(names: BTreeSet<String>) -> BTreeSet<String> {
-    let has_table = names.iter().any(|name| name.starts_with('`') || name.starts_with("the view"));
+    let has_table = names
+        .iter()
+        .any(|name| name.starts_with('`') || name.starts_with("the view"));
     let is_part = |name: &str| {
-        ["type", "index", "sequence", "table "].iter().any(|kind| name.starts_with(&format!("the {kind}")))
+        ["type", "index", "sequence", "table "]
+            .iter()
+            .any(|kind| name.starts_with(&format!("the {kind}")))
     };
-    names.into_iter().filter(|name| !(has_table && is_part(name))).collect()
+    names
+        .into_iter()
+        .filter(|name| !(has_table && is_part(name)))
+        .collect()
 }
 
 /// Queries for those of the objects that exist.
@@ -239,7 +307,10 @@ fn sources_of(objects: &BTreeSet<Object>) -> Vec<String> {
         by_catalog.entry(catalog).or_default().push(oid);
     }
     let query = |(catalog, oids): (_, Vec<_>)| {
-        format!("select tableoid, oid from {catalog} where oid in ({})", oids.join(", "))
+        format!(
+            "select tableoid, oid from {catalog} where oid in ({})",
+            oids.join(", ")
+        )
     };
     by_catalog.into_iter().map(query).collect()
 }
@@ -254,8 +325,20 @@ fn identify(connection: &Connection, sources: &[String]) -> Result<Vec<Identity>
          from (select distinct * from ({}) found) object (catalog, id), pg_identify_object(catalog, id, 0)",
         sources.join(" union all ")
     );
-    let rows = connection.exchange(&[query]).remove(0)?.rows.into_iter().map(cells);
-    Ok(rows.map(|[catalog, oid, kind, schema, name]| Identity { object: (catalog, oid), kind, schema, name }).collect())
+    let rows = connection
+        .exchange(&[query])
+        .remove(0)?
+        .rows
+        .into_iter()
+        .map(cells);
+    Ok(rows
+        .map(|[catalog, oid, kind, schema, name]| Identity {
+            object: (catalog, oid),
+            kind,
+            schema,
+            name,
+        })
+        .collect())
 }
 
 fn cells(row: Vec<Option<String>>) -> [String; 5] {

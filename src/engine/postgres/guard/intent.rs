@@ -49,9 +49,14 @@ const BEFORE_TARGET: &[&str] = &[
 
 pub fn of(sql: &str) -> Intent<'_> {
     let tokens = tokens(sql).unwrap_or_default();
-    let lower: Vec<_> = tokens.iter().map(|token| token.text.to_ascii_lowercase()).collect();
+    let lower: Vec<_> = tokens
+        .iter()
+        .map(|token| token.text.to_ascii_lowercase())
+        .collect();
     let words: Vec<_> = lower.iter().map(String::as_str).collect();
-    let spliced = |from: usize, to: usize, text: &str| Cow::Owned(format!("{}{text}{}", &sql[..from], &sql[to..]));
+    let spliced = |from: usize, to: usize, text: &str| {
+        Cow::Owned(format!("{}{text}{}", &sql[..from], &sql[to..]))
+    };
     match words[..] {
         ["rollback" | "abort", ..] => Intent::Unsupported("`rollback`"),
         ["commit", "prepared", ..] | ["prepare", "transaction", ..] => Intent::Unsupported("a two-phase commit"),
@@ -98,18 +103,27 @@ fn target(tokens: &[Token]) -> Option<(String, String)> {
     if verb.is("create") && rest.iter().take(2).any(|token| token.is("index")) {
         return target_after_keywords(&rest[rest.iter().position(|token| token.is("on"))? + 1..]);
     }
-    if verb.is_any(&["insert", "update", "delete", "merge", "truncate", "lock", "create", "alter", "drop", "refresh"]) {
+    if verb.is_any(&[
+        "insert", "update", "delete", "merge", "truncate", "lock", "create", "alter", "drop",
+        "refresh",
+    ]) {
         return target_after_keywords(rest);
     }
     // No rollback undoes `setval`.
-    let call =
-        tokens.windows(3).find(|call| call[0].is("setval") && call[1].is("(") && call[2].kind == Kind::Constant)?;
+    let call = tokens
+        .windows(3)
+        .find(|call| call[0].is("setval") && call[1].is("(") && call[2].kind == Kind::Constant)?;
     target_after_keywords(&crate::sql::tokens(call[2].text.trim_matches('\''))?)
 }
 
 fn target_after_keywords(tokens: &[Token]) -> Option<(String, String)> {
-    match &tokens[tokens.iter().position(|token| !token.is_any(BEFORE_TARGET))?..] {
-        [_, first, schema, second, name, ..] if first.is(".") && second.is(".") => schema.name().zip(name.name()),
+    match &tokens[tokens
+        .iter()
+        .position(|token| !token.is_any(BEFORE_TARGET))?..]
+    {
+        [_, first, schema, second, name, ..] if first.is(".") && second.is(".") => {
+            schema.name().zip(name.name())
+        }
         [schema, dot, name, ..] if dot.is(".") => schema.name().zip(name.name()),
         _ => None,
     }
@@ -122,10 +136,18 @@ fn subject(sql: &str, tokens: &[Token], keyword: &str) -> String {
         .skip_while(|token| !token.is(keyword))
         .skip(1)
         .skip_while(|token| token.is_any(&["schema", "table"]));
-    let words: Vec<_> = rest.take_while(|token| !token.is_any(&["to", "from", "owner"])).collect();
+    let words: Vec<_> = rest
+        .take_while(|token| !token.is_any(&["to", "from", "owner"]))
+        .collect();
     match words.first().zip(words.last()) {
         Some((first, last)) => {
-            format!("`{}`", sql[first.start..last.end()].split_whitespace().collect::<Vec<_>>().join(" "))
+            format!(
+                "`{}`",
+                sql[first.start..last.end()]
+                    .split_whitespace()
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            )
         }
         None => "a role".into(),
     }
@@ -144,7 +166,14 @@ mod tests {
             "create unique index i on raw.audit (a)",
             "select setval('raw.audit', 1)",
         ] {
-            assert_eq!(of(sql), Intent::Write { schema: "raw".into(), name: "audit".into(), sql: sql.into() });
+            assert_eq!(
+                of(sql),
+                Intent::Write {
+                    schema: "raw".into(),
+                    name: "audit".into(),
+                    sql: sql.into()
+                }
+            );
         }
         for sql in [
             "update t set a = raw.f()",
@@ -158,10 +187,22 @@ mod tests {
 
     #[test]
     fn statements_are_fitted_to_the_transaction() {
-        assert_eq!(of("SET work_mem = '1GB'"), Intent::Other("set local work_mem = '1GB'".into()));
-        assert_eq!(of("set session time zone 'UTC'"), Intent::Other("set local time zone 'UTC'".into()));
-        assert_eq!(of("create index concurrently on t (a)"), Intent::Other("create index  on t (a)".into()));
+        assert_eq!(
+            of("SET work_mem = '1GB'"),
+            Intent::Other("set local work_mem = '1GB'".into())
+        );
+        assert_eq!(
+            of("set session time zone 'UTC'"),
+            Intent::Other("set local time zone 'UTC'".into())
+        );
+        assert_eq!(
+            of("create index concurrently on t (a)"),
+            Intent::Other("create index  on t (a)".into())
+        );
         assert_eq!(of("Commit"), Intent::Nothing);
-        assert_eq!(of("grant select on raw.t to reader"), Intent::Grant("`raw.t`".into()));
+        assert_eq!(
+            of("grant select on raw.t to reader"),
+            Intent::Grant("`raw.t`".into())
+        );
     }
 }

@@ -89,7 +89,9 @@ impl Transaction<'_> {
     /// Feeds `data` to a `copy … from stdin`, and returns the number of rows.
     pub fn copy_in(&self, statement: &str, data: Vec<u8>) -> Result<u64> {
         self.send(&[])?;
-        self.connection.copy_in(statement, data).inspect_err(|_| self.undo())
+        self.connection
+            .copy_in(statement, data)
+            .inspect_err(|_| self.undo())
     }
 
     /// Returns the notes on what was undone.
@@ -100,10 +102,16 @@ impl Transaction<'_> {
         if self.began.get() {
             // Were the transaction in a failed state, `commit` alone would roll it back without a word.
             let tidy = self.connection.tidy();
-            self.connection.exchange(&[format!("release step; discard temp; {tidy}commit")]).remove(0)?;
+            self.connection
+                .exchange(&[format!("release step; discard temp; {tidy}commit")])
+                .remove(0)?;
             self.end();
         }
-        if let Some(scratch) = self.site.scratch.filter(|_| self.made_schema.get() && !self.connection.is_writing()) {
+        if let Some(scratch) = self
+            .site
+            .scratch
+            .filter(|_| self.made_schema.get() && !self.connection.is_writing())
+        {
             scratch.adopt(self.connection)?;
         }
         Ok(self.notes.take())
@@ -111,9 +119,20 @@ impl Transaction<'_> {
 
     fn may_write(&self, schema: &str) -> bool {
         self.connection.is_throwaway()
-            || self.site.scratch.is_some_and(|scratch| scratch.owns(schema))
-            || self.site.options.writable_schemas.iter().chain(&self.also_writable).any(|allowed| allowed == schema)
-            || ["pg_temp", "pg_toast"].iter().any(|system| schema.starts_with(system))
+            || self
+                .site
+                .scratch
+                .is_some_and(|scratch| scratch.owns(schema))
+            || self
+                .site
+                .options
+                .writable_schemas
+                .iter()
+                .chain(&self.also_writable)
+                .any(|allowed| allowed == schema)
+            || ["pg_temp", "pg_toast"]
+                .iter()
+                .any(|system| schema.starts_with(system))
     }
 
     fn step(&self, statements: &[Statement]) -> Result<Step> {
@@ -126,11 +145,21 @@ impl Transaction<'_> {
     /// Replication and audit tools log every `create table` through an event trigger. That write is the database's
     /// own, and not the project's. Says whether there are such logs.
     fn learn_ddl_logs(&self) -> Result<bool> {
-        let Some(scratch) = self.site.scratch else { return Ok(false) };
-        if self.connection.read("select 1 from pg_event_trigger where evtenabled <> 'D'")?.rows.is_empty() {
+        let Some(scratch) = self.site.scratch else {
+            return Ok(false);
+        };
+        if self
+            .connection
+            .read("select 1 from pg_event_trigger where evtenabled <> 'D'")?
+            .rows
+            .is_empty()
+        {
             return Ok(false);
         }
-        let harmless = format!("create table {}.rowcall_trial as select", scratch.target(Side::Head).schema);
+        let harmless = format!(
+            "create table {}.rowcall_trial as select",
+            scratch.target(Side::Head).schema
+        );
         match self.attempt(&[Statement::Guarded(&harmless)])? {
             Step::Strayed(logs) => drop(scratch.ddl_logs.set(logs)),
             Step::Done(_) => self.undo(),
@@ -139,14 +168,19 @@ impl Transaction<'_> {
     }
 
     fn attempt(&self, statements: &[Statement]) -> Result<Step> {
-        let watched =
-            |statement: &Statement| matches!(statement, Statement::Guarded(_)) && !self.connection.is_throwaway();
+        let watched = |statement: &Statement| {
+            matches!(statement, Statement::Guarded(_)) && !self.connection.is_throwaway()
+        };
         let mut messages = Vec::new();
         for statement in statements {
             statements::only_one(statement.sql())?;
             if watched(statement) {
                 let holds_locks = self.connection.is_writing() || !messages.is_empty();
-                messages.extend([Trace::query(holds_locks), statement.sql(), Trace::query(true)]);
+                messages.extend([
+                    Trace::query(holds_locks),
+                    statement.sql(),
+                    Trace::query(true),
+                ]);
             } else {
                 messages.push(statement.sql());
             }
@@ -162,10 +196,16 @@ impl Transaction<'_> {
                 footprint.add(&before, &Trace::read(next()));
             }
         }
-        self.judge(&footprint, statements, results).inspect_err(|_| self.undo())
+        self.judge(&footprint, statements, results)
+            .inspect_err(|_| self.undo())
     }
 
-    fn judge(&self, footprint: &Footprint, statements: &[Statement], results: Vec<QueryResult>) -> Result<Step> {
+    fn judge(
+        &self,
+        footprint: &Footprint,
+        statements: &[Statement],
+        results: Vec<QueryResult>,
+    ) -> Result<Step> {
         let may_write = |schema: &str| self.may_write(schema);
         let mut afterwards = footprint.inspect(self.connection, &may_write)?;
         if let Some(logs) = self.site.scratch.and_then(|scratch| scratch.ddl_logs.get()) {
@@ -189,9 +229,15 @@ impl Transaction<'_> {
     fn send(&self, messages: &[&str]) -> Result<Vec<QueryResult>> {
         self.connection.persisting(|| {
             let first = !self.connection.is_writing();
-            let opening =
-                if first { self.connection.begin(Access::Write) + "; savepoint step" } else { NEXT_STEP.into() };
-            let mut answers = self.connection.exchange(&[&[opening.as_str()], messages].concat()).into_iter();
+            let opening = if first {
+                self.connection.begin(Access::Write) + "; savepoint step"
+            } else {
+                NEXT_STEP.into()
+            };
+            let mut answers = self
+                .connection
+                .exchange(&[&[opening.as_str()], messages].concat())
+                .into_iter();
             self.began.set(self.began.get() || first);
             self.connection.set_writing(true);
             let results = answers.next().transpose().and_then(|_| answers.collect());
@@ -206,7 +252,8 @@ impl Transaction<'_> {
 
     fn roll_back(&self) {
         let tidy = self.connection.tidy();
-        self.connection.exchange(&[format!("{UNDO_STEP}; {tidy}").as_str(), "rollback"]);
+        self.connection
+            .exchange(&[format!("{UNDO_STEP}; {tidy}").as_str(), "rollback"]);
         self.end();
     }
 
@@ -226,8 +273,11 @@ impl Drop for Transaction<'_> {
 }
 
 fn stray_write(changed: &[String]) -> Error {
-    Error::new(format!("it writes to {}, outside the run's scratch schemas, so it was rolled back", list(changed)))
-        .help("write through `this` or `ref`, or allow the schema with --allow-writes")
+    Error::new(format!(
+        "it writes to {}, outside the run's scratch schemas, so it was rolled back",
+        list(changed)
+    ))
+    .help("write through `this` or `ref`, or allow the schema with --allow-writes")
 }
 
 fn list(names: &[String]) -> String {

@@ -54,13 +54,19 @@ impl Transaction<'_> {
         let mut last = QueryResult::default();
         for statement in statements::split(sql)? {
             // A position within one statement would point at the wrong place in the script.
-            last = self.statement(statement, on_stray).map_err(|error| Error { position: None, ..error })?;
+            last = self.statement(statement, on_stray).map_err(|error| Error {
+                position: None,
+                ..error
+            })?;
         }
         Ok(last)
     }
 
     fn statement(&self, sql: &str, on_stray: OnStray) -> Result<QueryResult> {
-        let on_scratch = self.site.scratch.is_some_and(|scratch| scratch.is_named_in(sql));
+        let on_scratch = self
+            .site
+            .scratch
+            .is_some_and(|scratch| scratch.is_named_in(sql));
         let intent = intent::of(sql);
         // Most queries only read, and the server itself can hold them to that. It would let one write to an open
         // transaction's temporary tables, though, and that write would be lost.
@@ -75,10 +81,14 @@ impl Transaction<'_> {
             Intent::Grant(_) if on_scratch => Ok(None),
             Intent::Nothing | Intent::Analyze => Ok(None),
             Intent::Grant(subject) => {
-                self.note(format!("A change of privileges on {subject} was not applied."));
+                self.note(format!(
+                    "A change of privileges on {subject} was not applied."
+                ));
                 Ok(None)
             }
-            Intent::Unsupported(what) => Err(Error::new(format!("rowcall cannot run {what} in a hook or a macro"))),
+            Intent::Unsupported(what) => Err(Error::new(format!(
+                "rowcall cannot run {what} in a hook or a macro"
+            ))),
             Intent::Outside(what) => Ok(Some(Step::Strayed(vec![what.to_owned()]))),
             Intent::Write { schema, name, .. } if !self.may_write(&schema) => {
                 Ok(Some(Step::Strayed(vec![format!("`{schema}.{name}`")])))
@@ -88,14 +98,22 @@ impl Transaction<'_> {
         };
         match (step, on_stray) {
             (Ok(None), _) => {}
-            (Ok(Some(Step::Done(mut results))), _) => return self.with_types(results.remove(0), sql),
+            (Ok(Some(Step::Done(mut results))), _) => {
+                return self.with_types(results.remove(0), sql);
+            }
             (Ok(Some(Step::Strayed(changed))), OnStray::Fail) => return Err(stray_write(&changed)),
             (Ok(Some(Step::Strayed(changed))), OnStray::Note) => {
-                self.note(format!("A hook's write to {} was rolled back: it is outside scratch.", list(&changed)));
+                self.note(format!(
+                    "A hook's write to {} was rolled back: it is outside scratch.",
+                    list(&changed)
+                ));
             }
             // A role with the least privileges is refused what the guard would have undone.
             (Err(error), OnStray::Note) if !on_scratch && is_refusal(&error) => {
-                self.note(format!("A hook's write was refused: {}.", error.message.lines().next().unwrap_or_default()));
+                self.note(format!(
+                    "A hook's write was refused: {}.",
+                    error.message.lines().next().unwrap_or_default()
+                ));
             }
             (Err(error), _) => return Err(error),
         }
@@ -104,8 +122,10 @@ impl Transaction<'_> {
 
     fn execute(&self, sql: &str) -> Result<Step> {
         let lower = sql.to_ascii_lowercase();
-        self.made_schema.set(self.made_schema.get() || (lower.contains("create") && lower.contains("schema")));
-        self.defers.set(self.defers.get() || lower.contains("deferred"));
+        self.made_schema
+            .set(self.made_schema.get() || (lower.contains("create") && lower.contains("schema")));
+        self.defers
+            .set(self.defers.get() || lower.contains("deferred"));
         if lower.contains("set_config") || lower.starts_with("prepare") {
             self.connection.retire_session();
         }
@@ -116,7 +136,10 @@ impl Transaction<'_> {
         if result.columns.is_empty() {
             return Ok(result);
         }
-        Ok(QueryResult { columns: self.connection.describe(sql)?, ..result })
+        Ok(QueryResult {
+            columns: self.connection.describe(sql)?,
+            ..result
+        })
     }
 
     fn note(&self, note: String) {
@@ -130,5 +153,7 @@ impl Transaction<'_> {
 /// Whether the server's own check of privileges stopped a statement. Its words name only the object.
 fn is_refusal(error: &Error) -> bool {
     state_of(error) == Some(SqlState::INSUFFICIENT_PRIVILEGE)
-        && ["permission denied", "must be "].iter().any(|words| error.message.starts_with(words))
+        && ["permission denied", "must be "]
+            .iter()
+            .any(|words| error.message.starts_with(words))
 }

@@ -35,10 +35,21 @@ impl Catalog {
         let mut wanted = FxHashMap::default();
         for &id in &upstream {
             let node = &project[id];
-            let deployed = job.production.filter(|_| node.is_buildable()).map(|production| production.relation(node));
+            let deployed = job
+                .production
+                .filter(|_| node.is_buildable())
+                .map(|production| production.relation(node));
             // PostgreSQL cannot read across databases.
-            let reachable = |relation: &Relation| relation.database.as_ref().is_none_or(|name| name == database);
-            if let Some(relation) = deployed.unwrap_or_else(|| node.relation.clone()).filter(reachable) {
+            let reachable = |relation: &Relation| {
+                relation
+                    .database
+                    .as_ref()
+                    .is_none_or(|name| name == database)
+            };
+            if let Some(relation) = deployed
+                .unwrap_or_else(|| node.relation.clone())
+                .filter(reachable)
+            {
                 wanted.insert(id, (relation.catalog_name(), relation));
             }
         }
@@ -46,18 +57,38 @@ impl Catalog {
 
         let mut catalog = Self::default();
         for id in upstream {
-            let standing = wanted.remove(&id).and_then(|(name, relation)| Some((found.get(&name)?, relation)));
-            let of_parents =
-                || project[id].parents.iter().map(|parent| catalog.weight(*parent)).fold(0, u64::saturating_add);
-            let weight = standing.as_ref().and_then(|(stored, _)| stored.pages).unwrap_or_else(of_parents);
+            let standing = wanted
+                .remove(&id)
+                .and_then(|(name, relation)| Some((found.get(&name)?, relation)));
+            let of_parents = || {
+                project[id]
+                    .parents
+                    .iter()
+                    .map(|parent| catalog.weight(*parent))
+                    .fold(0, u64::saturating_add)
+            };
+            let weight = standing
+                .as_ref()
+                .and_then(|(stored, _)| stored.pages)
+                .unwrap_or_else(of_parents);
             catalog.weights.insert(id, weight);
-            if let Some((stored, relation)) = standing.as_ref().filter(|(stored, _)| !stored.unique_columns.is_empty())
+            if let Some((stored, relation)) = standing
+                .as_ref()
+                .filter(|(stored, _)| !stored.unique_columns.is_empty())
             {
-                catalog.unique_columns.insert(relation.to_string(), stored.unique_columns.clone());
+                catalog
+                    .unique_columns
+                    .insert(relation.to_string(), stored.unique_columns.clone());
             }
-            let origin = project[id].parents.iter().map(|parent| catalog.origin(*parent)).min();
+            let origin = project[id]
+                .parents
+                .iter()
+                .map(|parent| catalog.origin(*parent))
+                .min();
             catalog.origins.insert(id, origin.unwrap_or(id));
-            if let Some((_, relation)) = standing.filter(|_| job.production.is_some() && project[id].is_buildable()) {
+            if let Some((_, relation)) =
+                standing.filter(|_| job.production.is_some() && project[id].is_buildable())
+            {
                 catalog.production.insert(id, relation);
             }
         }
@@ -66,7 +97,9 @@ impl Catalog {
 
     /// Whether an index already proves what a `unique` test would sort the table to find out.
     pub fn proves(&self, shape: &Shape) -> bool {
-        let (Fault::Repeats(column), Some(unique)) = (&shape.fault, self.unique_columns.get(&shape.relation)) else {
+        let (Fault::Repeats(column), Some(unique)) =
+            (&shape.fault, self.unique_columns.get(&shape.relation))
+        else {
             return false;
         };
         sql::column_name(column).is_some_and(|column| unique.contains(&column))
@@ -100,13 +133,22 @@ const UNIQUE_COLUMNS: &str = "\
     and opcdefault and indcollation[0] = attcollation and (relkind = 'p' or not relhassubclass)";
 
 /// Each of these relations that exists.
-fn stored<'a>(connection: &Connection, names: impl Iterator<Item = &'a Name>) -> Result<FxHashMap<Name, Stored>> {
-    let (schemas, names): (BTreeSet<_>, BTreeSet<_>) = names.map(|(schema, name)| (schema, name)).unzip();
+fn stored<'a>(
+    connection: &Connection,
+    names: impl Iterator<Item = &'a Name>,
+) -> Result<FxHashMap<Name, Stored>> {
+    let (schemas, names): (BTreeSet<_>, BTreeSet<_>) =
+        names.map(|(schema, name)| (schema, name)).unzip();
     if names.is_empty() {
         return Ok(FxHashMap::default());
     }
-    let list =
-        |names: BTreeSet<&String>| names.into_iter().map(|name| quote_literal(name)).collect::<Vec<_>>().join(",");
+    let list = |names: BTreeSet<&String>| {
+        names
+            .into_iter()
+            .map(|name| quote_literal(name))
+            .collect::<Vec<_>>()
+            .join(",")
+    };
     let sql = format!(
         "select nspname, relname, case when relkind <> 'v' then greatest(relpages, 0) end, \
          case when relhasindex then ({UNIQUE_COLUMNS}) end \
@@ -117,8 +159,16 @@ fn stored<'a>(connection: &Connection, names: impl Iterator<Item = &'a Name>) ->
     );
     let rows = connection.read(&sql)?.rows.into_iter().filter_map(|row| {
         let [schema, name, pages, unique] = row.try_into().ok()?;
-        let unique_columns = unique.and_then(|names| serde_json::from_str(&names).ok()).unwrap_or_default();
-        Some(((schema?, name?), Stored { pages: pages.and_then(|pages| pages.parse().ok()), unique_columns }))
+        let unique_columns = unique
+            .and_then(|names| serde_json::from_str(&names).ok())
+            .unwrap_or_default();
+        Some((
+            (schema?, name?),
+            Stored {
+                pages: pages.and_then(|pages| pages.parse().ok()),
+                unique_columns,
+            },
+        ))
     });
     Ok(rows.collect())
 }

@@ -84,25 +84,48 @@ impl Pass<'_> {
         let mut queries = Vec::new();
         let mut shared: BTreeMap<NodeId, Vec<Check>> = BTreeMap::new();
         for id in tests {
-            let mut check = Check { id, shape: None, sql: None, elapsed: Duration::ZERO };
+            let mut check = Check {
+                id,
+                shape: None,
+                sql: None,
+                elapsed: Duration::ZERO,
+            };
             if let Some(result) = self.held_back(id) {
-                self.judge(connection, Judged { result, check, failures: 0 });
+                self.judge(
+                    connection,
+                    Judged {
+                        result,
+                        check,
+                        failures: 0,
+                    },
+                );
                 continue;
             }
-            if let Err(error) = self.layer.at(connection, |site| self.prepare(site, &mut check)) {
+            if let Err(error) = self
+                .layer
+                .at(connection, |site| self.prepare(site, &mut check))
+            {
                 self.fail(connection, check, error);
                 continue;
             }
             let countable = Verdict::of_count(&self.node(&check).config, 0).is_some();
-            match check.shape.as_ref().filter(|shape| countable && shape.has_scan()) {
-                Some(shape) if shape.shares_scan() => shared.entry(shape.node).or_default().push(check),
+            match check
+                .shape
+                .as_ref()
+                .filter(|shape| countable && shape.has_scan())
+            {
+                Some(shape) if shape.shares_scan() => {
+                    shared.entry(shape.node).or_default().push(check)
+                }
                 Some(_) => queries.push(self.scan(vec![check])),
                 None => queries.extend(self.alone(connection, check)),
             }
         }
         for mut checks in shared.into_values() {
             while !checks.is_empty() {
-                queries.push(self.scan(checks.split_off(checks.len().saturating_sub(scan::MOST_TESTS))));
+                queries.push(
+                    self.scan(checks.split_off(checks.len().saturating_sub(scan::MOST_TESTS))),
+                );
             }
         }
         queries
@@ -110,26 +133,42 @@ impl Pass<'_> {
 
     fn prepare(&self, site: &Site, check: &mut Check) -> Result<()> {
         let test = data_test(site, check.id);
-        check.shape =
-            test.built_in_shape().map(|shape| if self.layer.catalog.proves(&shape) { shape.proved() } else { shape });
-        let stores = self.runner.job.mode == Mode::InPlace && stores_failures(site.revision, check.id);
+        check.shape = test.built_in_shape().map(|shape| {
+            if self.layer.catalog.proves(&shape) {
+                shape.proved()
+            } else {
+                shape
+            }
+        });
+        let stores =
+            self.runner.job.mode == Mode::InPlace && stores_failures(site.revision, check.id);
         if check.shape.is_none() || stores {
             let sql = check.sql.insert(test.sql()?);
             check.shape = check.shape.take().or_else(|| test.shape_of(sql));
             if stores {
-                site.store_failures(check.id, &verdict::limited(&site.revision.project[check.id].config, sql))?;
+                site.store_failures(
+                    check.id,
+                    &verdict::limited(&site.revision.project[check.id].config, sql),
+                )?;
             }
         }
         Ok(())
     }
 
     fn scan(&self, checks: Vec<Check>) -> Query {
-        let shapes: Vec<&Shape> = checks.iter().filter_map(|check| check.shape.as_ref()).collect();
+        let shapes: Vec<&Shape> = checks
+            .iter()
+            .filter_map(|check| check.shape.as_ref())
+            .collect();
         // A generic test on every row reads the whole relation anyway.
-        let reads_all =
-            |(check, shape): (&Check, &&Shape)| self.node(check).generic_test().is_some() && shape.within.is_none();
+        let reads_all = |(check, shape): (&Check, &&Shape)| {
+            self.node(check).generic_test().is_some() && shape.within.is_none()
+        };
         let count_rows = self.is_head() && checks.iter().zip(&shapes).any(reads_all);
-        let extent = match (count_rows, self.layer.project()[shapes[0].node].materialized()) {
+        let extent = match (
+            count_rows,
+            self.layer.project()[shapes[0].node].materialized(),
+        ) {
             (false, _) => Extent::Suspects,
             (true, "view") => Extent::WholeView,
             (true, _) => Extent::Whole,
@@ -161,19 +200,32 @@ impl Pass<'_> {
         }
         if let Some(reason) = self.runner.halted(self.is_head()) {
             for check in queries.into_iter().flat_map(Query::into_checks) {
-                self.judge(connection, Judged { result: NodeResult::skipped(check.id, reason), check, failures: 0 });
+                self.judge(
+                    connection,
+                    Judged {
+                        result: NodeResult::skipped(check.id, reason),
+                        check,
+                        failures: 0,
+                    },
+                );
             }
             return Vec::new();
         }
         let started = Instant::now();
-        let statements: Vec<&str> = queries.iter().flat_map(Query::statements).map(String::as_str).collect();
+        let statements: Vec<&str> = queries
+            .iter()
+            .flat_map(Query::statements)
+            .map(String::as_str)
+            .collect();
         let mut answers = connection.read_all(&statements).into_iter();
         let elapsed = started.elapsed() / queries.len() as u32;
 
         let mut next = Vec::new();
         for query in queries {
             let own: Vec<_> = answers.by_ref().take(query.statements().len()).collect();
-            let answer = own.into_iter().try_fold(QueryResult::default(), |_, answer| answer);
+            let answer = own
+                .into_iter()
+                .try_fold(QueryResult::default(), |_, answer| answer);
             match query {
                 Query::Shared(scan, mut checks) => {
                     let share = elapsed / checks.len() as u32;
@@ -182,7 +234,9 @@ impl Pass<'_> {
                 }
                 Query::Alone(_, mut check) => {
                     check.elapsed += elapsed;
-                    match answer.and_then(|answer| Verdict::of_rows(&self.node(&check).config, &answer.rows)) {
+                    match answer.and_then(|answer| {
+                        Verdict::of_rows(&self.node(&check).config, &answer.rows)
+                    }) {
                         Ok(verdict) => self.conclude(connection, *check, verdict, None, None),
                         Err(error) => self.fail(connection, *check, error),
                     }
@@ -203,7 +257,9 @@ impl Pass<'_> {
             Ok(answer) => super::counts(&answer),
             // Each test would only wait for the same lock.
             Err(error) if state_of(&error) == Some(SqlState::LOCK_NOT_AVAILABLE) => {
-                checks.into_iter().for_each(|check| self.fail(connection, check, error.clone()));
+                checks
+                    .into_iter()
+                    .for_each(|check| self.fail(connection, check, error.clone()));
                 return Vec::new();
             }
             Err(_) => Vec::new(),
@@ -214,7 +270,8 @@ impl Pass<'_> {
         }
         let mut next = Vec::new();
         for (check, found) in checks.into_iter().zip(scan.read(&counts)) {
-            let verdict = found.and_then(|found| Verdict::of_count(&self.node(&check).config, found.failures));
+            let verdict = found
+                .and_then(|found| Verdict::of_count(&self.node(&check).config, found.failures));
             match verdict {
                 Some(verdict) => self.conclude(connection, check, verdict, found, rows),
                 None => next.extend(self.alone(connection, check)),
@@ -233,21 +290,54 @@ impl Pass<'_> {
     ) {
         let generic = self.node(&check).generic_test().is_some();
         let result = NodeResult {
-            failing_rows: found.map(|found| if generic { found.failing_rows } else { found.failures }),
-            total_rows: rows.filter(|_| generic && check.shape.as_ref().is_some_and(|shape| shape.within.is_none())),
+            failing_rows: found.map(|found| {
+                if generic {
+                    found.failing_rows
+                } else {
+                    found.failures
+                }
+            }),
+            total_rows: rows.filter(|_| {
+                generic
+                    && check
+                        .shape
+                        .as_ref()
+                        .is_some_and(|shape| shape.within.is_none())
+            }),
             elapsed: check.elapsed,
             ..verdict.result(check.id)
         };
-        self.judge(connection, Judged { result, check, failures: verdict.failures });
+        self.judge(
+            connection,
+            Judged {
+                result,
+                check,
+                failures: verdict.failures,
+            },
+        );
     }
 
     fn fail(&self, connection: &Connection, check: Check, error: Error) {
         let error = error.at(&self.node(&check).location);
-        let result = NodeResult { elapsed: check.elapsed, ..NodeResult::error(check.id, error) };
-        self.judge(connection, Judged { result, check, failures: 0 });
+        let result = NodeResult {
+            elapsed: check.elapsed,
+            ..NodeResult::error(check.id, error)
+        };
+        self.judge(
+            connection,
+            Judged {
+                result,
+                check,
+                failures: 0,
+            },
+        );
     }
 }
 
 pub fn data_test<'a>(site: &'a Site<'a>, id: NodeId) -> DataTest<'a> {
-    DataTest { id, renderer: &site.revision.renderer, how: site.how() }
+    DataTest {
+        id,
+        renderer: &site.revision.renderer,
+        how: site.how(),
+    }
 }

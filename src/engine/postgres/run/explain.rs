@@ -24,7 +24,11 @@ pub enum Baseline<'a> {
 
 /// Each finding's result in full, with all their samples read in one round trip. What cannot be added leaves the
 /// verdict as it is.
-pub fn explain(connection: &Connection, findings: &[(Finding, Baseline)], samples: usize) -> Vec<NodeResult> {
+pub fn explain(
+    connection: &Connection,
+    findings: &[(Finding, Baseline)],
+    samples: usize,
+) -> Vec<NodeResult> {
     let (mut results, mut samplings) = (Vec::new(), Vec::new());
     for (finding, baseline) in findings {
         let mut result = finding.judged.result.clone();
@@ -34,12 +38,18 @@ pub fn explain(connection: &Connection, findings: &[(Finding, Baseline)], sample
             Err(error) => {
                 result.notes.push(unread(&error));
                 result.base =
-                    result.base.or(matches!(baseline, Baseline::Judged(_)).then_some(BaseResult::Unknown(error)));
+                    result.base.or(matches!(baseline, Baseline::Judged(_))
+                        .then_some(BaseResult::Unknown(error)));
             }
         }
         results.push(result);
     }
-    let answers = connection.read_all(&samplings.iter().map(|(_, sampling)| sampling.sql.as_str()).collect::<Vec<_>>());
+    let answers = connection.read_all(
+        &samplings
+            .iter()
+            .map(|(_, sampling)| sampling.sql.as_str())
+            .collect::<Vec<_>>(),
+    );
     for ((place, sampling), answer) in samplings.into_iter().zip(answers) {
         let result = &mut results[place];
         match answer.map(|answer| sampling.read(answer)) {
@@ -54,7 +64,11 @@ pub fn explain(connection: &Connection, findings: &[(Finding, Baseline)], sample
 }
 
 fn unread(error: &Error) -> String {
-    let code = error.sqlstate.as_deref().map(|code| format!(" (SQLSTATE {code})")).unwrap_or_default();
+    let code = error
+        .sqlstate
+        .as_deref()
+        .map(|code| format!(" (SQLSTATE {code})"))
+        .unwrap_or_default();
     format!("Its failing rows could not be read{code}.")
 }
 
@@ -77,14 +91,28 @@ impl Finding<'_> {
             let (base, rows) = compared.unwrap_or_else(|error| (BaseResult::Unknown(error), None));
             (result.base, base_rows) = (Some(base), rows);
         }
-        if let Some(shape) = check.shape.as_ref().filter(|_| rows.are_of_node() && result.total_rows.is_none()) {
-            result.total_rows = Some(count(connection, &format!("select count(*) {}", shape.tested_rows()))?);
+        if let Some(shape) = check
+            .shape
+            .as_ref()
+            .filter(|_| rows.are_of_node() && result.total_rows.is_none())
+        {
+            result.total_rows = Some(count(
+                connection,
+                &format!("select count(*) {}", shape.tested_rows()),
+            )?);
         }
         if samples == 0 && result.failing_rows.is_some() {
             return Ok(None);
         }
-        let mut sampling = rows.sample(connection, layer, samples, result.failing_rows, base_rows.as_ref())?;
-        sampling.empty.query = (!rows.are_of_node()).then(|| layer.as_loaded(check.id, &rows.query));
+        let mut sampling = rows.sample(
+            connection,
+            layer,
+            samples,
+            result.failing_rows,
+            base_rows.as_ref(),
+        )?;
+        sampling.empty.query =
+            (!rows.are_of_node()).then(|| layer.as_loaded(check.id, &rows.query));
         Ok(Some(sampling))
     }
 
@@ -95,7 +123,9 @@ impl Finding<'_> {
         head: &FailingRows,
         head_count: &mut Option<u64>,
     ) -> Result<(BaseResult, Option<FailingRows>)> {
-        let Judged { result, failures, .. } = self.judged;
+        let Judged {
+            result, failures, ..
+        } = self.judged;
         if let Some(error) = &result.error {
             return Err(error.clone());
         }
@@ -110,9 +140,9 @@ impl Finding<'_> {
             return Ok((ran(0, *head_count.insert(all)), None));
         }
         let rows = FailingRows::of(connection, self.layer, self.judged)?;
-        let sql = head
-            .comparison(&rows)
-            .ok_or_else(|| Error::new("its rows in the base have no column in common with these"))?;
+        let sql = head.comparison(&rows).ok_or_else(|| {
+            Error::new("its rows in the base have no column in common with these")
+        })?;
         let [failing_rows, new_rows] = counts(&connection.read(&sql)?)[..] else {
             return Err(Error::new("its rows could not be compared"));
         };
@@ -121,5 +151,7 @@ impl Finding<'_> {
 }
 
 pub fn count(connection: &Connection, sql: &str) -> Result<u64> {
-    counts(&connection.read(sql)?).pop().ok_or_else(|| Error::new("the database returned no count"))
+    counts(&connection.read(sql)?)
+        .pop()
+        .ok_or_else(|| Error::new("the database returned no count"))
 }

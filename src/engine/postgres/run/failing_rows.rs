@@ -36,8 +36,16 @@ pub struct Sampling {
 impl Sampling {
     /// The sample, and the count of all the rows if that was asked for.
     pub fn read(self, answer: QueryResult) -> (Sample, Option<u64>) {
-        let count = answer.rows.first().map_or(Some(0), |row| row[0].as_ref()?.parse().ok());
-        let rows = answer.rows.into_iter().take(self.most).map(|mut row| row.split_off(1)).collect();
+        let count = answer
+            .rows
+            .first()
+            .map_or(Some(0), |row| row[0].as_ref()?.parse().ok());
+        let rows = answer
+            .rows
+            .into_iter()
+            .take(self.most)
+            .map(|mut row| row.split_off(1))
+            .collect();
         (Sample { rows, ..self.empty }, count)
     }
 }
@@ -47,20 +55,33 @@ impl FailingRows {
     pub fn of(connection: &Connection, layer: &Layer, judged: &Judged) -> Result<Self> {
         let check = &judged.check;
         let test = &layer.project()[check.id];
-        let of_relation = check.shape.as_ref().filter(|shape| shape.is_of_subject(test));
+        let of_relation = check
+            .shape
+            .as_ref()
+            .filter(|shape| shape.is_of_subject(test));
         match of_relation.map(|shape| Self::of_relation(connection, layer, judged, shape)) {
             Some(Ok(rows)) => Ok(rows),
             _ => Self::of_query(connection, layer, check),
         }
     }
 
-    fn of_relation(connection: &Connection, layer: &Layer, judged: &Judged, shape: &Shape) -> Result<Self> {
+    fn of_relation(
+        connection: &Connection,
+        layer: &Layer,
+        judged: &Judged,
+        shape: &Shape,
+    ) -> Result<Self> {
         let (test, clauses) = (judged.check.id, shape.failing_rows());
-        let declared = layer.project()[test].generic_test().and_then(|test| test.column_name());
+        let declared = layer.project()[test]
+            .generic_test()
+            .and_then(|test| test.column_name());
         let expression = declared.filter(|column| {
-            sql::column_name(column).is_none() && shape.expressions().iter().any(|sql| sql.contains(column))
+            sql::column_name(column).is_none()
+                && shape.expressions().iter().any(|sql| sql.contains(column))
         });
-        let extra = expression.map(|expression| format!(", {expression}")).unwrap_or_default();
+        let extra = expression
+            .map(|expression| format!(", {expression}"))
+            .unwrap_or_default();
         let query = format!("select {ROW}.*{extra}\n{clauses}");
 
         // A scan that counted the rows has shown the shape to be valid. Otherwise its query may be refused here.
@@ -69,23 +90,41 @@ impl FailingRows {
             _ => connection.describe(&query)?,
         };
         let expression = expression.and_then(|sql| {
-            Some(Field { name: sql.to_owned(), sql: format!("({sql})"), type_name: columns.pop()?.1, tested: true })
+            Some(Field {
+                name: sql.to_owned(),
+                sql: format!("({sql})"),
+                type_name: columns.pop()?.1,
+                tested: true,
+            })
         });
         let tested = shape.mentioned();
-        let fields = columns.into_iter().filter(|(name, _)| name != Shape::COPIES).map(|(name, type_name)| Field {
-            sql: format!("{ROW}.{}", quote_identifier(&name)),
-            tested: tested.contains(&name),
-            name,
-            type_name,
-        });
+        let fields = columns
+            .into_iter()
+            .filter(|(name, _)| name != Shape::COPIES)
+            .map(|(name, type_name)| Field {
+                sql: format!("{ROW}.{}", quote_identifier(&name)),
+                tested: tested.contains(&name),
+                name,
+                type_name,
+            });
         let fields = fields.chain(expression).collect();
-        Ok(Self { clauses, fields, node: Some(shape.node), key: sample::key(layer.project(), shape.node), query })
+        Ok(Self {
+            clauses,
+            fields,
+            node: Some(shape.node),
+            key: sample::key(layer.project(), shape.node),
+            query,
+        })
     }
 
     fn of_query(connection: &Connection, layer: &Layer, check: &Check) -> Result<Self> {
         let compile = || layer.at(connection, |site| data_test(site, check.id).sql());
         let query = check.sql.clone().map_or_else(compile, Ok)?;
-        let tested = check.shape.as_ref().map(Shape::mentioned).unwrap_or_default();
+        let tested = check
+            .shape
+            .as_ref()
+            .map(Shape::mentioned)
+            .unwrap_or_default();
         // By position, since a query may select two columns of one name.
         let field = |(place, (name, type_name))| Field {
             sql: format!("c{place}"),
@@ -93,10 +132,24 @@ impl FailingRows {
             name,
             type_name,
         };
-        let fields: Vec<Field> = connection.describe(&query)?.into_iter().enumerate().map(field).collect();
-        let names =
-            if fields.is_empty() { String::new() } else { format!("({})", list(&fields, |field| field.sql.clone())) };
-        Ok(Self { clauses: format!("from ({query}) as {ROW} {names}"), fields, node: None, key: None, query })
+        let fields: Vec<Field> = connection
+            .describe(&query)?
+            .into_iter()
+            .enumerate()
+            .map(field)
+            .collect();
+        let names = if fields.is_empty() {
+            String::new()
+        } else {
+            format!("({})", list(&fields, |field| field.sql.clone()))
+        };
+        Ok(Self {
+            clauses: format!("from ({query}) as {ROW} {names}"),
+            fields,
+            node: None,
+            key: None,
+            query,
+        })
     }
 
     pub fn are_of_node(&self) -> bool {
@@ -111,10 +164,15 @@ impl FailingRows {
     /// key, all the columns that both sides have.
     fn identities(&self, base: &Self) -> Option<(String, String)> {
         let in_base = |field: &Field| base.fields.iter().find(|other| other.name == field.name);
-        let mut pairs: Vec<(&Field, &Field)> =
-            self.fields.iter().filter_map(|field| Some((field, in_base(field)?))).collect();
+        let mut pairs: Vec<(&Field, &Field)> = self
+            .fields
+            .iter()
+            .filter_map(|field| Some((field, in_base(field)?)))
+            .collect();
         if let Some(key) = &self.key
-            && key.iter().all(|name| pairs.iter().any(|(field, _)| field.name == *name))
+            && key
+                .iter()
+                .all(|name| pairs.iter().any(|(field, _)| field.name == *name))
         {
             pairs.retain(|(field, _)| field.tested || key.contains(&field.name));
         }
@@ -150,22 +208,39 @@ impl FailingRows {
         });
         let candidates: Vec<Candidate> = candidates.collect();
         let places = sample::columns(layer.project(), self.node, &candidates);
-        let chosen: Vec<&Field> = places.into_iter().map(|place| &self.fields[place]).collect();
+        let chosen: Vec<&Field> = places
+            .into_iter()
+            .map(|place| &self.fields[place])
+            .collect();
 
         let (count, limit) = (counted.is_none(), most.max(1));
-        let is_worth_bounding = counted.is_some_and(|rows| rows > ROWS_WORTH_BOUNDING) && base.is_none();
-        let bound = chosen.first().filter(|_| is_worth_bounding).map(|first| self.bound(connection, first, limit));
-        let bound = bound.transpose()?.flatten().map(|bound| format!("where s0 <= {}", quote_literal(&bound)));
+        let is_worth_bounding =
+            counted.is_some_and(|rows| rows > ROWS_WORTH_BOUNDING) && base.is_none();
+        let bound = chosen
+            .first()
+            .filter(|_| is_worth_bounding)
+            .map(|first| self.bound(connection, first, limit));
+        let bound = bound
+            .transpose()?
+            .flatten()
+            .map(|bound| format!("where s0 <= {}", quote_literal(&bound)));
 
-        let (identity, join, known) = match base.and_then(|base| Some((self.identities(base)?, base))) {
-            Some(((ours, theirs), base)) => {
-                let known = format!("select distinct {theirs} as known {}\n", base.clauses);
-                (ours, format!("left join ({known}) as base on known = identity"), "known is not null")
-            }
-            None => ("null".to_owned(), String::new(), "identity is null"),
-        };
+        let (identity, join, known) =
+            match base.and_then(|base| Some((self.identities(base)?, base))) {
+                Some(((ours, theirs), base)) => {
+                    let known = format!("select distinct {theirs} as known {}\n", base.clauses);
+                    (
+                        ours,
+                        format!("left join ({known}) as base on known = identity"),
+                        "known is not null",
+                    )
+                }
+                None => ("null".to_owned(), String::new(), "identity is null"),
+            };
         let each = |sql: &dyn Fn(usize) -> String| {
-            (0..chosen.len()).map(|place| format!(", {}", sql(place))).collect::<String>()
+            (0..chosen.len())
+                .map(|place| format!(", {}", sql(place)))
+                .collect::<String>()
         };
         let sql = format!(
             "select {total}{shown} from (select {identity} as identity{sortable} {clauses}\n) as failing {join} \
@@ -179,7 +254,11 @@ impl FailingRows {
         );
         let empty = Sample {
             columns: chosen.iter().map(|field| field.heading()).collect(),
-            omitted_columns: if self.are_of_node() { 0 } else { self.fields.len() - chosen.len() },
+            omitted_columns: if self.are_of_node() {
+                0
+            } else {
+                self.fields.len() - chosen.len()
+            },
             ..Sample::default()
         };
         Ok(Sampling { sql, empty, most })
@@ -195,6 +274,10 @@ impl FailingRows {
         let sql = format!(
             "select max(found) from (select {value} as found {clauses}\nlimit {rows}) as few having count(found) = {rows}"
         );
-        Ok(connection.read(&sql)?.rows.pop().and_then(|mut row| row.pop()?))
+        Ok(connection
+            .read(&sql)?
+            .rows
+            .pop()
+            .and_then(|mut row| row.pop()?))
     }
 }

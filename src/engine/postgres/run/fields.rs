@@ -14,20 +14,34 @@ pub struct Field {
 
 impl Field {
     pub fn is_numeric(&self) -> bool {
-        matches!(self.type_name.as_str(), "int2" | "int4" | "int8" | "numeric" | "float4" | "float8")
+        matches!(
+            self.type_name.as_str(),
+            "int2" | "int4" | "int8" | "numeric" | "float4" | "float8"
+        )
     }
 
     pub fn is_temporal(&self) -> bool {
-        matches!(self.type_name.as_str(), "date" | "timestamp" | "timestamptz")
+        matches!(
+            self.type_name.as_str(),
+            "date" | "timestamp" | "timestamptz"
+        )
     }
 
     /// Its value, no longer than a sample holds. Not every type can be sorted, but this can.
     pub fn sortable(&self) -> String {
-        if self.is_numeric() || self.is_temporal() { self.sql.clone() } else { shown(&self.sql) }
+        if self.is_numeric() || self.is_temporal() {
+            self.sql.clone()
+        } else {
+            shown(&self.sql)
+        }
     }
 
     pub fn heading(&self) -> SampleColumn {
-        SampleColumn { name: self.name.clone(), numeric: self.is_numeric(), tested: self.tested }
+        SampleColumn {
+            name: self.name.clone(),
+            numeric: self.is_numeric(),
+            tested: self.tested,
+        }
     }
 }
 
@@ -43,7 +57,10 @@ pub fn identity<'a>(fields: impl IntoIterator<Item = &'a Field>) -> String {
     let may_be_stamp = |field: &Field| !field.tested && field.type_name.starts_with("timestamp");
     let has_others = !fields.iter().all(|field| may_be_stamp(field));
     let value = |field: &Field| match has_others && may_be_stamp(field) {
-        true => format!("case when {0} not between now() - interval '1 hour' and now() then {0} end", field.sql),
+        true => format!(
+            "case when {0} not between now() - interval '1 hour' and now() then {0} end",
+            field.sql
+        ),
         false => field.sql.clone(),
     };
     format!("md5(row({})::text)", list(fields, value))

@@ -59,11 +59,30 @@ impl<'a> Layer<'a> {
     ) -> Self {
         let slot = |id: &NodeId| {
             let into = scratch?.place(revision.project[*id].relation.as_ref()?, side);
-            Some((*id, Slot { into, built: OnceLock::new() }))
+            Some((
+                *id,
+                Slot {
+                    into,
+                    built: OnceLock::new(),
+                },
+            ))
         };
         let builds = plan.builds.keys().filter_map(slot).collect();
-        let reads = plan.reads.iter().filter_map(|id| Some((*id, standing(*id)?))).collect();
-        Self { revision, side, catalog, builds, reads, described: Mutex::default(), scratch, options }
+        let reads = plan
+            .reads
+            .iter()
+            .filter_map(|id| Some((*id, standing(*id)?)))
+            .collect();
+        Self {
+            revision,
+            side,
+            catalog,
+            builds,
+            reads,
+            described: Mutex::default(),
+            scratch,
+            options,
+        }
     }
 
     pub fn project(&self) -> &'a Project {
@@ -74,17 +93,25 @@ impl<'a> Layer<'a> {
         let node = &self.project()[id];
         let stored = plan::seed_of(node).unwrap_or(id);
         let elsewhere = match (self.builds.get(&stored), self.reads.get(&stored)) {
-            (Some(Slot { into, .. }), _) | (_, Some(&Standing::Scratch(into, _))) => Some(into.relation()),
+            (Some(Slot { into, .. }), _) | (_, Some(&Standing::Scratch(into, _))) => {
+                Some(into.relation())
+            }
             (_, Some(Standing::Production(relation))) => Some(*relation),
             (None, None) => None,
         };
-        elsewhere.or(node.relation.as_ref()).cloned().unwrap_or_default()
+        elsewhere
+            .or(node.relation.as_ref())
+            .cloned()
+            .unwrap_or_default()
     }
 
     /// Where a node can be read by now.
     pub fn standing(&self, id: NodeId) -> Option<Standing<'_>> {
         match self.builds.get(&id) {
-            Some(slot) => Some(Standing::Scratch(&slot.into, slot.built.get()?.as_ref().ok()?)),
+            Some(slot) => Some(Standing::Scratch(
+                &slot.into,
+                slot.built.get()?.as_ref().ok()?,
+            )),
             None => self.reads.get(&id).copied(),
         }
     }
@@ -98,7 +125,9 @@ impl<'a> Layer<'a> {
         if self.builds.is_empty() {
             return None;
         }
-        plan::inputs(self.project(), id).into_iter().find_map(|input| self.failure(input))
+        plan::inputs(self.project(), id)
+            .into_iter()
+            .find_map(|input| self.failure(input))
     }
 
     pub fn at<R>(&self, connection: &Connection, work: impl FnOnce(&Site) -> R) -> R {
@@ -107,7 +136,9 @@ impl<'a> Layer<'a> {
             connection,
             revision: self.revision,
             relations: &|id| self.relation(id),
-            target: self.scratch.map_or(loaded, |scratch| scratch.target(self.side)),
+            target: self
+                .scratch
+                .map_or(loaded, |scratch| scratch.target(self.side)),
             scratch: self.scratch,
             options: self.options,
         })
@@ -119,23 +150,31 @@ impl<'a> Layer<'a> {
             return Ok(columns.clone());
         }
         let columns = connection.describe(&format!("select * from {relation} as described"))?;
-        self.described.lock().insert(relation.to_owned(), columns.clone());
+        self.described
+            .lock()
+            .insert(relation.to_owned(), columns.clone());
         Ok(columns)
     }
 
     /// A test's query with its inputs named as under the loaded target.
     pub fn as_loaded(&self, test: NodeId, sql: &str) -> String {
-        plan::inputs(self.project(), test).into_iter().fold(sql.to_owned(), |sql, input| {
-            let loaded = self.project()[input].loaded_relation();
-            sql.replace(&self.relation(input).to_string(), &loaded.to_string())
-        })
+        plan::inputs(self.project(), test)
+            .into_iter()
+            .fold(sql.to_owned(), |sql, input| {
+                let loaded = self.project()[input].loaded_relation();
+                sql.replace(&self.relation(input).to_string(), &loaded.to_string())
+            })
     }
 
     /// A test's query in a form that needs no scratch schema.
     pub fn standalone(&self, test: NodeId, sql: &str) -> String {
-        reproduce::standalone(self.project(), test, sql, '"', |id| match self.standing(id)? {
-            Standing::Scratch(place, built) => Some((place.relation().to_string(), built.sql.as_deref())),
-            Standing::Production(_) => None,
+        reproduce::standalone(self.project(), test, sql, '"', |id| {
+            match self.standing(id)? {
+                Standing::Scratch(place, built) => {
+                    Some((place.relation().to_string(), built.sql.as_deref()))
+                }
+                Standing::Production(_) => None,
+            }
         })
     }
 }

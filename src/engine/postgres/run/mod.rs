@@ -39,7 +39,8 @@ use crate::scope::Reason;
 
 /// Fails only if it cannot connect. Whatever goes wrong after that is in the outcome, beside the results so far.
 pub fn run(job: &Job, pool: Pool) -> Result<Outcome> {
-    let scratch = (job.mode == Mode::Check).then(|| Scratch::new(&job.head.renderer.invocation().target));
+    let scratch =
+        (job.mode == Mode::Check).then(|| Scratch::new(&job.head.renderer.invocation().target));
     let runner = Runner {
         job,
         pool: &pool,
@@ -48,12 +49,17 @@ pub fn run(job: &Job, pool: Pool) -> Result<Outcome> {
         failed: AtomicBool::new(false),
     };
     let mut outcome = Outcome::default();
-    outcome.notes.extend(pool.with(|connection| Ok(runner.scratch.and_then(|scratch| scratch.sweep(connection))))?);
+    outcome.notes.extend(
+        pool.with(|connection| Ok(runner.scratch.and_then(|scratch| scratch.sweep(connection))))?,
+    );
 
     let worked = runner.watching_for_cancel(|| runner.work(&mut outcome));
     let cleaned = runner.clean_up(&mut outcome);
     let cancelled = job.cancel.is_set().then(Cancel::error);
-    outcome.aborted = cancelled.or(runner.aborted.into_inner()).or(worked.err()).or(cleaned.err());
+    outcome.aborted = cancelled
+        .or(runner.aborted.into_inner())
+        .or(worked.err())
+        .or(cleaned.err());
     Ok(outcome)
 }
 
@@ -87,31 +93,55 @@ impl<'a> Runner<'a> {
                 .is_none()
         });
         if self.scratch.is_some() {
-            outcome.notes.extend(self.pool.with(|connection| layer.at(connection, |site| site.start_run()))?);
+            outcome.notes.extend(
+                self.pool
+                    .with(|connection| layer.at(connection, |site| site.start_run()))?,
+            );
         }
         let mut tested = self.pass(layer, &plan.tests)?;
         outcome.results.append(&mut tested.found.settled);
         outcome.row_counts.clone_from(&tested.found.row_counts);
 
-        let reviewed = self.check_freshness(&tested.layer, outcome).and_then(|()| self.review(&tested, outcome));
+        let reviewed = self
+            .check_freshness(&tested.layer, outcome)
+            .and_then(|()| self.review(&tested, outcome));
         if reviewed.is_err() {
-            outcome.results.extend(tested.found.judged.iter().map(|judged| judged.result.clone()));
+            outcome.results.extend(
+                tested
+                    .found
+                    .judged
+                    .iter()
+                    .map(|judged| judged.result.clone()),
+            );
         }
         reviewed?;
         // A crash empties unlogged tables, and tests pass on empty ones.
-        let intact =
-            self.scratch.map_or(Ok(()), |scratch| self.pool.with(|connection| scratch.check_intact(connection)));
+        let intact = self.scratch.map_or(Ok(()), |scratch| {
+            self.pool
+                .with(|connection| scratch.check_intact(connection))
+        });
         intact.inspect_err(|_| {
             // A cancelled run cannot ask, which is no sign of a crash.
-            let why =
-                if self.job.cancel.is_set() { "the run was cancelled" } else { "the database may have lost its data" };
+            let why = if self.job.cancel.is_set() {
+                "the run was cancelled"
+            } else {
+                "the database may have lost its data"
+            };
             let doubt = |result: &NodeResult| NodeResult::skipped(result.node, why);
-            *outcome = Outcome { results: outcome.results.iter().map(doubt).collect(), ..Outcome::default() };
+            *outcome = Outcome {
+                results: outcome.results.iter().map(doubt).collect(),
+                ..Outcome::default()
+            };
         })
     }
 
-    fn catalog(&self, revision: &Revision, nodes: impl IntoIterator<Item = NodeId>) -> Result<Catalog> {
-        self.pool.with(|connection| Catalog::read(connection, self.job, &revision.project, nodes))
+    fn catalog(
+        &self,
+        revision: &Revision,
+        nodes: impl IntoIterator<Item = NodeId>,
+    ) -> Result<Catalog> {
+        self.pool
+            .with(|connection| Catalog::read(connection, self.job, &revision.project, nodes))
     }
 
     /// Places a plan's relations, and makes the schemas that they need.
@@ -123,10 +153,25 @@ impl<'a> Runner<'a> {
         plan: &Plan,
         standing: impl Fn(NodeId) -> Option<Standing<'l>>,
     ) -> Result<Layer<'l>> {
-        let layer = Layer::new(revision, (self.scratch, side), catalog, self.job.options, plan, standing);
-        if let Some(scratch) = self.scratch.filter(|_| side == Side::Head || !layer.builds.is_empty()) {
-            let relations: Vec<_> = layer.builds.values().map(|slot| slot.into.clone()).collect();
-            self.pool.with(|connection| scratch.create(connection, side, &relations))?;
+        let layer = Layer::new(
+            revision,
+            (self.scratch, side),
+            catalog,
+            self.job.options,
+            plan,
+            standing,
+        );
+        if let Some(scratch) = self
+            .scratch
+            .filter(|_| side == Side::Head || !layer.builds.is_empty())
+        {
+            let relations: Vec<_> = layer
+                .builds
+                .values()
+                .map(|slot| slot.into.clone())
+                .collect();
+            self.pool
+                .with(|connection| scratch.create(connection, side, &relations))?;
         }
         Ok(layer)
     }
@@ -148,17 +193,32 @@ impl<'a> Runner<'a> {
     ) -> Result<Tested<'l>> {
         nodes.sort_unstable();
         nodes.dedup();
-        let plan =
-            Plan::for_nodes(revision, nodes.into_iter().map(|id| (id, Reason::Selected)), |id| standing(id).is_some());
-        self.pass(self.lay(revision, side, catalog, &plan, standing)?, &plan.tests)
+        let plan = Plan::for_nodes(
+            revision,
+            nodes.into_iter().map(|id| (id, Reason::Selected)),
+            |id| standing(id).is_some(),
+        );
+        self.pass(
+            self.lay(revision, side, catalog, &plan, standing)?,
+            &plan.tests,
+        )
     }
 
     fn check_freshness(&self, layer: &Layer, outcome: &mut Outcome) -> Result<()> {
         let results = Mutex::new(&mut outcome.results);
-        let sources = self.job.scope.freshness.keys().map(|id| Task::new(*id, 0)).collect();
+        let sources = self
+            .job
+            .scope
+            .freshness
+            .keys()
+            .map(|id| Task::new(*id, 0))
+            .collect();
         self.pool.run(sources, |connection, sources| {
             let checked = match self.halted(true) {
-                Some(reason) => sources.into_iter().map(|id| NodeResult::skipped(id, reason)).collect(),
+                Some(reason) => sources
+                    .into_iter()
+                    .map(|id| NodeResult::skipped(id, reason))
+                    .collect(),
                 None => layer.at(connection, |site| freshness::check(site, &sources)),
             };
             for result in checked {
@@ -186,7 +246,9 @@ impl<'a> Runner<'a> {
     }
 
     fn clean_up(&self, outcome: &mut Outcome) -> Result<()> {
-        let Some(scratch) = self.scratch else { return Ok(()) };
+        let Some(scratch) = self.scratch else {
+            return Ok(());
+        };
         if !self.job.options.keep_schema {
             return self.pool.with(|connection| scratch.remove(connection));
         }
@@ -233,5 +295,7 @@ impl<'a> Runner<'a> {
 /// The whole numbers in an answer's first row; none unless all of it is such.
 fn counts(answer: &QueryResult) -> Vec<u64> {
     let row = answer.rows.first().into_iter().flatten();
-    row.map(|count| count.as_ref()?.parse().ok()).collect::<Option<_>>().unwrap_or_default()
+    row.map(|count| count.as_ref()?.parse().ok())
+        .collect::<Option<_>>()
+        .unwrap_or_default()
 }

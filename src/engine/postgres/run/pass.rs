@@ -50,8 +50,14 @@ const SMALL_TABLE: u64 = 500;
 
 impl<'a> Pass<'a> {
     pub fn run(runner: &'a Runner<'a>, layer: &'a Layer<'a>, tests: &[NodeId]) -> Result<Found> {
-        let pass = Self { runner, layer, found: Mutex::default() };
-        runner.pool.run(pass.steps(tests), |connection, steps| pass.take(connection, steps))?;
+        let pass = Self {
+            runner,
+            layer,
+            found: Mutex::default(),
+        };
+        runner.pool.run(pass.steps(tests), |connection, steps| {
+            pass.take(connection, steps)
+        })?;
         Ok(pass.found.into_inner())
     }
 
@@ -65,20 +71,33 @@ impl<'a> Pass<'a> {
         let places: FxHashMap<NodeId, usize> = builds.keys().copied().zip(0..).collect();
         let after = |id| match places.len() {
             0 => Vec::new(),
-            _ => plan::inputs(project, id).iter().filter_map(|input| places.get(input).copied()).collect(),
+            _ => plan::inputs(project, id)
+                .iter()
+                .filter_map(|input| places.get(input).copied())
+                .collect(),
         };
         let mut steps = Vec::new();
         for &id in builds.keys() {
-            let weight =
-                BUILD_WEIGHT + project.children(id).iter().filter(|child| !project[**child].is_test()).count() as u64;
-            steps.push(Task { after: after(id), ..Task::alone(Step::Build(id), weight) });
+            let weight = BUILD_WEIGHT
+                + project
+                    .children(id)
+                    .iter()
+                    .filter(|child| !project[**child].is_test())
+                    .count() as u64;
+            steps.push(Task {
+                after: after(id),
+                ..Task::alone(Step::Build(id), weight)
+            });
         }
         let mut groups: BTreeMap<&[NodeId], Vec<NodeId>> = BTreeMap::new();
         for &id in tests {
             if project[id].is_data_test() {
                 groups.entry(&project[id].parents).or_default().push(id);
             } else {
-                steps.push(Task { after: after(id), ..Task::alone(Step::UnitTest(id), 0) });
+                steps.push(Task {
+                    after: after(id),
+                    ..Task::alone(Step::UnitTest(id), 0)
+                });
             }
         }
         // Each connection learns of each relation anew, so those with common ancestors travel together.
@@ -88,7 +107,10 @@ impl<'a> Pass<'a> {
             let (after, weight) = (after(group[0]), self.layer.catalog.weight(group[0]));
             // No lighter than its own queries, so that the longest of all start first.
             let weight = scan_weight(weight, group.len());
-            steps.push(Task { after, ..Task::new(Step::Compile(group), weight) });
+            steps.push(Task {
+                after,
+                ..Task::new(Step::Compile(group), weight)
+            });
         }
         steps
     }
@@ -114,7 +136,10 @@ impl<'a> Pass<'a> {
     /// The result of a node that cannot or should not be started.
     pub fn held_back(&self, id: NodeId) -> Option<NodeResult> {
         let Some(Unbuilt { culprit, error }) = self.layer.missing_input(id) else {
-            return self.runner.halted(self.is_head()).map(|reason| NodeResult::skipped(id, reason));
+            return self
+                .runner
+                .halted(self.is_head())
+                .map(|reason| NodeResult::skipped(id, reason));
         };
         let name = self.layer.project()[*culprit].label();
         Some(if self.is_head() {
@@ -122,7 +147,10 @@ impl<'a> Pass<'a> {
         } else {
             NodeResult::error(
                 id,
-                Error { message: format!("`{name}` could not be built: {}", error.message), ..error.clone() },
+                Error {
+                    message: format!("`{name}` could not be built: {}", error.message),
+                    ..error.clone()
+                },
             )
         })
     }
@@ -130,8 +158,12 @@ impl<'a> Pass<'a> {
     fn build(&self, connection: &Connection, id: NodeId) {
         let (slot, started) = (&self.layer.builds[&id], Instant::now());
         if let Some(result) = self.held_back(id) {
-            let own = || Unbuilt { culprit: id, error: result.error.clone().unwrap_or_default() };
-            slot.built.get_or_init(|| Err(self.layer.missing_input(id).cloned().unwrap_or_else(own)));
+            let own = || Unbuilt {
+                culprit: id,
+                error: result.error.clone().unwrap_or_default(),
+            };
+            slot.built
+                .get_or_init(|| Err(self.layer.missing_input(id).cloned().unwrap_or_else(own)));
             return self.settle(connection, result);
         }
         let build = Build {
@@ -140,25 +172,50 @@ impl<'a> Pass<'a> {
             lazily: !self.is_head() && !self.runner.job.options.diff && self.readers(id) < 2,
             small: self.is_small(id),
             incremental_pass: self.runner.job.runs_twice(&self.layer.project()[id]),
-            production: self.layer.catalog.production.get(&id).filter(|_| self.is_head()),
+            production: self
+                .layer
+                .catalog
+                .production
+                .get(&id)
+                .filter(|_| self.is_head()),
         };
         let built = self.layer.at(connection, |site| site.build(&build));
         let result = match &built {
-            Ok(built) => {
-                NodeResult { total_rows: built.rows, notes: built.notes.clone(), ..NodeResult::new(id, Status::Pass) }
-            }
+            Ok(built) => NodeResult {
+                total_rows: built.rows,
+                notes: built.notes.clone(),
+                ..NodeResult::new(id, Status::Pass)
+            },
             Err(error) => NodeResult::error(id, error.clone()),
         };
         self.counted(id, result.total_rows);
-        slot.built.get_or_init(|| built.map_err(|error| Unbuilt { culprit: id, error }));
-        self.settle(connection, NodeResult { elapsed: started.elapsed(), ..result });
+        slot.built
+            .get_or_init(|| built.map_err(|error| Unbuilt { culprit: id, error }));
+        self.settle(
+            connection,
+            NodeResult {
+                elapsed: started.elapsed(),
+                ..result
+            },
+        );
     }
 
     fn is_small(&self, id: NodeId) -> bool {
         const PAGE: u64 = 8192;
         let node = &self.layer.project()[id];
-        let on_disk =
-            || Some(self.layer.revision.files.root().join(&*node.location.file).metadata().ok()?.len() / PAGE);
+        let on_disk = || {
+            Some(
+                self.layer
+                    .revision
+                    .files
+                    .root()
+                    .join(&*node.location.file)
+                    .metadata()
+                    .ok()?
+                    .len()
+                    / PAGE,
+            )
+        };
         let pages = matches!(node.kind, Kind::Seed).then(on_disk).flatten();
         pages.unwrap_or_else(|| self.layer.catalog.weight(id)) < SMALL_TABLE
     }
@@ -179,7 +236,10 @@ impl<'a> Pass<'a> {
     }
 
     pub fn counted(&self, id: NodeId, rows: Option<u64>) {
-        self.found.lock().row_counts.extend(rows.map(|rows| (id, rows)));
+        self.found
+            .lock()
+            .row_counts
+            .extend(rows.map(|rows| (id, rows)));
     }
 
     fn settle(&self, connection: &Connection, result: NodeResult) {

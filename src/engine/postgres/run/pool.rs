@@ -35,7 +35,11 @@ const STACK: usize = 8 << 20;
 
 impl<T> Task<T> {
     pub fn new(work: T, weight: u64) -> Self {
-        Self { work, weight, after: Vec::new() }
+        Self {
+            work,
+            weight,
+            after: Vec::new(),
+        }
     }
 
     /// A task that shares its batch with no other.
@@ -52,7 +56,12 @@ impl Pool {
             let (endpoint, options, opened) = (endpoint.clone(), options.clone(), opened.clone());
             thread::spawn(move || opened.send(Connection::open(&endpoint, &options)).ok());
         }
-        Self { size: options.threads, idle: Mutex::default(), opening: opening.into(), interrupters: Mutex::default() }
+        Self {
+            size: options.threads,
+            idle: Mutex::default(),
+            opening: opening.into(),
+            interrupters: Mutex::default(),
+        }
     }
 
     /// A connection that nobody is using. A server that grants fewer than were asked for only makes the run slower.
@@ -82,7 +91,10 @@ impl Pool {
 
     /// Stops every running query.
     pub fn interrupt(&self) {
-        self.interrupters.lock().iter().for_each(Interrupter::interrupt);
+        self.interrupters
+            .lock()
+            .iter()
+            .for_each(Interrupter::interrupt);
     }
 
     /// Does all the tasks, and those that `work` gives back. It gets them in batches, to send in one round trip.
@@ -105,7 +117,10 @@ impl Pool {
             thread::scope(|threads| {
                 for _ in 1..self.size {
                     // Without another thread or connection, the first does the work.
-                    thread::Builder::new().stack_size(STACK).spawn_scoped(threads, || self.with(drain).ok()).ok();
+                    thread::Builder::new()
+                        .stack_size(STACK)
+                        .spawn_scoped(threads, || self.with(drain).ok())
+                        .ok();
                 }
                 drain(first)
             })
@@ -142,12 +157,22 @@ struct Claim<'a, T> {
 impl<T> State<T> {
     fn add(&mut self, tasks: Vec<Task<T>>) {
         let mut edges = Vec::new();
-        for Task { work, weight, after } in tasks {
+        for Task {
+            work,
+            weight,
+            after,
+        } in tasks
+        {
             let (place, weight) = (self.slots.len(), weight.max(LEAST_WEIGHT));
             if after.is_empty() {
                 self.ready.push((weight, Reverse(place)));
             }
-            self.slots.push(Slot { work: Some(work), weight, waits_for: after.len(), unblocks: Vec::new() });
+            self.slots.push(Slot {
+                work: Some(work),
+                weight,
+                waits_for: after.len(),
+                unblocks: Vec::new(),
+            });
             edges.extend(after.into_iter().map(|earlier| (earlier, place)));
         }
         for (earlier, later) in edges {
@@ -158,15 +183,25 @@ impl<T> State<T> {
 
 impl<T> Queue<T> {
     fn new(tasks: Vec<Task<T>>, workers: usize) -> Self {
-        let mut state = State { slots: Vec::new(), ready: BinaryHeap::new(), running: 0 };
+        let mut state = State {
+            slots: Vec::new(),
+            ready: BinaryHeap::new(),
+            running: 0,
+        };
         state.add(tasks);
-        Self { state: Mutex::new(state), changed: Condvar::new(), workers }
+        Self {
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+            workers,
+        }
     }
 
     /// The next batch, or `None` once all is done.
     fn claim(&self) -> Option<(Claim<'_, T>, Vec<T>)> {
         let mut state = self.state.lock();
-        self.changed.wait_while(&mut state, |state| state.ready.is_empty() && state.running > 0);
+        self.changed.wait_while(&mut state, |state| {
+            state.ready.is_empty() && state.running > 0
+        });
         // Batches shrink as the work runs out, so that the workers end together.
         let most = state.ready.len().div_ceil(2 * self.workers);
         let (mut total, Reverse(first)) = state.ready.pop()?;
@@ -180,8 +215,18 @@ impl<T> Queue<T> {
             total += weight;
         }
         state.running += 1;
-        let batch = places.iter().filter_map(|place| state.slots[*place].work.take()).collect();
-        Some((Claim { queue: self, places, follow_ups: Vec::new() }, batch))
+        let batch = places
+            .iter()
+            .filter_map(|place| state.slots[*place].work.take())
+            .collect();
+        Some((
+            Claim {
+                queue: self,
+                places,
+                follow_ups: Vec::new(),
+            },
+            batch,
+        ))
     }
 }
 

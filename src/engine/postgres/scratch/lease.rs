@@ -26,13 +26,23 @@ static MACHINE: LazyLock<Option<String>> = LazyLock::new(|| {
     let boot = fs::read("/proc/sys/kernel/random/boot_id").ok()?;
     let host = fs::read("/proc/sys/kernel/hostname").ok()?;
     let container = fs::read_link("/proc/self/ns/pid").ok()?;
-    Some(format!("{:x}", rustc_hash::FxBuildHasher.hash_one((boot, host, container))))
+    Some(format!(
+        "{:x}",
+        rustc_hash::FxBuildHasher.hash_one((boot, host, container))
+    ))
 });
 
 /// The comment that claims a schema for this run, as of now.
 pub fn mark() -> String {
-    let (machine, now) = (MACHINE.as_deref().unwrap_or("unknown"), jiff::Timestamp::now().as_second());
-    format!("rowcall run {} machine {machine} process {} seen {now}", run_id(), std::process::id())
+    let (machine, now) = (
+        MACHINE.as_deref().unwrap_or("unknown"),
+        jiff::Timestamp::now().as_second(),
+    );
+    format!(
+        "rowcall run {} machine {machine} process {} seen {now}",
+        run_id(),
+        std::process::id()
+    )
 }
 
 /// Renews the marks until it is dropped.
@@ -45,7 +55,10 @@ pub struct Renewal {
 impl Renewal {
     pub fn start(connection: &Connection) -> Self {
         let (sender, dropped) = mpsc::channel();
-        let renewal = Self { wanted: Arc::new(Mutex::new(true)), _wakes_when_dropped: sender };
+        let renewal = Self {
+            wanted: Arc::new(Mutex::new(true)),
+            _wakes_when_dropped: sender,
+        };
         let (open, wanted) = (connection.opener(), renewal.wanted.clone());
         thread::spawn(move || {
             while dropped.recv_timeout(RENEW_EVERY) == Err(RecvTimeoutError::Timeout) {
@@ -75,18 +88,34 @@ pub fn abandoned(connection: &Connection) -> Result<BTreeMap<String, Vec<String>
     )?;
     let mut dead = BTreeMap::<_, Vec<_>>::new();
     for row in marked.rows {
-        let [Some(schema), Some(comment), Some(now)] = &row[..] else { continue };
-        let ["rowcall", "run", run, "machine", machine, "process", process, "seen", seen] =
-            comment.split(' ').collect::<Vec<_>>()[..]
+        let [Some(schema), Some(comment), Some(now)] = &row[..] else {
+            continue;
+        };
+        let [
+            "rowcall",
+            "run",
+            run,
+            "machine",
+            machine,
+            "process",
+            process,
+            "seen",
+            seen,
+        ] = comment.split(' ').collect::<Vec<_>>()[..]
         else {
             continue;
         };
         // A copy of a scratch schema has its comment, but another name.
-        let is_run = run.len() == run_id().len() && run.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_run =
+            run.len() == run_id().len() && run.bytes().all(|byte| byte.is_ascii_hexdigit());
         if !is_run || run == run_id() || !schema.starts_with(&super::prefix(run)) {
             continue;
         }
-        let silence = now.parse::<i64>().ok().zip(seen.parse().ok()).map_or(0, |(now, seen)| now.saturating_sub(seen));
+        let silence = now
+            .parse::<i64>()
+            .ok()
+            .zip(seen.parse().ok())
+            .map_or(0, |(now, seen)| now.saturating_sub(seen));
         if (MACHINE.as_deref() == Some(machine) && is_gone(process))
             || (silence > TERM_IN_SECONDS && !is_connected(connection, run)?)
         {
@@ -97,13 +126,20 @@ pub fn abandoned(connection: &Connection) -> Result<BTreeMap<String, Vec<String>
 }
 
 fn is_gone(process: &str) -> bool {
-    let unreaped =
-        fs::read_to_string(format!("/proc/{process}/stat")).is_ok_and(|state| state.contains("(rowcall) Z "));
-    let process = process.parse().ok().filter(|id| *id > 0).and_then(Pid::from_raw);
-    unreaped || process.is_some_and(|process| test_kill_process(process) == Err(rustix::io::Errno::SRCH))
+    let unreaped = fs::read_to_string(format!("/proc/{process}/stat"))
+        .is_ok_and(|state| state.contains("(rowcall) Z "));
+    let process = process
+        .parse()
+        .ok()
+        .filter(|id| *id > 0)
+        .and_then(Pid::from_raw);
+    unreaped
+        || process.is_some_and(|process| test_kill_process(process) == Err(rustix::io::Errno::SRCH))
 }
 
 fn is_connected(connection: &Connection, run: &str) -> Result<bool> {
-    let query = format!("select 1 from pg_stat_activity where starts_with(application_name, 'rowcall {run} ')");
+    let query = format!(
+        "select 1 from pg_stat_activity where starts_with(application_name, 'rowcall {run} ')"
+    );
     Ok(!connection.read(&query)?.rows.is_empty())
 }

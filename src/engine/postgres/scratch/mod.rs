@@ -63,7 +63,10 @@ impl Scratch {
     pub fn new(target: &Target) -> Self {
         Self {
             loaded_schema: target.schema.clone(),
-            targets: ["", "b", "w", "wb"].map(|side| Target { schema: prefix(run_id()) + side, ..target.clone() }),
+            targets: ["", "b", "w", "wb"].map(|side| Target {
+                schema: prefix(run_id()) + side,
+                ..target.clone()
+            }),
             names: Mutex::default(),
             created: Mutex::default(),
             last_crash: OnceLock::new(),
@@ -79,18 +82,39 @@ impl Scratch {
 
     /// Where a relation with this name under the loaded target is built.
     pub fn place(&self, relation: &Relation, side: Side) -> ScratchRelation {
-        let fold = |name: &str| if relation.quoting.schema { name.to_owned() } else { name.to_ascii_lowercase() };
+        let fold = |name: &str| {
+            if relation.quoting.schema {
+                name.to_owned()
+            } else {
+                name.to_ascii_lowercase()
+            }
+        };
         let (schema, loaded) = (fold(&relation.schema), fold(&self.loaded_schema));
         let mut name = self.target(side).schema.clone();
         if schema != loaded {
-            name = format!("{name}_{}", schema.strip_prefix(&format!("{loaded}_")).unwrap_or(&schema));
-            if name.len() > LONGEST_NAME || *self.names.lock().entry(name.clone()).or_insert(schema.clone()) != schema {
+            name = format!(
+                "{name}_{}",
+                schema
+                    .strip_prefix(&format!("{loaded}_"))
+                    .unwrap_or(&schema)
+            );
+            if name.len() > LONGEST_NAME
+                || *self
+                    .names
+                    .lock()
+                    .entry(name.clone())
+                    .or_insert(schema.clone())
+                    != schema
+            {
                 let hash = format!("_{:08x}", FxBuildHasher.hash_one(&schema) as u32);
                 name.truncate(name.floor_char_boundary(LONGEST_NAME - hash.len()));
                 name += &hash;
             }
         }
-        ScratchRelation(Relation { schema: name, ..relation.clone() })
+        ScratchRelation(Relation {
+            schema: name,
+            ..relation.clone()
+        })
     }
 
     /// Whether the schema is this run's. A hook may add one, by naming it after `target.schema`.
@@ -103,19 +127,37 @@ impl Scratch {
     }
 
     /// Creates, in one round trip, the side's main schema and whichever schemas of these relations are missing.
-    pub fn create(&self, connection: &Connection, side: Side, relations: &[ScratchRelation]) -> Result<()> {
+    pub fn create(
+        &self,
+        connection: &Connection,
+        side: Side,
+        relations: &[ScratchRelation],
+    ) -> Result<()> {
         let mut created = self.created.lock();
-        let wanted = relations.iter().map(|relation| &relation.0.schema).chain([&self.target(side).schema]);
-        let missing: BTreeSet<_> = wanted.filter(|name| !created.contains(*name)).cloned().collect();
+        let wanted = relations
+            .iter()
+            .map(|relation| &relation.0.schema)
+            .chain([&self.target(side).schema]);
+        let missing: BTreeSet<_> = wanted
+            .filter(|name| !created.contains(*name))
+            .cloned()
+            .collect();
         if missing.is_empty() {
             return Ok(());
         }
         let mark = lease::mark();
-        let make =
-            |name: &String| format!("create schema if not exists {}; {}", quote_identifier(name), comment(name, &mark));
+        let make = |name: &String| {
+            format!(
+                "create schema if not exists {}; {}",
+                quote_identifier(name),
+                comment(name, &mark)
+            )
+        };
         let sql: String = missing.iter().map(make).collect();
         // They may exist even if no answer comes.
-        self.renewal.lock().get_or_insert_with(|| Renewal::start(connection));
+        self.renewal
+            .lock()
+            .get_or_insert_with(|| Renewal::start(connection));
         let answer = write(connection, &(sql + LAST_CRASH));
         let answer = answer.map_err(|error| Error {
             message: format!("cannot create a scratch schema: {}", error.message),
@@ -144,13 +186,20 @@ impl Scratch {
 
     /// Drops what dead runs left behind, and gives a note if there was anything.
     pub fn sweep(&self, connection: &Connection) -> Option<String> {
-        let swept = lease::abandoned(connection).ok()?.into_iter().filter_map(|(run, schemas)| {
-            removal::drop_schemas(connection, &run, &schemas).ok().map(|()| schemas.len())
-        });
+        let swept = lease::abandoned(connection)
+            .ok()?
+            .into_iter()
+            .filter_map(|(run, schemas)| {
+                removal::drop_schemas(connection, &run, &schemas)
+                    .ok()
+                    .map(|()| schemas.len())
+            });
         match swept.sum() {
             0_usize => None,
             1 => Some("Dropped a scratch schema that an earlier run left behind.".into()),
-            count => Some(format!("Dropped {count} scratch schemas that earlier runs left behind.")),
+            count => Some(format!(
+                "Dropped {count} scratch schemas that earlier runs left behind."
+            )),
         }
     }
 
@@ -159,13 +208,19 @@ impl Scratch {
         if !self.stop_renewing() || connection.is_throwaway() {
             return Ok(());
         }
-        connection.cleaning_up(|| removal::drop_schemas(connection, run_id(), &own_schemas(connection)?))
+        connection
+            .cleaning_up(|| removal::drop_schemas(connection, run_id(), &own_schemas(connection)?))
     }
 
     /// Marks the schemas as kept, so that no sweep takes them, and returns their names.
     pub fn keep(&self, connection: &Connection) -> Result<Vec<String>> {
         self.stop_renewing();
-        connection.cleaning_up(|| mark_all(connection, "Kept by rowcall --keep-schema. Drop it when you are done."))
+        connection.cleaning_up(|| {
+            mark_all(
+                connection,
+                "Kept by rowcall --keep-schema. Drop it when you are done.",
+            )
+        })
     }
 
     /// Whether the run got as far as making a schema.
@@ -175,26 +230,45 @@ impl Scratch {
 }
 
 fn own_schemas(connection: &Connection) -> Result<Vec<String>> {
-    let query =
-        format!("select nspname from pg_namespace where starts_with(nspname, '{}') order by 1", prefix(run_id()));
-    Ok(connection.read(&query)?.rows.into_iter().flatten().flatten().collect())
+    let query = format!(
+        "select nspname from pg_namespace where starts_with(nspname, '{}') order by 1",
+        prefix(run_id())
+    );
+    Ok(connection
+        .read(&query)?
+        .rows
+        .into_iter()
+        .flatten()
+        .flatten()
+        .collect())
 }
 
 fn mark_all(connection: &Connection, mark: &str) -> Result<Vec<String>> {
     let schemas = own_schemas(connection)?;
-    write(connection, &schemas.iter().map(|name| comment(name, mark)).collect::<String>())?;
+    write(
+        connection,
+        &schemas
+            .iter()
+            .map(|name| comment(name, mark))
+            .collect::<String>(),
+    )?;
     Ok(schemas)
 }
 
 fn comment(schema: &str, text: &str) -> String {
-    format!("comment on schema {} is '{text}';", quote_identifier(schema))
+    format!(
+        "comment on schema {} is '{text}';",
+        quote_identifier(schema)
+    )
 }
 
 /// Commits statements that can safely run twice, as they do if the connection is lost.
 fn write(connection: &Connection, sql: &str) -> Result<QueryResult> {
     connection.persisting(|| {
-        let mut answers =
-            connection.exchange(&[format!("{}; {sql}", connection.begin(Access::Write)).as_str(), "commit"]);
+        let mut answers = connection.exchange(&[
+            format!("{}; {sql}", connection.begin(Access::Write)).as_str(),
+            "commit",
+        ]);
         answers.remove(1).and(answers.remove(0))
     })
 }
@@ -204,10 +278,23 @@ mod tests {
     use super::*;
 
     fn suffixes(schemas: &[&str], side: Side) -> Vec<String> {
-        let scratch = Scratch::new(&Target { schema: "ci".into(), ..Target::default() });
-        let place =
-            |schema: &&str| scratch.place(&Relation { schema: schema.to_string(), ..Relation::default() }, side);
-        schemas.iter().map(|schema| place(schema).0.schema.replace(&prefix(run_id()), "")).collect()
+        let scratch = Scratch::new(&Target {
+            schema: "ci".into(),
+            ..Target::default()
+        });
+        let place = |schema: &&str| {
+            scratch.place(
+                &Relation {
+                    schema: schema.to_string(),
+                    ..Relation::default()
+                },
+                side,
+            )
+        };
+        schemas
+            .iter()
+            .map(|schema| place(schema).0.schema.replace(&prefix(run_id()), ""))
+            .collect()
     }
 
     #[test]
@@ -222,8 +309,20 @@ mod tests {
     #[test]
     fn distinct_schemas_stay_distinct() {
         let long = "é".repeat(30);
-        let names = suffixes(&["ci_marts", "marts", &format!("{long}a"), &format!("{long}b")], Side::Head);
+        let names = suffixes(
+            &[
+                "ci_marts",
+                "marts",
+                &format!("{long}a"),
+                &format!("{long}b"),
+            ],
+            Side::Head,
+        );
         assert_eq!(names.iter().collect::<BTreeSet<_>>().len(), 4);
-        assert!(names.iter().all(|name| prefix(run_id()).len() + name.len() <= LONGEST_NAME));
+        assert!(
+            names
+                .iter()
+                .all(|name| prefix(run_id()).len() + name.len() <= LONGEST_NAME)
+        );
     }
 }

@@ -12,7 +12,13 @@ pub fn drop_schemas(connection: &Connection, run: &str, schemas: &[String]) -> R
     if schemas.is_empty() {
         return Ok(());
     }
-    let list = |quote: fn(&str) -> String| schemas.iter().map(|name| quote(name)).collect::<Vec<_>>().join(", ");
+    let list = |quote: fn(&str) -> String| {
+        schemas
+            .iter()
+            .map(|name| quote(name))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
     // Views and newer relations go first, so that no drop cascades far.
     let relations = connection.read(&format!(
         "select case relkind when 'v' then 'view' else 'table' end, format('%I.%I', nspname, relname) \
@@ -26,13 +32,30 @@ pub fn drop_schemas(connection: &Connection, run: &str, schemas: &[String]) -> R
         messages.push(end_backends(&format!("rowcall {run} ")));
     }
     if relations.rows.len() > RELATIONS_AT_ONCE {
-        for batch in relations.rows.chunk_by(|a, b| a[0] == b[0]).flat_map(|kind| kind.chunks(RELATIONS_AT_ONCE)) {
+        for batch in relations
+            .rows
+            .chunk_by(|a, b| a[0] == b[0])
+            .flat_map(|kind| kind.chunks(RELATIONS_AT_ONCE))
+        {
             let names: Vec<_> = batch.iter().filter_map(|row| row[1].as_deref()).collect();
-            let (begin, kind) = (connection.begin(Access::Write), batch[0][0].as_deref().unwrap_or_default());
-            messages.extend([format!("{begin}; drop {kind} if exists {} cascade", names.join(", ")), "commit".into()]);
+            let (begin, kind) = (
+                connection.begin(Access::Write),
+                batch[0][0].as_deref().unwrap_or_default(),
+            );
+            messages.extend([
+                format!(
+                    "{begin}; drop {kind} if exists {} cascade",
+                    names.join(", ")
+                ),
+                "commit".into(),
+            ]);
         }
     }
     // Whatever fails here is tried again with its schema.
     connection.exchange(&messages);
-    write(connection, &format!("drop schema if exists {} cascade", list(quote_identifier))).map(drop)
+    write(
+        connection,
+        &format!("drop schema if exists {} cascade", list(quote_identifier)),
+    )
+    .map(drop)
 }

@@ -58,7 +58,10 @@ pub struct Connection {
 impl Connection {
     pub fn open(endpoint: &Endpoint, options: &Options) -> Result<Self> {
         let mut connection = Self {
-            runtime: Builder::new_current_thread().enable_all().build().context("cannot open a connection")?,
+            runtime: Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .context("cannot open a connection")?,
             login: Login::new(endpoint)?,
             options: options.clone(),
             name: watch::next_name(),
@@ -73,14 +76,28 @@ impl Connection {
             gave_way: Cell::default(),
             looked: Cell::new(Instant::now()),
         };
-        let retries = endpoint.get("retries").and_then(|retries| retries.parse::<u32>().ok()).unwrap_or(1);
-        let session = connection.runtime.block_on(connection.log_in(Duration::from_millis(200) * retries, false))?;
+        let retries = endpoint
+            .get("retries")
+            .and_then(|retries| retries.parse::<u32>().ok())
+            .unwrap_or(1);
+        let session = connection
+            .runtime
+            .block_on(connection.log_in(Duration::from_millis(200) * retries, false))?;
         connection.session.replace(Some(session));
 
-        let trial = [connection.begin(Access::Read).as_str(), NOTICE_DEAD_CLIENT, "rollback"].map(String::from);
+        let trial = [
+            connection.begin(Access::Read).as_str(),
+            NOTICE_DEAD_CLIENT,
+            "rollback",
+        ]
+        .map(String::from);
         let mut results = connection.exchange(&trial).into_iter();
         if let Some(Err(error)) = results.next() {
-            return Err(failure::unreachable(endpoint, &error.message, "check the profile's `role` and `search_path`"));
+            return Err(failure::unreachable(
+                endpoint,
+                &error.message,
+                "check the profile's `role` and `search_path`",
+            ));
         }
         if let Some(Ok(_)) = results.next() {
             connection.settings += &format!("; {NOTICE_DEAD_CLIENT}");
@@ -109,7 +126,10 @@ impl Connection {
             Access::Read => "read only",
             Access::Write => "read write; set local synchronous_commit = off",
         };
-        format!("begin isolation level read committed {mode}; {}", self.settings)
+        format!(
+            "begin isolation level read committed {mode}; {}",
+            self.settings
+        )
     }
 
     pub fn is_writing(&self) -> bool {
@@ -127,7 +147,11 @@ impl Connection {
 
     /// Statements that leave nothing for the session's next user. They belong at the end of a transaction.
     pub fn tidy(&self) -> &'static str {
-        if self.spent.get() { "deallocate all; " } else { "" }
+        if self.spent.get() {
+            "deallocate all; "
+        } else {
+            ""
+        }
     }
 
     /// Runs `work` even if the connection has been interrupted.
@@ -141,22 +165,41 @@ impl Connection {
     /// Sends the messages as they are, in one round trip, and gives the result of each one's last statement.
     pub fn exchange(&self, messages: &[impl AsRef<str>]) -> Vec<Result<QueryResult>> {
         let results = self.drive(async |session| Ok(session.exchange(messages).await));
-        let results = results.unwrap_or_else(|error| messages.iter().map(|_| Err(error.clone())).collect());
-        if results.iter().any(|result| result.as_ref().is_err_and(is_lost)) {
+        let results =
+            results.unwrap_or_else(|error| messages.iter().map(|_| Err(error.clone())).collect());
+        if results
+            .iter()
+            .any(|result| result.as_ref().is_err_and(is_lost))
+        {
             self.hang_up();
         }
-        results.into_iter().map(|result| result.map_err(|error| self.explain(error))).collect()
+        results
+            .into_iter()
+            .map(|result| result.map_err(|error| self.explain(error)))
+            .collect()
     }
 
     /// The name and `pg_type.typname` of each column of a statement. A transaction must be open.
     pub fn columns_of(&self, sql: &str) -> Result<Vec<(String, String)>> {
         self.drive(async |session| {
-            let statement = session.client.prepare(sql).await.map_err(|error| failure::of_statement(&error, sql))?;
+            let statement = session
+                .client
+                .prepare(sql)
+                .await
+                .map_err(|error| failure::of_statement(&error, sql))?;
             // The driver looks up other types than the built-in ones with statements that it keeps prepared.
-            if statement.columns().iter().any(|column| Type::from_oid(column.type_().oid()).is_none()) {
+            if statement
+                .columns()
+                .iter()
+                .any(|column| Type::from_oid(column.type_().oid()).is_none())
+            {
                 self.retire_session();
             }
-            Ok(statement.columns().iter().map(|column| (column.name().into(), column.type_().name().into())).collect())
+            Ok(statement
+                .columns()
+                .iter()
+                .map(|column| (column.name().into(), column.type_().name().into()))
+                .collect())
         })
     }
 
@@ -172,7 +215,8 @@ impl Connection {
                 }
                 sink.finish().await
             };
-            copy.await.map_err(|error| failure::of_statement(&error, sql))
+            copy.await
+                .map_err(|error| failure::of_statement(&error, sql))
         })
     }
 
@@ -185,8 +229,15 @@ impl Connection {
             self.persists.set(outer);
             result
         };
-        (1..TRIES)
-            .fold(once(), |result, _| result.or_else(|error| if self.is_passing(&error) { once() } else { Err(error) }))
+        (1..TRIES).fold(once(), |result, _| {
+            result.or_else(|error| {
+                if self.is_passing(&error) {
+                    once()
+                } else {
+                    Err(error)
+                }
+            })
+        })
     }
 
     pub(super) fn is_passing(&self, error: &Error) -> bool {
@@ -194,7 +245,9 @@ impl Connection {
             _ if self.writing.get() || self.persists.get() => false,
             Some(SqlState::T_R_DEADLOCK_DETECTED | SqlState::T_R_SERIALIZATION_FAILURE) => true,
             // A relation was dropped while the statement was being planned.
-            Some(SqlState::INTERNAL_ERROR) => error.message.contains("OID") || error.message.contains("cache lookup"),
+            Some(SqlState::INTERNAL_ERROR) => {
+                error.message.contains("OID") || error.message.contains("cache lookup")
+            }
             _ => is_lost(error) && !self.down.get(),
         }
     }
@@ -214,7 +267,9 @@ impl Connection {
         if due || !self.writing.get() {
             self.looked.set(Instant::now());
         }
-        due && self.runtime.block_on(watch::is_in_the_way(&self.login, &self.name))
+        due && self
+            .runtime
+            .block_on(watch::is_in_the_way(&self.login, &self.name))
     }
 
     /// Does `work` on a live session, while watching for a reason to stop it.
@@ -235,7 +290,9 @@ impl Connection {
             let on_session = async {
                 let session = match slot.take() {
                     Some(session) => session,
-                    None if self.writing.get() => return Err(failure::lost("its transaction was undone")),
+                    None if self.writing.get() => {
+                        return Err(failure::lost("its transaction was undone"));
+                    }
                     None => self.reconnect().await?,
                 };
                 work(slot.insert(session)).await
@@ -281,11 +338,20 @@ impl Connection {
 
     /// Keeps trying for as long as `patience` lasts, if the server is starting or was there before.
     async fn log_in(&self, patience: Duration, was_up: bool) -> Result<Session> {
-        let name = format!("{} {}", self.name, self.login.endpoint.get("application_name").unwrap_or_default());
+        let name = format!(
+            "{} {}",
+            self.name,
+            self.login
+                .endpoint
+                .get("application_name")
+                .unwrap_or_default()
+        );
         let started = Instant::now();
         loop {
             match self.login.open(name.trim_end()).await {
-                Err(error) if started.elapsed() < patience && (was_up || error.sqlstate.is_some()) => {
+                Err(error)
+                    if started.elapsed() < patience && (was_up || error.sqlstate.is_some()) =>
+                {
                     tokio::time::sleep(Duration::from_millis(100)).await;
                 }
                 result => return result,
@@ -314,12 +380,20 @@ fn settings(endpoint: &Endpoint, options: &Options) -> String {
     );
     if let Some(role) = endpoint.get("role") {
         // dbt pastes the name into its SQL, so it is folded unless it is quoted.
-        let role =
-            role.strip_prefix('"').and_then(|role| role.strip_suffix('"')).map_or(role.to_lowercase(), Into::into);
+        let role = role
+            .strip_prefix('"')
+            .and_then(|role| role.strip_suffix('"'))
+            .map_or(role.to_lowercase(), Into::into);
         settings += &format!("; set local role {}", quote_literal(&role));
     }
-    for (key, value) in ["search_path", "timezone"].iter().filter_map(|key| Some((key, endpoint.get(key)?))) {
-        settings += &format!("; select set_config('{key}', {}, true)", quote_literal(value));
+    for (key, value) in ["search_path", "timezone"]
+        .iter()
+        .filter_map(|key| Some((key, endpoint.get(key)?)))
+    {
+        settings += &format!(
+            "; select set_config('{key}', {}, true)",
+            quote_literal(value)
+        );
     }
     settings
 }

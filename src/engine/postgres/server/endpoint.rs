@@ -63,8 +63,14 @@ impl Endpoint {
 
     /// From a rendered profile output. A refused login mentions `empty_variables`.
     pub fn from_profile(credentials: &Map, empty_variables: &[String]) -> Result<Self> {
-        let mut endpoint = Self { empty_variables: empty_variables.to_vec(), ..Self::default() };
-        for (key, value) in credentials.iter().filter(|(_, value)| **value != Data::Null) {
+        let mut endpoint = Self {
+            empty_variables: empty_variables.to_vec(),
+            ..Self::default()
+        };
+        for (key, value) in credentials
+            .iter()
+            .filter(|(_, value)| **value != Data::Null)
+        {
             let key = match key.as_str() {
                 "database" => "dbname",
                 "pass" => "password",
@@ -79,7 +85,12 @@ impl Endpoint {
     }
 
     pub(super) fn throwaway(folder: &str, user: &str, database: &str) -> Self {
-        let settings = [("host", folder), ("port", "5432"), ("user", user), ("dbname", database)];
+        let settings = [
+            ("host", folder),
+            ("port", "5432"),
+            ("user", user),
+            ("dbname", database),
+        ];
         Self {
             settings: settings.map(|(key, value)| (key, value.to_owned())).into(),
             throwaway: true,
@@ -90,9 +101,14 @@ impl Endpoint {
     /// The target that it stands for when there is no profile.
     pub fn target(&self) -> Target {
         let text = |key| self.get(key).unwrap_or_default();
-        let mut details: Map =
-            ["host", "user", "dbname"].map(|key| (key.to_owned(), text(key).into())).into_iter().collect();
-        details.insert("port".into(), Data::Int(text("port").parse().unwrap_or(5432)));
+        let mut details: Map = ["host", "user", "dbname"]
+            .map(|key| (key.to_owned(), text(key).into()))
+            .into_iter()
+            .collect();
+        details.insert(
+            "port".into(),
+            Data::Int(text("port").parse().unwrap_or(5432)),
+        );
         Target {
             name: "default".into(),
             profile_name: "default".into(),
@@ -106,9 +122,16 @@ impl Endpoint {
 
     /// Text that must appear in no output.
     pub fn secrets(&self) -> Vec<String> {
-        let passwords = self.settings.get("password").into_iter().chain(&self.escaped_passwords);
+        let passwords = self
+            .settings
+            .get("password")
+            .into_iter()
+            .chain(&self.escaped_passwords);
         // A throwaway database's password is often its name. Starring that would break reproduction SQL, and give it away.
-        passwords.filter(|password| Some(password.as_str()) != self.get("dbname")).cloned().collect()
+        passwords
+            .filter(|password| Some(password.as_str()) != self.get("dbname"))
+            .cloned()
+            .collect()
     }
 
     pub(super) fn get(&self, key: &str) -> Option<&str> {
@@ -126,25 +149,50 @@ impl Endpoint {
     /// belong to a password.
     fn parse(url: &str) -> Result<Self> {
         let Some(("postgres" | "postgresql", rest)) = url.trim().split_once("://") else {
-            return Err(Error::new("the database is neither a PostgreSQL URL nor `embedded`").help(URL_FORM));
+            return Err(
+                Error::new("the database is neither a PostgreSQL URL nor `embedded`")
+                    .help(URL_FORM),
+            );
         };
         // People paste passwords unescaped, so the login reaches to the last `@` before the parameters.
-        let starts_parameters = |at: &usize| rest[at + 1..].split_once('=').and_then(|(key, _)| known(key)).is_some();
-        let parameters = rest.match_indices('?').map(|(at, _)| at).find(starts_parameters).unwrap_or(rest.len());
-        let (login, rest) = rest[..parameters].rfind('@').map_or(("", rest), |at| (&rest[..at], &rest[at + 1..]));
+        let starts_parameters = |at: &usize| {
+            rest[at + 1..]
+                .split_once('=')
+                .and_then(|(key, _)| known(key))
+                .is_some()
+        };
+        let parameters = rest
+            .match_indices('?')
+            .map(|(at, _)| at)
+            .find(starts_parameters)
+            .unwrap_or(rest.len());
+        let (login, rest) = rest[..parameters]
+            .rfind('@')
+            .map_or(("", rest), |at| (&rest[..at], &rest[at + 1..]));
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         let (place, parameters) = rest.split_once('?').unwrap_or((rest, ""));
         let (addresses, database) = place.split_once('/').unwrap_or((place, ""));
         let (hosts, ports): (Vec<_>, Vec<_>) = addresses.split(',').map(host_and_port).unzip();
 
         let (hosts, ports) = (hosts.join(","), ports.join(","));
-        let mut written =
-            vec![("user", user), ("password", password), ("host", &hosts), ("port", &ports), ("dbname", database)];
-        for parameter in parameters.split('&').filter(|parameter| !parameter.is_empty()) {
+        let mut written = vec![
+            ("user", user),
+            ("password", password),
+            ("host", &hosts),
+            ("port", &ports),
+            ("dbname", database),
+        ];
+        for parameter in parameters
+            .split('&')
+            .filter(|parameter| !parameter.is_empty())
+        {
             let (key, value) = parameter.split_once('=').unwrap_or((parameter, ""));
             let unknown = || {
                 let keys = KEYS.iter().map(|(key, _)| *key);
-                let all = format!("the known ones are {}", keys.clone().collect::<Vec<_>>().join(", "));
+                let all = format!(
+                    "the known ones are {}",
+                    keys.clone().collect::<Vec<_>>().join(", ")
+                );
                 Error::new("the database URL has an unknown parameter").suggest(key, keys, &all)
             };
             written.push((known(key).ok_or_else(unknown)?, value));
@@ -165,14 +213,20 @@ impl Endpoint {
         for (key, variable) in KEYS {
             self.default_to(key, |_| env::var((*variable)?).ok());
         }
-        self.default_to("host", |endpoint| Some(endpoint.get("hostaddr").unwrap_or(local_host()).into()));
+        self.default_to("host", |endpoint| {
+            Some(endpoint.get("hostaddr").unwrap_or(local_host()).into())
+        });
         self.default_to("port", |_| Some("5432".into()));
-        self.default_to("user", |_| Some(env::var("USER").unwrap_or_else(|_| "postgres".into())));
+        self.default_to("user", |_| {
+            Some(env::var("USER").unwrap_or_else(|_| "postgres".into()))
+        });
         self.default_to("dbname", |endpoint| endpoint.get("user").map(Into::into));
         self.default_to("password", password_file::look_up);
         let is_port = |port: &str| port.is_empty() || port.parse::<u16>().is_ok();
         if !self.get("port").unwrap_or_default().split(',').all(is_port) {
-            return Err(Error::new("the database's port is not a number from 0 to 65535"));
+            return Err(Error::new(
+                "the database's port is not a number from 0 to 65535",
+            ));
         }
         Ok(self)
     }
@@ -189,16 +243,24 @@ impl fmt::Display for Endpoint {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [database, host, port, user] =
             ["dbname", "host", "port", "user"].map(|key| self.get(key).unwrap_or_default());
-        write!(out, "the database `{database}` at {host}:{port} as `{user}`")
+        write!(
+            out,
+            "the database `{database}` at {host}:{port} as `{user}`"
+        )
     }
 }
 
 fn known(key: &str) -> Option<&'static str> {
-    KEYS.iter().map(|(known, _)| *known).find(|known| *known == key)
+    KEYS.iter()
+        .map(|(known, _)| *known)
+        .find(|known| *known == key)
 }
 
 fn host_and_port(address: &str) -> (&str, &str) {
-    match address.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+    match address
+        .strip_prefix('[')
+        .and_then(|rest| rest.split_once(']'))
+    {
         Some((host, port)) => (host, port.trim_start_matches(':')),
         None => address.split_once(':').unwrap_or((address, "")),
     }
@@ -206,7 +268,9 @@ fn host_and_port(address: &str) -> (&str, &str) {
 
 /// Where libpq looks when no host is given: Debian's socket folder, else upstream's.
 fn local_host() -> &'static str {
-    Some("/var/run/postgresql").filter(|folder| std::path::Path::new(folder).is_dir()).unwrap_or("/tmp")
+    Some("/var/run/postgresql")
+        .filter(|folder| std::path::Path::new(folder).is_dir())
+        .unwrap_or("/tmp")
 }
 
 #[cfg(test)]
@@ -215,30 +279,53 @@ mod tests {
 
     fn parsed(url: &str) -> String {
         let settings = Endpoint::parse(url).unwrap().settings;
-        settings.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" ")
+        settings
+            .iter()
+            .map(|(key, value)| format!("{key}={value}"))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
     fn reads_libpq_urls() {
-        assert_eq!(parsed("postgres://u:p%40@h:1/d\n"), "dbname=d host=h password=p@ port=1 user=u");
-        assert_eq!(parsed("postgresql:///d?host=/run/pg&user=a@b"), "dbname=d host=/run/pg user=a@b");
-        assert_eq!(parsed("postgresql://[::1]:2,b:3?sslmode=verify-ca"), "host=::1,b port=2,3 sslmode=verify-ca");
+        assert_eq!(
+            parsed("postgres://u:p%40@h:1/d\n"),
+            "dbname=d host=h password=p@ port=1 user=u"
+        );
+        assert_eq!(
+            parsed("postgresql:///d?host=/run/pg&user=a@b"),
+            "dbname=d host=/run/pg user=a@b"
+        );
+        assert_eq!(
+            parsed("postgresql://[::1]:2,b:3?sslmode=verify-ca"),
+            "host=::1,b port=2,3 sslmode=verify-ca"
+        );
         assert_eq!(parsed("postgresql://%2Ftmp/d"), "dbname=d host=/tmp");
     }
 
     #[test]
     fn keeps_an_unescaped_password_whole() {
-        assert_eq!(parsed("postgres://u:a@b/c?d#e:f@h/d?role=r"), "dbname=d host=h password=a@b/c?d#e:f role=r user=u");
+        assert_eq!(
+            parsed("postgres://u:a@b/c?d#e:f@h/d?role=r"),
+            "dbname=d host=h password=a@b/c?d#e:f role=r user=u"
+        );
     }
 
     #[test]
     fn both_spellings_of_a_password_are_secret() {
-        assert_eq!(Endpoint::parse("postgres://u:p%40ss@h").unwrap().secrets(), ["p@ss", "p%40ss"]);
+        assert_eq!(
+            Endpoint::parse("postgres://u:p%40ss@h").unwrap().secrets(),
+            ["p@ss", "p%40ss"]
+        );
     }
 
     #[test]
     fn errors_do_not_quote_the_url() {
-        for url in ["mysql://u:hunter2@h", "postgres://u:hunter2/d", "postgres://h?pasword=hunter2"] {
+        for url in [
+            "mysql://u:hunter2@h",
+            "postgres://u:hunter2/d",
+            "postgres://h?pasword=hunter2",
+        ] {
             let error = Endpoint::from_url(url).err().unwrap();
             assert!(!error.to_string().contains("hunter2"), "{error}");
         }

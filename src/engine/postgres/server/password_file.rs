@@ -8,12 +8,20 @@ use super::Endpoint;
 
 /// The password of the first line that matches. Like libpq, it ignores a file that other users can read.
 pub fn look_up(endpoint: &Endpoint) -> Option<String> {
-    let path = endpoint.get("passfile").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".pgpass")))?;
+    let path = endpoint
+        .get("passfile")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".pgpass")))?;
     if fs::metadata(&path).ok()?.permissions().mode() & 0o077 != 0 {
         return None;
     }
     let first = |key| endpoint.get(key)?.split(',').next();
-    let wanted = [first("host")?, first("port")?, endpoint.get("dbname")?, endpoint.get("user")?];
+    let wanted = [
+        first("host")?,
+        first("port")?,
+        endpoint.get("dbname")?,
+        endpoint.get("user")?,
+    ];
     find(&fs::read_to_string(path).ok()?, wanted)
 }
 
@@ -21,7 +29,11 @@ fn find(text: &str, wanted: [&str; 4]) -> Option<String> {
     let fits = |(field, wanted): (&String, &str)| {
         field == "*" || field == wanted || (field == "localhost" && wanted.starts_with('/'))
     };
-    text.lines().map(fields).find(|fields| fields.iter().zip(wanted).all(fits) && fields.len() > 4)?.into_iter().nth(4)
+    text.lines()
+        .map(fields)
+        .find(|fields| fields.iter().zip(wanted).all(fits) && fields.len() > 4)?
+        .into_iter()
+        .nth(4)
 }
 
 fn fields(line: &str) -> Vec<String> {
@@ -41,7 +53,13 @@ fn fields(line: &str) -> Vec<String> {
 #[test]
 fn the_first_matching_line_wins() {
     let text = "# db:*:*:*:comment\r\ndb:5432:shop:other:no\r\ndb:*:shop:ci:a\\:b\\\\\r\nlocalhost:*:*:*:socket\n";
-    assert_eq!(find(text, ["db", "5432", "shop", "ci"]).as_deref(), Some("a:b\\"));
-    assert_eq!(find(text, ["/tmp", "5432", "shop", "ci"]).as_deref(), Some("socket"));
+    assert_eq!(
+        find(text, ["db", "5432", "shop", "ci"]).as_deref(),
+        Some("a:b\\")
+    );
+    assert_eq!(
+        find(text, ["/tmp", "5432", "shop", "ci"]).as_deref(),
+        Some("socket")
+    );
     assert_eq!(find(text, ["db", "5432", "other", "ci"]), None);
 }

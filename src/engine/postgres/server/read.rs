@@ -15,9 +15,13 @@ impl Connection {
 
     /// The same for several statements, pipelined into one round trip. One's failure leaves the others alone.
     pub fn read_all(&self, statements: &[&str]) -> Vec<Result<QueryResult>> {
-        let mut results: Vec<_> =
-            statements.iter().map(|text| only_one(text).map(|()| QueryResult::default())).collect();
-        let mut waiting: Vec<_> = (0..statements.len()).filter(|index| results[*index].is_ok()).collect();
+        let mut results: Vec<_> = statements
+            .iter()
+            .map(|text| only_one(text).map(|()| QueryResult::default()))
+            .collect();
+        let mut waiting: Vec<_> = (0..statements.len())
+            .filter(|index| results[*index].is_ok())
+            .collect();
         let mut tries = vec![0; statements.len()];
         while !waiting.is_empty() {
             let answers = self.read_once(waiting.iter().map(|index| statements[*index]));
@@ -26,7 +30,9 @@ impl Connection {
                 // Those behind the statement that lost the connection never ran.
                 tries[index] += usize::from(!broken);
                 broken |= answer.as_ref().is_err_and(is_lost);
-                if answer.as_ref().is_err_and(|error| self.is_passing(error)) && tries[index] < TRIES {
+                if answer.as_ref().is_err_and(|error| self.is_passing(error))
+                    && tries[index] < TRIES
+                {
                     waiting.push(index);
                 }
                 results[index] = answer;
@@ -38,7 +44,10 @@ impl Connection {
     /// The name and `pg_type.typname` of each column of a query, without running it.
     pub fn describe(&self, query: &str) -> Result<Vec<(String, String)>> {
         self.persisting(|| {
-            let columns = self.exchange(&[self.start_reading()]).remove(0).and_then(|_| self.columns_of(query));
+            let columns = self
+                .exchange(&[self.start_reading()])
+                .remove(0)
+                .and_then(|_| self.columns_of(query));
             self.exchange(&[self.stop_reading()]);
             if !self.is_writing() {
                 self.refresh();
@@ -55,8 +64,13 @@ impl Connection {
         messages.push(self.stop_reading());
         let mut results = self.exchange(&messages);
         results.pop();
-        for error in results.iter_mut().filter_map(|result| result.as_mut().err()) {
-            error.position = error.position.and_then(|position| position.checked_sub(AFRESH.len() as u32));
+        for error in results
+            .iter_mut()
+            .filter_map(|result| result.as_mut().err())
+        {
+            error.position = error
+                .position
+                .and_then(|position| position.checked_sub(AFRESH.len() as u32));
         }
         match results.remove(0) {
             Ok(_) => results,

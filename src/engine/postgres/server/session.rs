@@ -43,29 +43,53 @@ pub struct Login {
 impl Login {
     pub fn new(endpoint: &Endpoint) -> Result<Self> {
         // Probes notice a server that vanished without closing the connection.
-        let mut settings = String::from("keepalives_idle=30 keepalives_interval=10 keepalives_retries=3");
-        for (key, value) in DRIVER_KEYS.iter().filter_map(|key| Some((key, endpoint.get(key)?))) {
-            settings += &format!(" {key}='{}'", value.replace('\\', "\\\\").replace('\'', "\\'"));
+        let mut settings =
+            String::from("keepalives_idle=30 keepalives_interval=10 keepalives_retries=3");
+        for (key, value) in DRIVER_KEYS
+            .iter()
+            .filter_map(|key| Some((key, endpoint.get(key)?)))
+        {
+            settings += &format!(
+                " {key}='{}'",
+                value.replace('\\', "\\\\").replace('\'', "\\'")
+            );
         }
-        let invalid = |cause: String| Error::new(format!("cannot use the settings of {endpoint}: {cause}"));
-        let mut config: Config = settings.parse().map_err(|error| invalid(failure::causes(&error)))?;
-        let time_limit = match endpoint.get("connect_timeout").map_or(Ok(10), str::parse::<u32>) {
+        let invalid =
+            |cause: String| Error::new(format!("cannot use the settings of {endpoint}: {cause}"));
+        let mut config: Config = settings
+            .parse()
+            .map_err(|error| invalid(failure::causes(&error)))?;
+        let time_limit = match endpoint
+            .get("connect_timeout")
+            .map_or(Ok(10), str::parse::<u32>)
+        {
             Ok(0) => Duration::from_secs(u32::MAX.into()),
             Ok(seconds) => Duration::from_secs(seconds.into()),
             Err(_) => return Err(invalid("connect_timeout is not a number of seconds".into())),
         };
         config.connect_timeout(time_limit);
-        Ok(Self { endpoint: endpoint.clone(), config, tls: Tls::of(endpoint)?, time_limit })
+        Ok(Self {
+            endpoint: endpoint.clone(),
+            config,
+            tls: Tls::of(endpoint)?,
+            time_limit,
+        })
     }
 
     /// Logs in under this `application_name`.
     pub async fn open(&self, name: &str) -> Result<Session> {
         // The driver's limit covers reaching each host, but not a host that then stays silent.
         let time_limit = self.time_limit * self.config.get_hosts().len() as u32;
-        tokio::time::timeout(time_limit, self.try_each_way(name)).await.unwrap_or_else(|_| {
-            let cause = format!("no answer within {} s", time_limit.as_secs());
-            Err(failure::unreachable(&self.endpoint, &cause, "check the host, the port and any firewall between"))
-        })
+        tokio::time::timeout(time_limit, self.try_each_way(name))
+            .await
+            .unwrap_or_else(|_| {
+                let cause = format!("no answer within {} s", time_limit.as_secs());
+                Err(failure::unreachable(
+                    &self.endpoint,
+                    &cause,
+                    "check the host, the port and any firewall between",
+                ))
+            })
     }
 
     async fn try_each_way(&self, name: &str) -> Result<Session> {
@@ -73,7 +97,11 @@ impl Login {
         config.application_name(name);
         let mut first_refusal = None;
         for mode in self.tls.attempts {
-            match config.ssl_mode(*mode).connect(self.tls.connector.clone()).await {
+            match config
+                .ssl_mode(*mode)
+                .connect(self.tls.connector.clone())
+                .await
+            {
                 Ok((client, socket)) => {
                     let driver = tokio::spawn(async move { drop(socket.await) });
                     return Ok(Session { client, driver });
@@ -81,7 +109,8 @@ impl Login {
                 Err(error) => {
                     let refusal = failure::of_login(&error, &self.endpoint);
                     // Only a failed handshake or a rule in pg_hba.conf can go differently the other way.
-                    if !refusal.message.contains("TLS") && !refusal.message.contains("pg_hba.conf") {
+                    if !refusal.message.contains("TLS") && !refusal.message.contains("pg_hba.conf")
+                    {
                         return Err(refusal);
                     }
                     first_refusal.get_or_insert(refusal);
@@ -108,7 +137,9 @@ impl Session {
         let mut results = Vec::with_capacity(messages.len());
         for (message, replies) in messages.iter().zip(pending) {
             let result = async { gather(replies?).await }.await;
-            results.push(result.unwrap_or_else(|error| Err(failure::of_statement(&error, message.as_ref()))));
+            results.push(
+                result.unwrap_or_else(|error| Err(failure::of_statement(&error, message.as_ref()))),
+            );
         }
         results
     }
@@ -117,7 +148,10 @@ impl Session {
     pub async fn close(self) {
         let Self { client, mut driver } = self;
         drop(client);
-        if tokio::time::timeout(Duration::from_millis(200), &mut driver).await.is_err() {
+        if tokio::time::timeout(Duration::from_millis(200), &mut driver)
+            .await
+            .is_err()
+        {
             driver.abort();
         }
     }
@@ -135,7 +169,10 @@ async fn gather(replies: SimpleQueryStream) -> Result<Result<QueryResult>, tokio
     while let Some(reply) = replies.try_next().await? {
         match reply {
             SimpleQueryMessage::RowDescription(columns) => {
-                current.columns = columns.iter().map(|column| (column.name().to_owned(), String::new())).collect();
+                current.columns = columns
+                    .iter()
+                    .map(|column| (column.name().to_owned(), String::new()))
+                    .collect();
             }
             SimpleQueryMessage::Row(row) => {
                 let mut cells = Vec::with_capacity(row.len());
@@ -146,13 +183,21 @@ async fn gather(replies: SimpleQueryStream) -> Result<Result<QueryResult>, tokio
                 }
                 size += size_of_val(&cells);
                 if size > LARGEST_RESULT {
-                    let error = Error::new(format!("a query returned more than {} MB", LARGEST_RESULT >> 20));
-                    return Ok(Err(error.help("aggregate in the database, or add a `limit`")));
+                    let error = Error::new(format!(
+                        "a query returned more than {} MB",
+                        LARGEST_RESULT >> 20
+                    ));
+                    return Ok(Err(
+                        error.help("aggregate in the database, or add a `limit`")
+                    ));
                 }
                 current.rows.push(cells);
             }
             SimpleQueryMessage::CommandComplete(rows) => {
-                last = QueryResult { rows_affected: rows, ..std::mem::take(&mut current) };
+                last = QueryResult {
+                    rows_affected: rows,
+                    ..std::mem::take(&mut current)
+                };
             }
             _ => {}
         }

@@ -5,22 +5,30 @@ use crate::sql::{Token, tokens};
 
 /// The statements of a script, without the semicolons and comments around them.
 pub fn split(sql: &str) -> Result<Vec<&str>> {
-    let tokens = tokens(sql).ok_or_else(|| Error::new("a quote or a comment in the SQL is never closed"))?;
+    let tokens =
+        tokens(sql).ok_or_else(|| Error::new("a quote or a comment in the SQL is never closed"))?;
     let mut found = Vec::new();
     let mut current: Option<(Token, Token)> = None;
     // A semicolon ends nothing within parentheses, or within a function's `begin atomic … end`.
     let (mut parentheses, mut blocks) = (0_usize, 0_usize);
     for token in tokens {
-        let opens_body = || current.is_some_and(|(first, last)| first.is("create") && last.is("begin"));
+        let opens_body =
+            || current.is_some_and(|(first, last)| first.is("create") && last.is("begin"));
         match token.text {
             ";" if parentheses + blocks == 0 => {
-                found.extend(current.take().map(|(first, last)| &sql[first.start..last.end()]));
+                found.extend(
+                    current
+                        .take()
+                        .map(|(first, last)| &sql[first.start..last.end()]),
+                );
                 continue;
             }
             "(" => parentheses += 1,
             ")" => parentheses = parentheses.saturating_sub(1),
             _ if parentheses > 0 => {}
-            _ if (token.is("atomic") && opens_body()) || (token.is("case") && blocks > 0) => blocks += 1,
+            _ if (token.is("atomic") && opens_body()) || (token.is("case") && blocks > 0) => {
+                blocks += 1
+            }
             _ if token.is("end") => blocks = blocks.saturating_sub(1),
             _ => {}
         }
@@ -33,7 +41,8 @@ pub fn split(sql: &str) -> Result<Vec<&str>> {
 /// Refuses a second statement, which could end the transaction that holds the first in check.
 pub fn only_one(sql: &str) -> Result<()> {
     if sql.contains(';') && split(sql)?.len() > 1 {
-        return Err(Error::new("the SQL holds more than one statement").help("a model or a test is a single query"));
+        return Err(Error::new("the SQL holds more than one statement")
+            .help("a model or a test is a single query"));
     }
     Ok(())
 }
@@ -44,8 +53,14 @@ mod tests {
 
     #[test]
     fn splits_at_semicolons() {
-        assert_eq!(split("-- a;\n a ;; /* b; /* c; */ d; */ b (1) -- c\n; -- d").unwrap(), ["a", "b (1)"]);
-        assert_eq!(split(r"select 'a\'; b$c$; d$c$; $1; e").unwrap(), [r"select 'a\'", "b$c$", "d$c$", "$1", "e"]);
+        assert_eq!(
+            split("-- a;\n a ;; /* b; /* c; */ d; */ b (1) -- c\n; -- d").unwrap(),
+            ["a", "b (1)"]
+        );
+        assert_eq!(
+            split(r"select 'a\'; b$c$; d$c$; $1; e").unwrap(),
+            [r"select 'a\'", "b$c$", "d$c$", "$1", "e"]
+        );
     }
 
     #[test]

@@ -5,12 +5,16 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature,
+};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 use x509_cert::der::Decode;
@@ -29,9 +33,15 @@ pub struct Tls {
 
 impl Tls {
     pub fn of(endpoint: &Endpoint) -> Result<Self> {
-        let usual = if endpoint.get("sslrootcert") == Some("system") { "verify-full" } else { "prefer" };
+        let usual = if endpoint.get("sslrootcert") == Some("system") {
+            "verify-full"
+        } else {
+            "prefer"
+        };
         let mode = endpoint.get("sslmode").unwrap_or(usual);
-        let over_socket = endpoint.get("host").is_some_and(|host| host.starts_with('/'));
+        let over_socket = endpoint
+            .get("host")
+            .is_some_and(|host| host.starts_with('/'));
         let attempts: &[SslMode] = match mode {
             "disable" => &[SslMode::Disable],
             "allow" => &[SslMode::Disable, SslMode::Require],
@@ -42,12 +52,23 @@ impl Tls {
                     .help("use disable, allow, prefer, require, verify-ca or verify-full"));
             }
         };
-        let attempts = if over_socket { &[SslMode::Disable] } else { attempts };
+        let attempts = if over_socket {
+            &[SslMode::Disable]
+        } else {
+            attempts
+        };
 
-        #[expect(deprecated, reason = "ring lacks only post-quantum key exchange, and builds everywhere")]
+        #[expect(
+            deprecated,
+            reason = "ring lacks only post-quantum key exchange, and builds everywhere"
+        )]
         let provider = Arc::new(ring::default_provider());
         let verifier = Verifier {
-            roots: if attempts == [SslMode::Require] { roots(endpoint, mode)? } else { None },
+            roots: if attempts == [SslMode::Require] {
+                roots(endpoint, mode)?
+            } else {
+                None
+            },
             checks_name: mode == "verify-full",
             algorithms: provider.signature_verification_algorithms,
         };
@@ -56,31 +77,48 @@ impl Tls {
             .context("cannot set up TLS")?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
-        let config = match (file(endpoint, "sslcert", "postgresql.crt"), file(endpoint, "sslkey", "postgresql.key")) {
+        let config = match (
+            file(endpoint, "sslcert", "postgresql.crt"),
+            file(endpoint, "sslkey", "postgresql.key"),
+        ) {
             (Some(chain), Some(key)) if attempts != [SslMode::Disable] => {
-                let key =
-                    PrivateKeyDer::from_pem_file(&key).context(format!("cannot read sslkey {}", key.display()))?;
-                let key = provider.key_provider.load_private_key(key).context("cannot use sslkey")?;
+                let key = PrivateKeyDer::from_pem_file(&key)
+                    .context(format!("cannot read sslkey {}", key.display()))?;
+                let key = provider
+                    .key_provider
+                    .load_private_key(key)
+                    .context("cannot use sslkey")?;
                 // Judging the certificate is the server's business, and rustls cannot read one of version 1.
-                let identity = SingleCertAndKey::from(CertifiedKey::new(certificates(&chain)?, key));
+                let identity =
+                    SingleCertAndKey::from(CertifiedKey::new(certificates(&chain)?, key));
                 builder.with_client_cert_resolver(Arc::new(identity))
             }
             _ => builder.with_no_client_auth(),
         };
-        Ok(Self { attempts, connector: MakeRustlsConnect::new(config) })
+        Ok(Self {
+            attempts,
+            connector: MakeRustlsConnect::new(config),
+        })
     }
 }
 
 /// The file that a setting names, or else libpq's usual one if it exists.
 fn file(endpoint: &Endpoint, key: &str, usual: &str) -> Option<PathBuf> {
-    let usual = || Some(std::env::home_dir()?.join(".postgresql").join(usual)).filter(|path| path.exists());
+    let usual =
+        || Some(std::env::home_dir()?.join(".postgresql").join(usual)).filter(|path| path.exists());
     endpoint.get(key).map(PathBuf::from).or_else(usual)
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     let doing = format!("cannot read the certificates in {}", path.display());
-    let found: Vec<_> = CertificateDer::pem_file_iter(path).and_then(Iterator::collect).context(&doing)?;
-    if found.is_empty() { Err(Error::new(format!("{doing}: it holds none in PEM form"))) } else { Ok(found) }
+    let found: Vec<_> = CertificateDer::pem_file_iter(path)
+        .and_then(Iterator::collect)
+        .context(&doing)?;
+    if found.is_empty() {
+        Err(Error::new(format!("{doing}: it holds none in PEM form")))
+    } else {
+        Ok(found)
+    }
 }
 
 /// What the server's certificate must be signed by. As in libpq, `require` checks it too if there is a root file.
@@ -90,17 +128,27 @@ fn roots(endpoint: &Endpoint, mode: &str) -> Result<Option<Vec<CertificateDer<'s
         (_, "verify-full") => Ok(Some(rustls_native_certs::load_native_certs().certs)),
         (None, "require") => Ok(None),
         // Anyone can get a certificate from a public authority, so only its name would prove anything.
-        _ => Err(Error::new(format!("sslmode {mode} needs the certificate of the server's authority"))
-            .help("name its file in `sslrootcert`, or use verify-full for a public authority")),
+        _ => Err(Error::new(format!(
+            "sslmode {mode} needs the certificate of the server's authority"
+        ))
+        .help("name its file in `sslrootcert`, or use verify-full for a public authority")),
     }
 }
 
 /// libpq accepts the host as the common name of a certificate that has no alternative names. rustls does not.
 fn has_only_common_name(certificate: &[u8], host: &str) -> bool {
-    let Ok(certificate) = x509_cert::Certificate::from_der(certificate) else { return false };
+    let Ok(certificate) = x509_cert::Certificate::from_der(certificate) else {
+        return false;
+    };
     let body = certificate.tbs_certificate;
-    let common_name = body.subject.0.iter().flat_map(|part| part.0.iter()).find(|attribute| attribute.oid == CN);
-    body.get::<SubjectAltName>().is_ok_and(|names| names.is_none())
+    let common_name = body
+        .subject
+        .0
+        .iter()
+        .flat_map(|part| part.0.iter())
+        .find(|attribute| attribute.oid == CN);
+    body.get::<SubjectAltName>()
+        .is_ok_and(|names| names.is_none())
         && common_name.is_some_and(|name| name.value.value().eq_ignore_ascii_case(host.as_bytes()))
 }
 
@@ -116,9 +164,14 @@ type Verdict<T> = std::result::Result<T, rustls::Error>;
 
 impl Verifier {
     /// rustls cannot read version 1 certificates, which many servers have. That matters only where one is checked.
-    fn unless_unreadable(&self, signed: Verdict<HandshakeSignatureValid>) -> Verdict<HandshakeSignatureValid> {
+    fn unless_unreadable(
+        &self,
+        signed: Verdict<HandshakeSignatureValid>,
+    ) -> Verdict<HandshakeSignatureValid> {
         match signed {
-            Err(rustls::Error::InvalidCertificate(CertificateError::Other(_))) if self.roots.is_none() => {
+            Err(rustls::Error::InvalidCertificate(CertificateError::Other(_)))
+                if self.roots.is_none() =>
+            {
                 Ok(HandshakeSignatureValid::assertion())
             }
             verdict => verdict,
@@ -141,7 +194,13 @@ impl ServerCertVerifier for Verifier {
             if !roots.contains(certificate) {
                 let mut store = RootCertStore::empty();
                 store.add_parsable_certificates(roots.iter().cloned());
-                verify_server_cert_signed_by_trust_anchor(&parsed, &store, intermediates, now, self.algorithms.all)?;
+                verify_server_cert_signed_by_trust_anchor(
+                    &parsed,
+                    &store,
+                    intermediates,
+                    now,
+                    self.algorithms.all,
+                )?;
             }
             if self.checks_name && !has_only_common_name(certificate, &name.to_str()) {
                 verify_server_name(&parsed, name)?;
@@ -156,7 +215,12 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Verdict<HandshakeSignatureValid> {
-        self.unless_unreadable(verify_tls12_signature(message, certificate, signature, &self.algorithms))
+        self.unless_unreadable(verify_tls12_signature(
+            message,
+            certificate,
+            signature,
+            &self.algorithms,
+        ))
     }
 
     fn verify_tls13_signature(
@@ -165,7 +229,12 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Verdict<HandshakeSignatureValid> {
-        self.unless_unreadable(verify_tls13_signature(message, certificate, signature, &self.algorithms))
+        self.unless_unreadable(verify_tls13_signature(
+            message,
+            certificate,
+            signature,
+            &self.algorithms,
+        ))
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

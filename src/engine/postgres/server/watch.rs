@@ -29,12 +29,19 @@ pub fn run_id() -> &'static str {
 /// A name that no other connection has: `rowcall <run> #<number>`.
 pub fn next_name() -> String {
     static OPENED: AtomicUsize = AtomicUsize::new(1);
-    format!("rowcall {} #{:04}", run_id(), OPENED.fetch_add(1, Ordering::Relaxed))
+    format!(
+        "rowcall {} #{:04}",
+        run_id(),
+        OPENED.fetch_add(1, Ordering::Relaxed)
+    )
 }
 
 /// SQL that ends the busy sessions whose names start so.
 pub fn end_backends(name: &str) -> String {
-    format!("select pg_terminate_backend(pid) from {}", busy_backends(name))
+    format!(
+        "select pg_terminate_backend(pid) from {}",
+        busy_backends(name)
+    )
 }
 
 fn busy_backends(name: &str) -> String {
@@ -59,7 +66,12 @@ impl Interrupter {
     }
 
     pub(super) async fn wait(&self) {
-        drop(self.0.subscribe().wait_for(|interrupted| *interrupted).await);
+        drop(
+            self.0
+                .subscribe()
+                .wait_for(|interrupted| *interrupted)
+                .await,
+        );
     }
 }
 
@@ -74,13 +86,24 @@ pub async fn give_way(login: &Login, name: &str, gave_way: &Cell<bool>) -> Infal
         sleep(LOOK_EVERY).await;
         if is_in_the_way(login, name).await {
             gave_way.set(true);
-            ask(login, &format!("select pg_cancel_backend(pid) from {}", blocking_backends(name))).await;
+            ask(
+                login,
+                &format!(
+                    "select pg_cancel_backend(pid) from {}",
+                    blocking_backends(name)
+                ),
+            )
+            .await;
         }
     }
 }
 
 pub async fn is_in_the_way(login: &Login, name: &str) -> bool {
-    ask(login, &format!("select pid from {}", blocking_backends(name))).await
+    ask(
+        login,
+        &format!("select pid from {}", blocking_backends(name)),
+    )
+    .await
 }
 
 /// `create index concurrently` waits for every open transaction, but nothing queues behind it.
@@ -95,8 +118,15 @@ fn blocking_backends(name: &str) -> String {
 
 /// Whether the query, on a login of its own, returned a row.
 async fn ask(login: &Login, sql: &str) -> bool {
-    let Ok(Ok(session)) = timeout(PATIENCE, login.open(&next_name())).await else { return false };
-    let results = timeout(PATIENCE, session.exchange(&[sql])).await.unwrap_or_default();
+    let Ok(Ok(session)) = timeout(PATIENCE, login.open(&next_name())).await else {
+        return false;
+    };
+    let results = timeout(PATIENCE, session.exchange(&[sql]))
+        .await
+        .unwrap_or_default();
     session.close().await;
-    results.iter().flatten().any(|result| !result.rows.is_empty())
+    results
+        .iter()
+        .flatten()
+        .any(|result| !result.rows.is_empty())
 }

@@ -12,25 +12,43 @@ pub fn select(rows: &[Map], columns: &Columns, owner: &str) -> Result<String> {
         for (name, value) in row {
             values[place_of(name, columns, owner)?] = value;
         }
-        let casts: Vec<_> = values.iter().zip(columns).map(|(value, (_, sql_type))| cast(value, sql_type)).collect();
+        let casts: Vec<_> = values
+            .iter()
+            .zip(columns)
+            .map(|(value, (_, sql_type))| cast(value, sql_type))
+            .collect();
         Ok(format!("({})", casts.join(", ")))
     };
     let (tuples, limit) = match rows {
         [] => (vec![tuple(&Map::default())?], " limit 0"),
         _ => (rows.iter().map(tuple).collect::<Result<_>>()?, ""),
     };
-    let names: Vec<_> = columns.iter().map(|(name, _)| quote_identifier(name)).collect();
-    Ok(format!("select * from (values\n  {}\n) as fixture ({}){limit}", tuples.join(",\n  "), names.join(", ")))
+    let names: Vec<_> = columns
+        .iter()
+        .map(|(name, _)| quote_identifier(name))
+        .collect();
+    Ok(format!(
+        "select * from (values\n  {}\n) as fixture ({}){limit}",
+        tuples.join(",\n  "),
+        names.join(", ")
+    ))
 }
 
 /// The model's columns that the expected rows name; all of them if no rows are expected.
 pub fn compared_columns(expected: &[Map], columns: &Columns) -> Result<Columns> {
-    let Some(first) = expected.first().filter(|row| !row.is_empty()) else { return Ok(columns.clone()) };
+    let Some(first) = expected.first().filter(|row| !row.is_empty()) else {
+        return Ok(columns.clone());
+    };
     if expected.iter().any(|row| row.len() != first.len()) {
-        return Err(Error::new("the rows of `expect` do not all have the same columns")
-            .help("dbt cannot run it so: write `null` where a row has no value"));
+        return Err(
+            Error::new("the rows of `expect` do not all have the same columns")
+                .help("dbt cannot run it so: write `null` where a row has no value"),
+        );
     }
-    first.keys().map(|name| Ok(columns[place_of(name, columns, "the model")?].clone())).collect()
+    first
+        .keys()
+        .map(|name| Ok(columns[place_of(name, columns, "the model")?].clone()))
+        .collect()
 }
 
 fn place_of(name: &str, columns: &Columns, owner: &str) -> Result<usize> {

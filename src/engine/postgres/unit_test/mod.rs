@@ -19,11 +19,19 @@ pub fn run(site: &Site, id: NodeId) -> NodeResult {
     let started = Instant::now();
     let node = &site.revision.project[id];
     let result = match &node.kind {
-        Kind::UnitTest(test) => Trial { site, id, transaction: site.begin() }.judge(test),
+        Kind::UnitTest(test) => Trial {
+            site,
+            id,
+            transaction: site.begin(),
+        }
+        .judge(test),
         _ => Err(Error::new("this is not a unit test")),
     };
     let result = result.unwrap_or_else(|error| NodeResult::error(id, error.at(&node.location)));
-    NodeResult { elapsed: started.elapsed(), ..result }
+    NodeResult {
+        elapsed: started.elapsed(),
+        ..result
+    }
 }
 
 /// One run of a unit test. Its transaction is never committed.
@@ -35,15 +43,27 @@ struct Trial<'a> {
 
 impl Trial<'_> {
     fn how(&self) -> Compile<'_> {
-        Compile { database: Some(&self.transaction), ..self.site.how() }
+        Compile {
+            database: Some(&self.transaction),
+            ..self.site.how()
+        }
     }
 
     fn judge(&self, test: &UnitTest) -> Result<NodeResult> {
-        let inputs =
-            test.given.iter().map(|given| Ok((given.input, self.input(given)?))).collect::<Result<Vec<_>>>()?;
-        let actual = self.site.revision.renderer.compile_unit_test(self.id, &inputs, self.how())?.sql;
-        let columns =
-            self.columns_of_query(&actual).map_err(|error| error.during("the model fails on the given rows"))?;
+        let inputs = test
+            .given
+            .iter()
+            .map(|given| Ok((given.input, self.input(given)?)))
+            .collect::<Result<Vec<_>>>()?;
+        let actual = self
+            .site
+            .revision
+            .renderer
+            .compile_unit_test(self.id, &inputs, self.how())?
+            .sql;
+        let columns = self
+            .columns_of_query(&actual)
+            .map_err(|error| error.during("the model fails on the given rows"))?;
         let (compared, expected) = match &test.expect {
             Fixture::Sql(sql) => (columns, sql.clone()),
             Fixture::Rows(rows) => {
@@ -55,9 +75,17 @@ impl Trial<'_> {
 
         let query = differences(&actual, &expected, &compared);
         let limited = format!("{query} limit {MOST_DIFFERENCES}");
-        let rows = self.transaction.run(&[Statement::Guarded(&limited)])?.pop().unwrap_or_default().rows;
+        let rows = self
+            .transaction
+            .run(&[Statement::Guarded(&limited)])?
+            .pop()
+            .unwrap_or_default()
+            .rows;
         let Some(first) = rows.first() else {
-            return Ok(NodeResult { failures: Some(0), ..NodeResult::new(self.id, Status::Pass) });
+            return Ok(NodeResult {
+                failures: Some(0),
+                ..NodeResult::new(self.id, Status::Pass)
+            });
         };
         Ok(NodeResult {
             failures: Some(1),
@@ -88,7 +116,11 @@ impl Trial<'_> {
         let columns = if input.is_ephemeral() {
             self.columns_of_query(&format!("select * from {source}"))?
         } else {
-            columns_in(self.transaction.run(&[Statement::Own(&columns_query(&source))])?.pop())
+            columns_in(
+                self.transaction
+                    .run(&[Statement::Own(&columns_query(&source))])?
+                    .pop(),
+            )
         };
         if columns.is_empty() {
             return Err(Error::new(format!(
@@ -103,9 +135,14 @@ impl Trial<'_> {
     /// Only a relation tells the precision of a query's columns, to which expected values are rounded.
     fn columns_of_query(&self, sql: &str) -> Result<Columns> {
         let view = "pg_temp.rowcall_unit_test";
-        let statements =
-            [format!("create temporary view {view} as (\n{sql}\n)"), columns_query(&view), format!("drop view {view}")];
-        let results = self.transaction.run(&statements.each_ref().map(|sql| Statement::Own(sql)))?;
+        let statements = [
+            format!("create temporary view {view} as (\n{sql}\n)"),
+            columns_query(&view),
+            format!("drop view {view}"),
+        ];
+        let results = self
+            .transaction
+            .run(&statements.each_ref().map(|sql| Statement::Own(sql)))?;
         Ok(columns_in(results.into_iter().nth(1)))
     }
 }
@@ -113,11 +150,17 @@ impl Trial<'_> {
 /// The rows that one side has more often than the other: the side, the values, then how many such rows there are.
 /// As in dbt, order does not matter, and values are equal when they print alike, so that 1.0 is not 1.00.
 fn differences(actual: &str, expected: &str, columns: &Columns) -> String {
-    let names: Vec<_> = columns.iter().map(|(name, _)| quote_identifier(name)).collect();
-    let printed = names.iter().zip(columns).map(|(name, (_, sql_type))| match sql_type.as_str() {
-        "json" => format!("{name}::jsonb::text as {name}"),
-        _ => format!("{name}::text as {name}"),
-    });
+    let names: Vec<_> = columns
+        .iter()
+        .map(|(name, _)| quote_identifier(name))
+        .collect();
+    let printed = names
+        .iter()
+        .zip(columns)
+        .map(|(name, (_, sql_type))| match sql_type.as_str() {
+            "json" => format!("{name}::jsonb::text as {name}"),
+            _ => format!("{name}::text as {name}"),
+        });
     let (printed, names) = (printed.collect::<Vec<_>>().join(", "), names.join(", "));
     format!(
         "with rowcall_sides as (\n\
@@ -137,22 +180,37 @@ fn differences(actual: &str, expected: &str, columns: &Columns) -> String {
 fn sample(mut rows: Vec<Vec<Option<String>>>, columns: &Columns, most_rows: usize) -> Sample {
     let differs = |place: usize| {
         let side = |name| {
-            let mut values: Vec<_> =
-                rows.iter().filter(|row| row[0].as_deref() == Some(name)).map(|row| &row[place]).collect();
+            let mut values: Vec<_> = rows
+                .iter()
+                .filter(|row| row[0].as_deref() == Some(name))
+                .map(|row| &row[place])
+                .collect();
             values.sort();
             values
         };
         side("expected") != side("actual")
     };
-    let mut shown: Vec<_> = (1..=columns.len()).map(|place| (place, differs(place))).collect();
+    let mut shown: Vec<_> = (1..=columns.len())
+        .map(|place| (place, differs(place)))
+        .collect();
     shown.sort_by_key(|(place, differs)| (*place > 1, !differs));
     shown.truncate(Sample::MOST_COLUMNS - 1);
     shown.sort();
 
     // Rows that agree in every sound column stand together, with the expected one first.
-    let sound: Vec<_> = shown.iter().filter(|(_, differs)| !differs).map(|(place, _)| *place).collect();
+    let sound: Vec<_> = shown
+        .iter()
+        .filter(|(_, differs)| !differs)
+        .map(|(place, _)| *place)
+        .collect();
     rows.sort_by_cached_key(|row| {
-        (sound.iter().map(|place| row[*place].clone()).collect::<Vec<_>>(), row[0].as_deref() == Some("actual"))
+        (
+            sound
+                .iter()
+                .map(|place| row[*place].clone())
+                .collect::<Vec<_>>(),
+            row[0].as_deref() == Some("actual"),
+        )
     });
     let cut = |value: &Option<String>| value.as_deref().map(Sample::cut);
     let described = shown.iter().map(|(place, differs)| {
@@ -160,17 +218,27 @@ fn sample(mut rows: Vec<Vec<Option<String>>>, columns: &Columns, most_rows: usiz
         let numeric = ["smallint", "integer", "bigint", "numeric", "real", "double"]
             .iter()
             .any(|name| sql_type.starts_with(name));
-        SampleColumn { name: name.clone(), numeric, tested: *differs }
+        SampleColumn {
+            name: name.clone(),
+            numeric,
+            tested: *differs,
+        }
     });
     Sample {
-        columns: std::iter::once(SampleColumn { name: "row".to_owned(), ..SampleColumn::default() })
-            .chain(described)
-            .collect(),
+        columns: std::iter::once(SampleColumn {
+            name: "row".to_owned(),
+            ..SampleColumn::default()
+        })
+        .chain(described)
+        .collect(),
         rows: rows
             .iter()
             .take(most_rows)
             .map(|row| {
-                [0].into_iter().chain(shown.iter().map(|(place, _)| *place)).map(|place| cut(&row[place])).collect()
+                [0].into_iter()
+                    .chain(shown.iter().map(|(place, _)| *place))
+                    .map(|place| cut(&row[place]))
+                    .collect()
             })
             .collect(),
         omitted_columns: columns.len() - shown.len(),

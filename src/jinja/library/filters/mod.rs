@@ -80,15 +80,23 @@ pub fn find_filter(name: &str) -> Result<Filter> {
         "list" => Plain(|value| value.iterate().map(Value::list)),
         "items" => Plain(sequences::items),
         "reverse" => Plain(sequences::reverse),
-        "first" => Any(|value, args, vm| sequences::pick("first", value.stream()?.next(), args, vm)),
-        "last" => Any(|value, args, vm| sequences::pick("last", sequences::last(&value)?, args, vm)),
+        "first" => {
+            Any(|value, args, vm| sequences::pick("first", value.stream()?.next(), args, vm))
+        }
+        "last" => {
+            Any(|value, args, vm| sequences::pick("last", sequences::last(&value)?, args, vm))
+        }
         "random" => Any(sequences::random),
         "join" => Any(sequences::join),
         "map" => Any(sequences::map),
         "select" => Any(|value, args, vm| sequences::select(&value, None, args, true, vm)),
         "reject" => Any(|value, args, vm| sequences::select(&value, None, args, false, vm)),
-        "selectattr" => Any(|value, args, vm| sequences::select_by_attribute(&value, args, true, vm)),
-        "rejectattr" => Any(|value, args, vm| sequences::select_by_attribute(&value, args, false, vm)),
+        "selectattr" => {
+            Any(|value, args, vm| sequences::select_by_attribute(&value, args, true, vm))
+        }
+        "rejectattr" => {
+            Any(|value, args, vm| sequences::select_by_attribute(&value, args, false, vm))
+        }
         "sort" => Any(sequences::sort),
         "dictsort" => Any(sequences::dict_sort),
         "unique" => Any(sequences::unique),
@@ -99,7 +107,11 @@ pub fn find_filter(name: &str) -> Result<Filter> {
         "batch" => Any(sequences::batch),
         "slice" => Any(sequences::columns),
         "urlize" => return Err(Error::new("the `urlize` filter is not supported")),
-        _ => return Err(Error::new(format!("there is no Jinja filter named `{name}`"))),
+        _ => {
+            return Err(Error::new(format!(
+                "there is no Jinja filter named `{name}`"
+            )));
+        }
     })
 }
 
@@ -115,7 +127,11 @@ fn integer_or(value: Option<Value>, absent: i64) -> Result<i64> {
 fn default(value: Value, args: Args, _vm: &mut Interpreter) -> Result<Value> {
     let [default, when_false] = args.optional("default", ["default_value", "boolean"])?;
     let is_missing = value.is_undefined() || (is_set(when_false) && !value.is_true());
-    Ok(if is_missing { default.unwrap_or_else(|| "".into()) } else { value })
+    Ok(if is_missing {
+        default.unwrap_or_else(|| "".into())
+    } else {
+        value
+    })
 }
 
 fn attr(value: Value, args: Args, vm: &mut Interpreter) -> Result<Value> {
@@ -123,5 +139,7 @@ fn attr(value: Value, args: Args, vm: &mut Interpreter) -> Result<Value> {
     if value.is_undefined() {
         return vm.item(&value, &name);
     }
-    Ok(value.own_attribute(name.string()?).unwrap_or_else(|| vm.undefined(name.text())))
+    Ok(value
+        .own_attribute(name.string()?)
+        .unwrap_or_else(|| vm.undefined(name.text())))
 }

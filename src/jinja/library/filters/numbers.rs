@@ -12,7 +12,11 @@ pub fn abs(value: Value) -> Result<Value> {
         return Ok(number.abs().into());
     }
     let negated = negate(&value)?;
-    if negated.compare(&value)?.is_some_and(|order| order.is_gt()) { Ok(negated) } else { negate(&negated) }
+    if negated.compare(&value)?.is_some_and(|order| order.is_gt()) {
+        Ok(negated)
+    } else {
+        negate(&negated)
+    }
 }
 
 /// Python's `int()` of a number.
@@ -48,7 +52,10 @@ pub fn int(value: Value, args: Args, _vm: &mut Interpreter) -> Result<Value> {
 
 pub fn float(value: Value, args: Args, _vm: &mut Interpreter) -> Result<Value> {
     let [default] = args.optional("float", ["default"])?;
-    Ok(to_float(&value)?.map(Value::Float).or(default).unwrap_or(Value::Float(0.0)))
+    Ok(to_float(&value)?
+        .map(Value::Float)
+        .or(default)
+        .unwrap_or(Value::Float(0.0)))
 }
 
 fn to_float(value: &Value) -> Result<Option<f64>> {
@@ -63,8 +70,11 @@ fn to_float(value: &Value) -> Result<Option<f64>> {
 fn plain_digits(text: &str) -> Option<String> {
     let text = text.trim_matches(is_space);
     let is_digit = |letter: char| letter.is_ascii_hexdigit();
-    let is_inside = |(at, _)| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit);
-    text.match_indices('_').all(is_inside).then(|| text.replace('_', ""))
+    let is_inside =
+        |(at, _)| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit);
+    text.match_indices('_')
+        .all(is_inside)
+        .then(|| text.replace('_', ""))
 }
 
 fn parse_float(text: &str) -> Option<f64> {
@@ -74,11 +84,18 @@ fn parse_float(text: &str) -> Option<f64> {
 fn parse_integer(text: &str, base: i64) -> Option<i128> {
     let text = plain_digits(text)?.to_ascii_lowercase();
     let (sign, digits) = text.split_at(usize::from(text.starts_with(['+', '-'])));
-    let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().find_map(|(prefix, meant)| {
-        digits.strip_prefix(prefix).filter(|_| base == meant || base == 0).map(|digits| (digits, meant))
-    });
+    let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)]
+        .into_iter()
+        .find_map(|(prefix, meant)| {
+            digits
+                .strip_prefix(prefix)
+                .filter(|_| base == meant || base == 0)
+                .map(|digits| (digits, meant))
+        });
     let (digits, base) = prefixed.unwrap_or((digits, if base == 0 { 10 } else { base }));
-    let base = u32::try_from(base).ok().filter(|base| (2..=36).contains(base))?;
+    let base = u32::try_from(base)
+        .ok()
+        .filter(|base| (2..=36).contains(base))?;
     if digits.is_empty() || !digits.chars().all(|digit| digit.is_digit(base)) {
         return None;
     }
@@ -93,11 +110,17 @@ pub fn round(value: Value, args: Args, _vm: &mut Interpreter) -> Result<Value> {
         "common" => return round_half_even(&value, places),
         "ceil" => f64::ceil,
         "floor" => f64::floor,
-        _ => return Err(Error::new("the method of `round` must be `common`, `ceil` or `floor`")),
+        _ => {
+            return Err(Error::new(
+                "the method of `round` must be `common`, `ceil` or `floor`",
+            ));
+        }
     };
     let scale = 10_f64.powf(places as f64);
     let scaled = match value.downcast::<Decimal>() {
-        Some(_) => library::operate(Operator::Multiply, &value, &Value::Int(scale as i64))?.float()?,
+        Some(_) => {
+            library::operate(Operator::Multiply, &value, &Value::Int(scale as i64))?.float()?
+        }
         None => value.float()? * scale,
     };
     Ok((towards(scaled) / scale + 0.0).into())
@@ -118,7 +141,10 @@ fn round_half_even(value: &Value, places: i64) -> Result<Value> {
                 .ok_or_else(overflow)
         }
         // Printing rounds the exact binary value, as Python does. Scaling by a power of ten would not.
-        (None, Ok(places)) => Ok(format!("{:.places$}", value.float()?).parse::<f64>().ok().into()),
+        (None, Ok(places)) => Ok(format!("{:.places$}", value.float()?)
+            .parse::<f64>()
+            .ok()
+            .into()),
         (None, Err(_)) => {
             let unit = 10_f64.powf(-places as f64);
             Ok(((value.float()? / unit).round_ties_even() * unit).into())
@@ -135,9 +161,15 @@ pub fn divide_half_even(dividend: i128, divisor: i128) -> i128 {
 pub fn file_size(value: Value, args: Args, _vm: &mut Interpreter) -> Result<Value> {
     let [binary] = args.optional("filesizeformat", ["binary"])?;
     let bytes = to_float(&value)?.ok_or_else(|| value.expected("a number"))?;
-    let (base, prefixes, unit) =
-        if is_set(binary) { (1024_f64, "KMGTPEZY", "iB") } else { (1000_f64, "kMGTPEZY", "B") };
-    let largest = (1..).zip(prefixes.chars()).take_while(|(power, _)| bytes >= base.powi(*power)).last();
+    let (base, prefixes, unit) = if is_set(binary) {
+        (1024_f64, "KMGTPEZY", "iB")
+    } else {
+        (1000_f64, "kMGTPEZY", "B")
+    };
+    let largest = (1..)
+        .zip(prefixes.chars())
+        .take_while(|(power, _)| bytes >= base.powi(*power))
+        .last();
     Ok(match largest {
         Some((power, prefix)) => format!("{:.1} {prefix}{unit}", bytes / base.powi(power)).into(),
         None if bytes == 1.0 => "1 Byte".into(),

@@ -6,11 +6,24 @@ use crate::jinja::library::iterators::{Part, View};
 use crate::jinja::library::operators::sort;
 use crate::jinja::{Args, Dict, Interpreter, List, Value, limits};
 
-pub const LIST_METHODS: &[&str] =
-    &["append", "extend", "insert", "pop", "remove", "clear", "copy", "index", "count", "reverse", "sort"];
+pub const LIST_METHODS: &[&str] = &[
+    "append", "extend", "insert", "pop", "remove", "clear", "copy", "index", "count", "reverse",
+    "sort",
+];
 
-pub const DICT_METHODS: &[&str] =
-    &["get", "items", "keys", "values", "update", "setdefault", "pop", "popitem", "clear", "copy", "fromkeys"];
+pub const DICT_METHODS: &[&str] = &[
+    "get",
+    "items",
+    "keys",
+    "values",
+    "update",
+    "setdefault",
+    "pop",
+    "popitem",
+    "clear",
+    "copy",
+    "fromkeys",
+];
 
 #[rustfmt::skip]
 pub const SET_METHODS: &[&str] = &[
@@ -21,24 +34,39 @@ pub const SET_METHODS: &[&str] = &[
 
 pub fn call_list(list: &List, name: &str, args: Args, vm: &mut Interpreter) -> Result<Value> {
     if !matches!(name, "append" | "extend") {
-        limits::spend(list.len() / if matches!(name, "pop" | "insert") { 256 } else { 4 })?;
+        limits::spend(
+            list.len()
+                / if matches!(name, "pop" | "insert") {
+                    256
+                } else {
+                    4
+                },
+        )?;
     }
     match name {
-        "append" => args.exactly(name, ["object"]).map(|[item]| list.push(item))?,
+        "append" => args
+            .exactly(name, ["object"])
+            .map(|[item]| list.push(item))?,
         "extend" => {
             let more = args.exactly(name, ["iterable"])?[0].iterate()?;
             list.edit(|items| items.extend(more));
         }
         "insert" => {
             let [index, item] = args.exactly(name, ["index", "object"])?;
-            let index = positions(list.len(), [index.integer()?.into(), Value::None, Value::None])?.start as usize;
+            let index = positions(
+                list.len(),
+                [index.integer()?.into(), Value::None, Value::None],
+            )?
+            .start as usize;
             list.edit(|items| items.insert(index.min(items.len()), item));
         }
         "pop" => {
             let [index] = args.optional(name, ["index"])?;
             let index = Value::Int(index.map_or(Ok(-1), |index| index.integer())?);
             let item = list.edit(|items| Some(items.remove(index.position_in(items.len())?)));
-            return item.ok_or_else(|| Error::new(format!("`pop`: the list has no item at index {index}")));
+            return item.ok_or_else(|| {
+                Error::new(format!("`pop`: the list has no item at index {index}"))
+            });
         }
         "remove" => {
             let index = index_of(list, Args::of(args.exactly(name, ["value"])?))?;
@@ -47,11 +75,18 @@ pub fn call_list(list: &List, name: &str, args: Args, vm: &mut Interpreter) -> R
         "index" => return index_of(list, args).map(Value::from),
         "count" => {
             let [wanted] = args.exactly(name, ["value"])?;
-            return Ok(list.to_vec().iter().filter(|item| **item == wanted).count().into());
+            return Ok(list
+                .to_vec()
+                .iter()
+                .filter(|item| **item == wanted)
+                .count()
+                .into());
         }
         "copy" => return args.none(name).map(|()| Value::list(list.to_vec())),
         "clear" => args.none(name).map(|()| list.edit(Vec::clear))?,
-        "reverse" => args.none(name).map(|()| list.edit(|items| items.reverse()))?,
+        "reverse" => args
+            .none(name)
+            .map(|()| list.edit(|items| items.reverse()))?,
         _ => {
             let [key, reverse] = args.optional(name, ["key", "reverse"])?;
             let key = key.and_then(Value::given);
@@ -59,7 +94,10 @@ pub fn call_list(list: &List, name: &str, args: Args, vm: &mut Interpreter) -> R
                 Some(key) => Ok((vm.call(key, Args::of([item.clone()]))?, item)),
                 None => Ok((item.clone(), item)),
             });
-            let sorted = sort(keyed.collect::<Result<_>>()?, reverse.is_some_and(|flag| flag.is_true()))?;
+            let sorted = sort(
+                keyed.collect::<Result<_>>()?,
+                reverse.is_some_and(|flag| flag.is_true()),
+            )?;
             list.edit(|items| *items = sorted.into_iter().map(|(_, item)| item).collect());
         }
     }
@@ -68,19 +106,31 @@ pub fn call_list(list: &List, name: &str, args: Args, vm: &mut Interpreter) -> R
 
 fn index_of(list: &List, args: Args) -> Result<usize> {
     let ([wanted], [start, stop]) = args.bind("index", ["value"], ["start", "stop"])?;
-    let mut indexes = positions(list.len(), [start.into(), stop.into(), Value::None])?.numbers().map(|at| at as usize);
+    let mut indexes = positions(list.len(), [start.into(), stop.into(), Value::None])?
+        .numbers()
+        .map(|at| at as usize);
     let found = indexes.find(|index| list.get(*index).is_some_and(|item| item == wanted));
     found.ok_or_else(|| Error::new("the value is not in the list"))
 }
 
 pub fn call_dict(dict: &Dict, name: &str, args: Args) -> Result<Value> {
-    let view = |part, args: Args| args.none(name).map(|()| Value::object(View { dict: dict.clone(), part }));
+    let view = |part, args: Args| {
+        args.none(name).map(|()| {
+            Value::object(View {
+                dict: dict.clone(),
+                part,
+            })
+        })
+    };
     match name {
         "get" | "setdefault" | "pop" => {
             let ([key], [default]) = args.bind(name, ["key"], ["default"])?;
             let key = key.into_key()?;
             if name == "pop" {
-                return dict.remove(&key).or(default).ok_or_else(|| Error::new(format!("the dict has no key {key:?}")));
+                return dict
+                    .remove(&key)
+                    .or(default)
+                    .ok_or_else(|| Error::new(format!("the dict has no key {key:?}")));
             }
             let value = dict.get(&key).or(default).unwrap_or_default();
             if name == "setdefault" {
@@ -93,15 +143,19 @@ pub fn call_dict(dict: &Dict, name: &str, args: Args) -> Result<Value> {
         "values" => view(Part::Values, args),
         "update" => update(dict, args).map(|()| Value::None),
         "popitem" => {
-            let (key, value) =
-                args.none(name).and_then(|()| dict.pop().ok_or_else(|| Error::new("the dict is empty")))?;
+            let (key, value) = args
+                .none(name)
+                .and_then(|()| dict.pop().ok_or_else(|| Error::new("the dict is empty")))?;
             Ok(Value::tuple([key, value]))
         }
         "clear" => args.none(name).map(|()| dict.clear()).map(|()| Value::None),
         "copy" => args.none(name).map(|()| Value::dict(dict.pairs())),
         _ => {
             let ([keys], [value]) = args.bind(name, ["iterable"], ["value"])?;
-            let pairs = keys.iterate()?.into_iter().map(|key| Ok((key.into_key()?, value.clone())));
+            let pairs = keys
+                .iterate()?
+                .into_iter()
+                .map(|key| Ok((key.into_key()?, value.clone())));
             pairs.collect::<Result<_>>().map(Value::Dict)
         }
     }
@@ -110,19 +164,31 @@ pub fn call_dict(dict: &Dict, name: &str, args: Args) -> Result<Value> {
 /// `dict.update`: from a mapping or a list of pairs, then from keywords.
 pub fn update(dict: &Dict, args: Args) -> Result<()> {
     match Args::of(args.positional).optional("update", ["other"])? {
-        [None | Some(Value::Undefined { absorbing: true, .. })] => {}
+        [
+            None
+            | Some(Value::Undefined {
+                absorbing: true, ..
+            }),
+        ] => {}
         [Some(undefined @ Value::Undefined { .. })] => return Err(undefined.expected("a dict")),
         [Some(other)] if let Some(pairs) = other.pairs() => {
-            pairs.into_iter().for_each(|(key, value)| dict.insert(key, value));
+            pairs
+                .into_iter()
+                .for_each(|(key, value)| dict.insert(key, value));
         }
         [Some(other)] => {
             for pair in other.iterate()? {
-                let [key, value] = pair.iterate()?.try_into().map_err(|_| pair.expected("a key and a value"))?;
+                let [key, value] = pair
+                    .iterate()?
+                    .try_into()
+                    .map_err(|_| pair.expected("a key and a value"))?;
                 dict.insert(Value::into_key(key)?, value);
             }
         }
     }
-    args.keyword.into_iter().for_each(|(key, value)| dict.insert(key, value));
+    args.keyword
+        .into_iter()
+        .for_each(|(key, value)| dict.insert(key, value));
     Ok(())
 }
 
@@ -137,11 +203,19 @@ pub fn call_set(set: &Dict, name: &str, args: Args) -> Result<Value> {
                 return Err(Error::new("the value is not in the set"));
             }
         }
-        "pop" => return args.none(name).and_then(|()| Ok(set.pop().ok_or_else(|| Error::new("the set is empty"))?.0)),
+        "pop" => {
+            return args
+                .none(name)
+                .and_then(|()| Ok(set.pop().ok_or_else(|| Error::new("the set is empty"))?.0));
+        }
         "clear" => args.none(name).map(|()| set.clear())?,
         "issubset" | "issuperset" | "isdisjoint" => {
             let other = members(&args.exactly(name, ["other"])?[0])?;
-            let shared = other.keys().iter().filter(|member| set.get(member).is_some()).count();
+            let shared = other
+                .keys()
+                .iter()
+                .filter(|member| set.get(member).is_some())
+                .count();
             let expected = match name {
                 "issubset" => set.len(),
                 "issuperset" => other.len(),
@@ -155,25 +229,42 @@ pub fn call_set(set: &Dict, name: &str, args: Args) -> Result<Value> {
                 return Value::set(combined);
             }
             set.clear();
-            combined.into_iter().for_each(|member| set.insert(member, Value::None));
+            combined
+                .into_iter()
+                .for_each(|member| set.insert(member, Value::None));
         }
     }
     Ok(Value::None)
 }
 
 fn members(items: &Value) -> Result<Dict> {
-    items.iterate()?.into_iter().map(|member| Ok((member.into_key()?, Value::None))).collect()
+    items
+        .iterate()?
+        .into_iter()
+        .map(|member| Ok((member.into_key()?, Value::None)))
+        .collect()
 }
 
 fn combine(set: &Dict, operation: &str, others: &[Value]) -> Result<Vec<Value>> {
-    others.iter().try_fold(Value::Set(set.clone()).iterate()?, |own, other| {
-        let (own, other) = (members(&Value::list(own))?, members(other)?);
-        let is_kept = |member: &Value| match (operation, own.get(member).is_some(), other.get(member).is_some()) {
-            ("intersection", left, right) => left && right,
-            ("difference", left, right) => left && !right,
-            ("symmetric_difference", left, right) => left != right,
-            _ => true,
-        };
-        Ok(own.keys().into_iter().chain(other.keys()).filter(is_kept).collect())
-    })
+    others
+        .iter()
+        .try_fold(Value::Set(set.clone()).iterate()?, |own, other| {
+            let (own, other) = (members(&Value::list(own))?, members(other)?);
+            let is_kept = |member: &Value| match (
+                operation,
+                own.get(member).is_some(),
+                other.get(member).is_some(),
+            ) {
+                ("intersection", left, right) => left && right,
+                ("difference", left, right) => left && !right,
+                ("symmetric_difference", left, right) => left != right,
+                _ => true,
+            };
+            Ok(own
+                .keys()
+                .into_iter()
+                .chain(other.keys())
+                .filter(is_kept)
+                .collect())
+        })
 }

@@ -4,7 +4,9 @@ mod containers;
 mod strings;
 
 pub use containers::update;
-pub use strings::{Side, capitalize, is_lower, is_space, is_upper, join, lines, pad, replace, strip};
+pub use strings::{
+    Side, capitalize, is_lower, is_space, is_upper, join, lines, pad, replace, strip,
+};
 
 use crate::error::Result;
 use crate::jinja::{Args, Interpreter, Object, Value, limits};
@@ -27,18 +29,27 @@ pub fn method_named(value: &Value, name: &str) -> Option<&'static str> {
 /// `name` has come from `method_named`.
 pub fn call_method(value: &Value, name: &str, args: Args, vm: &mut Interpreter) -> Result<Value> {
     match value {
-        Value::Str(text) => limits::spend(text.len() / 64).and_then(|()| strings::call(text, name, args)),
+        Value::Str(text) => {
+            limits::spend(text.len() / 64).and_then(|()| strings::call(text, name, args))
+        }
         Value::List(list) | Value::Tuple(list) => containers::call_list(list, name, args, vm),
         Value::Dict(dict) => containers::call_dict(dict, name, args),
         Value::Set(set) => containers::call_set(set, name, args),
         Value::Object(object) => object.call_method(name, args, vm),
-        number => args.none(name).and_then(|()| Ok((number.float()?.fract() == 0.0).into())),
+        number => args
+            .none(name)
+            .and_then(|()| Ok((number.float()?.fract() == 0.0).into())),
     }
 }
 
 /// A method as a value, for when it is not called at once.
 pub fn bound(value: &Value, name: &str) -> Option<Value> {
-    method_named(value, name).map(|name| Value::object(Method { receiver: value.clone(), name }))
+    method_named(value, name).map(|name| {
+        Value::object(Method {
+            receiver: value.clone(),
+            name,
+        })
+    })
 }
 
 struct Method {
@@ -52,7 +63,11 @@ impl Object for Method {
     }
 
     fn repr(&self) -> String {
-        format!("<built-in method {} of {} object>", self.name, self.receiver.type_name())
+        format!(
+            "<built-in method {} of {} object>",
+            self.name,
+            self.receiver.type_name()
+        )
     }
 
     fn is_callable(&self) -> bool {

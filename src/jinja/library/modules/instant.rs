@@ -18,12 +18,18 @@ impl Instant {
     }
 
     pub fn civil(self, offset: Offset) -> Result<DateTime> {
-        EPOCH.checked_add(self.0.saturating_add(offset.duration_since(Offset::UTC))).map_err(out_of_range)
+        EPOCH
+            .checked_add(self.0.saturating_add(offset.duration_since(Offset::UTC)))
+            .map_err(out_of_range)
     }
 
     /// Near enough to look a zone's offset up.
     pub fn timestamp(self) -> Timestamp {
-        Timestamp::from_duration(self.0).unwrap_or(if self.0.is_negative() { Timestamp::MIN } else { Timestamp::MAX })
+        Timestamp::from_duration(self.0).unwrap_or(if self.0.is_negative() {
+            Timestamp::MIN
+        } else {
+            Timestamp::MAX
+        })
     }
 
     pub fn local_offset(self) -> Offset {

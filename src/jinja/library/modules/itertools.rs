@@ -21,12 +21,23 @@ fn run(name: &str, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
     let items = match name {
         "count" => {
             let [start, step] = args.optional(name, ["start", "step"])?;
-            let (start, step) = (start.unwrap_or(Value::Int(0)), step.unwrap_or(Value::Int(1)));
+            let (start, step) = (
+                start.unwrap_or(Value::Int(0)),
+                step.unwrap_or(Value::Int(1)),
+            );
             start.float().and(step.float())?;
             let next = move |last: &Value| operate(Operator::Add, last, &step).ok();
-            return Ok(Generator::of(Box::new(std::iter::successors(Some(start), next))));
+            return Ok(Generator::of(Box::new(std::iter::successors(
+                Some(start),
+                next,
+            ))));
         }
-        "cycle" => return Ok(cycle(args.exactly(name, ["iterable"])?[0].iterate()?, usize::MAX)),
+        "cycle" => {
+            return Ok(cycle(
+                args.exactly(name, ["iterable"])?[0].iterate()?,
+                usize::MAX,
+            ));
+        }
         "repeat" => {
             let ([item], [times]) = args.bind(name, ["object"], ["times"])?;
             return Ok(cycle(vec![item], count_or(times, usize::MAX)?));
@@ -35,18 +46,25 @@ fn run(name: &str, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
             let ([items], [copies]) = args.bind(name, ["iterable"], ["n"])?;
             let (items, copies) = (items.iterate()?, count_or(copies, 2)?);
             limits::items_fit(copies.saturating_mul(items.len() + 1))?;
-            return Ok(Value::tuple((0..copies).map(|_| Value::generator(items.clone()))));
+            return Ok(Value::tuple(
+                (0..copies).map(|_| Value::generator(items.clone())),
+            ));
         }
         "accumulate" => {
-            let ([items], [function, initial]) = args.bind(name, ["iterable"], ["func", "initial"])?;
-            let (function, mut totals) =
-                (function.and_then(Value::given), Vec::from_iter(initial.and_then(Value::given)));
+            let ([items], [function, initial]) =
+                args.bind(name, ["iterable"], ["func", "initial"])?;
+            let (function, mut totals) = (
+                function.and_then(Value::given),
+                Vec::from_iter(initial.and_then(Value::given)),
+            );
             for item in items.iterate()? {
                 limits::spend(1)?;
                 totals.push(match (totals.last(), &function) {
                     (None, _) => item,
                     (Some(total), None) => operate(Operator::Add, total, &item)?,
-                    (Some(total), Some(function)) => vm.call(function, Args::of([total.clone(), item]))?,
+                    (Some(total), Some(function)) => {
+                        vm.call(function, Args::of([total.clone(), item]))?
+                    }
                 });
             }
             totals
@@ -55,32 +73,63 @@ fn run(name: &str, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
         "compress" => {
             let [items, selectors] = args.exactly(name, ["data", "selectors"])?;
             let pairs = items.iterate()?.into_iter().zip(selectors.stream()?);
-            pairs.filter(|(_, selector)| selector.is_true()).map(|(item, _)| item).collect()
+            pairs
+                .filter(|(_, selector)| selector.is_true())
+                .map(|(item, _)| item)
+                .collect()
         }
         "islice" => {
-            let ([items, first], [stop, step]) = args.bind(name, ["iterable", "stop"], ["stop", "step"])?;
-            let (start, stop) = if stop.is_some() { (Some(first), stop) } else { (None, Some(first)) };
-            let items: Vec<_> = items.stream()?.take(count_or(stop, usize::MAX)?.min(limits::ITEMS + 1)).collect();
+            let ([items, first], [stop, step]) =
+                args.bind(name, ["iterable", "stop"], ["stop", "step"])?;
+            let (start, stop) = if stop.is_some() {
+                (Some(first), stop)
+            } else {
+                (None, Some(first))
+            };
+            let items: Vec<_> = items
+                .stream()?
+                .take(count_or(stop, usize::MAX)?.min(limits::ITEMS + 1))
+                .collect();
             limits::items_fit(items.len()).and(limits::spend(items.len() / 4))?;
-            items.into_iter().skip(count_or(start, 0)?).step_by(count_or(step, 1)?.max(1)).collect()
+            items
+                .into_iter()
+                .skip(count_or(start, 0)?)
+                .step_by(count_or(step, 1)?.max(1))
+                .collect()
         }
         "starmap" => {
             let [function, calls] = args.exactly(name, ["function", "iterable"])?;
-            let call = |arguments: Value| limits::descend(|| vm.call(&function, Args::of(arguments.iterate()?)));
-            calls.iterate()?.into_iter().map(call).collect::<Result<_>>()?
+            let call = |arguments: Value| {
+                limits::descend(|| vm.call(&function, Args::of(arguments.iterate()?)))
+            };
+            calls
+                .iterate()?
+                .into_iter()
+                .map(call)
+                .collect::<Result<_>>()?
         }
         "zip_longest" => {
             let (fill, pools) = (args.take("fillvalue").unwrap_or_default(), pools(&args)?);
             let longest = pools.iter().map(Vec::len).max().unwrap_or(0);
             limits::spend(longest.saturating_mul(pools.len()))?;
             (0..longest)
-                .map(|index| Value::tuple(pools.iter().map(|pool| pool.get(index).unwrap_or(&fill).clone())))
+                .map(|index| {
+                    Value::tuple(
+                        pools
+                            .iter()
+                            .map(|pool| pool.get(index).unwrap_or(&fill).clone()),
+                    )
+                })
                 .collect()
         }
         "product" => {
             let (times, pools) = (count_or(args.take("repeat"), 1)?, pools(&args)?);
             let length = pools.len().saturating_mul(times);
-            arrangements(length, |position| &pools[position % pools.len()], |_, _| true)?
+            arrangements(
+                length,
+                |position| &pools[position % pools.len()],
+                |_, _| true,
+            )?
         }
         _ => {
             let ([items], [length]) = args.bind(name, ["iterable"], ["r"])?;
@@ -100,13 +149,20 @@ fn run(name: &str, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
 }
 
 fn count_or(count: Option<Value>, absent: usize) -> Result<usize> {
-    let Some(count) = count.and_then(Value::given) else { return Ok(absent) };
-    count.integer()?.try_into().map_err(|_| Error::new("the count must not be negative"))
+    let Some(count) = count.and_then(Value::given) else {
+        return Ok(absent);
+    };
+    count
+        .integer()?
+        .try_into()
+        .map_err(|_| Error::new("the count must not be negative"))
 }
 
 fn cycle(items: Vec<Value>, length: usize) -> Value {
     let items = List::from_iter(items);
-    Generator::of(Box::new((0..length).map_while(move |index| items.get(index.checked_rem(items.len())?))))
+    Generator::of(Box::new(
+        (0..length).map_while(move |index| items.get(index.checked_rem(items.len())?)),
+    ))
 }
 
 fn pools(args: &Args) -> Result<Vec<Vec<Value>>> {
@@ -129,9 +185,9 @@ fn arrangements<'a>(
     loop {
         limits::spend(1 + chosen.len() / 16)?;
         if chosen.len() == length {
-            tuples.push(Value::tuple(
-                chosen.iter().enumerate().map(|(position, index): (_, &usize)| pool(position)[*index].clone()),
-            ));
+            tuples.push(Value::tuple(chosen.iter().enumerate().map(
+                |(position, index): (_, &usize)| pool(position)[*index].clone(),
+            )));
             limits::items_fit(tuples.len())?;
         } else if next < pool(chosen.len()).len() {
             next = if may_follow(&chosen, next) {
@@ -142,7 +198,9 @@ fn arrangements<'a>(
             };
             continue;
         }
-        let Some(last) = chosen.pop() else { return Ok(tuples) };
+        let Some(last) = chosen.pop() else {
+            return Ok(tuples);
+        };
         next = last + 1;
     }
 }

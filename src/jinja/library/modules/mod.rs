@@ -40,8 +40,13 @@ struct Module {
 }
 
 impl Module {
-    const EMPTY: Self =
-        Self { name: "", members: |_| None, functions: &[], run: |_, _, _| Ok(Value::None), construct: None };
+    const EMPTY: Self = Self {
+        name: "",
+        members: |_| None,
+        functions: &[],
+        run: |_, _, _| Ok(Value::None),
+        construct: None,
+    };
 }
 
 impl Object for Module {
@@ -66,9 +71,8 @@ impl Object for Module {
     }
 
     fn call(&self, args: Args, _vm: &mut Interpreter) -> Result<Value> {
-        self.construct
-            .ok_or_else(|| crate::error::Error::new(format!("`{}` is a module, not a function", self.name)))?(
-            args
-        )
+        self.construct.ok_or_else(|| {
+            crate::error::Error::new(format!("`{}` is a module, not a function", self.name))
+        })?(args)
     }
 }

@@ -49,11 +49,25 @@ impl Value {
 impl Moment {
     /// Drops what the kind does not have, and fractions of a microsecond.
     fn new(kind: Kind, civil: DateTime, zone: Option<Zone>) -> Self {
-        let time = civil.time().saturating_sub(SignedDuration::from_nanos(civil.nanosecond().into()));
+        let time = civil
+            .time()
+            .saturating_sub(SignedDuration::from_nanos(civil.nanosecond().into()));
         match kind {
-            Kind::Date => Self { kind, civil: civil.date().into(), zone: None },
-            Kind::Time => Self { kind, civil: TIME_DAY.to_datetime(time), zone },
-            Kind::DateTime => Self { kind, civil: civil.date().to_datetime(time), zone },
+            Kind::Date => Self {
+                kind,
+                civil: civil.date().into(),
+                zone: None,
+            },
+            Kind::Time => Self {
+                kind,
+                civil: TIME_DAY.to_datetime(time),
+                zone,
+            },
+            Kind::DateTime => Self {
+                kind,
+                civil: civil.date().to_datetime(time),
+                zone,
+            },
         }
     }
 
@@ -65,7 +79,9 @@ impl Moment {
     }
 
     pub fn of(value: &Value) -> Result<&Self> {
-        value.downcast().ok_or_else(|| value.expected("a date or a time"))
+        value
+            .downcast()
+            .ok_or_else(|| value.expected("a date or a time"))
     }
 
     pub fn offset(&self) -> Option<Offset> {
@@ -75,7 +91,10 @@ impl Moment {
     /// As in Python, a moment without a zone is in the machine's.
     pub fn instant(&self) -> Instant {
         let local = |guess| Instant::of(self.civil, guess).local_offset();
-        Instant::of(self.civil, self.offset().unwrap_or_else(|| local(local(Offset::UTC))))
+        Instant::of(
+            self.civil,
+            self.offset().unwrap_or_else(|| local(local(Offset::UTC))),
+        )
     }
 
     /// A copy with the fields that the arguments give, in the order of the class's constructor.
@@ -86,12 +105,25 @@ impl Moment {
                 [year, month, day, None, None, None, None, None]
             }
             Kind::Time => {
-                let [hour, minute, second, microsecond, zone] =
-                    args.optional("time", ["hour", "minute", "second", "microsecond", "tzinfo"])?;
+                let [hour, minute, second, microsecond, zone] = args.optional(
+                    "time",
+                    ["hour", "minute", "second", "microsecond", "tzinfo"],
+                )?;
                 [None, None, None, hour, minute, second, microsecond, zone]
             }
-            Kind::DateTime => args
-                .optional("datetime", ["year", "month", "day", "hour", "minute", "second", "microsecond", "tzinfo"])?,
+            Kind::DateTime => args.optional(
+                "datetime",
+                [
+                    "year",
+                    "month",
+                    "day",
+                    "hour",
+                    "minute",
+                    "second",
+                    "microsecond",
+                    "tzinfo",
+                ],
+            )?,
         };
         let old = self.civil;
         let field = |value: Option<Value>, old: i8| value.map_or(Ok(old), |value| small(&value));
@@ -106,13 +138,19 @@ impl Moment {
                 small::<i32>(&count).map(|count| count.saturating_mul(1000))
             })?,
         );
-        let zone = if zone.is_some() { Zone::optional(zone)? } else { self.zone.clone() };
+        let zone = if zone.is_some() {
+            Zone::optional(zone)?
+        } else {
+            self.zone.clone()
+        };
         Self::value(self.kind, civil.map_err(out_of_range)?, zone)
     }
 
     /// How long after `other` it is, if Python can tell: both must be of one kind, and both have a zone or neither.
     fn since(&self, other: &Value) -> Option<SignedDuration> {
-        let other = other.downcast::<Self>().filter(|other| other.kind == self.kind)?;
+        let other = other
+            .downcast::<Self>()
+            .filter(|other| other.kind == self.kind)?;
         let shift = match (self.offset(), other.offset()) {
             (Some(own), Some(other)) => own.duration_since(other),
             (None, None) => SignedDuration::ZERO,
@@ -122,8 +160,16 @@ impl Moment {
     }
 
     fn shifted(&self, delta: &Delta, sign: i32) -> Result<Value> {
-        let by = if self.kind == Kind::Date { SignedDuration::from_hours(delta.days() * 24) } else { delta.duration() };
-        Self::value(self.kind, self.civil.checked_add(by * sign).map_err(out_of_range)?, self.zone.clone())
+        let by = if self.kind == Kind::Date {
+            SignedDuration::from_hours(delta.days() * 24)
+        } else {
+            delta.duration()
+        };
+        Self::value(
+            self.kind,
+            self.civil.checked_add(by * sign).map_err(out_of_range)?,
+            self.zone.clone(),
+        )
     }
 
     fn without_arguments(&self, name: &str) -> Result<Value> {
@@ -143,7 +189,10 @@ impl Moment {
                 )
             }
             "timetuple" => NamedTuple::of(
-                &["tm_year", "tm_mon", "tm_mday", "tm_hour", "tm_min", "tm_sec", "tm_wday", "tm_yday"],
+                &[
+                    "tm_year", "tm_mon", "tm_mday", "tm_hour", "tm_min", "tm_sec", "tm_wday",
+                    "tm_yday",
+                ],
                 [
                     date.year(),
                     date.month().into(),
@@ -160,7 +209,9 @@ impl Moment {
             "timestamp" => (self.instant().0.as_micros() as f64 / 1e6).into(),
             "ctime" => calendar_text::format(self, "%c")?.into(),
             "tzname" => zone.map(|zone| &zone.abbreviation).into(),
-            _ => zone.map(|zone| Value::timedelta(zone.offset.duration_since(Offset::UTC))).into(),
+            _ => zone
+                .map(|zone| Value::timedelta(zone.offset.duration_since(Offset::UTC)))
+                .into(),
         })
     }
 }
@@ -207,11 +258,14 @@ impl Object for Moment {
     fn call_method(&self, name: &str, args: Args, vm: &mut Interpreter) -> Result<Value> {
         match name {
             "replace" => self.replace(args),
-            "strftime" => calendar_text::format(self, args.exactly(name, ["format"])?[0].string()?).map(Value::from),
+            "strftime" => calendar_text::format(self, args.exactly(name, ["format"])?[0].string()?)
+                .map(Value::from),
             "isoformat" => calendar_text::isoformat(self, args).map(Value::from),
             "astimezone" => {
                 let ([zone], instant) = (args.optional(name, ["tz"])?, self.instant());
-                Zone::optional(zone)?.unwrap_or_else(|| Zone::fixed(instant.local_offset())).moment_at(instant)
+                Zone::optional(zone)?
+                    .unwrap_or_else(|| Zone::fixed(instant.local_offset()))
+                    .moment_at(instant)
             }
             "today" | "fromisoformat" | "now" | "utcnow" | "strptime" => {
                 super::datetime::class_method(self.kind, name, args, vm)
@@ -226,8 +280,13 @@ impl Object for Moment {
             Kind::Date => Data::Date(self.civil.date()).repr(),
             Kind::DateTime => print::datetime_repr(self.civil, zone),
             Kind::Time => {
-                let zone = zone.map(|zone| format!(", tzinfo={zone}")).unwrap_or_default();
-                format!("datetime.time({}{zone})", print::time_fields(self.civil.time()))
+                let zone = zone
+                    .map(|zone| format!(", tzinfo={zone}"))
+                    .unwrap_or_default();
+                format!(
+                    "datetime.time({}{zone})",
+                    print::time_fields(self.civil.time())
+                )
             }
         }
     }

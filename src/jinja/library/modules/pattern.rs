@@ -33,10 +33,10 @@ pub fn compile(pattern: &str, flags: i64, to_end: bool) -> Result<Arc<Regex>> {
         return Ok(regex.clone());
     }
     limits::spend(1_000 + 10 * pattern.len())?;
-    let regex = Arc::new(
-        Regex::new(&translated)
-            .map_err(|cause| Error::new(format!("invalid regular expression `{pattern}`: {cause}")))?,
-    );
+    let regex =
+        Arc::new(Regex::new(&translated).map_err(|cause| {
+            Error::new(format!("invalid regular expression `{pattern}`: {cause}"))
+        })?);
     let mut compiled = COMPILED.lock();
     if compiled.len() >= 256 {
         compiled.clear();
@@ -46,15 +46,26 @@ pub fn compile(pattern: &str, flags: i64, to_end: bool) -> Result<Arc<Regex>> {
 }
 
 fn translate(pattern: &str, mut flags: i64, to_end: bool) -> String {
-    let bit =
-        |letter: char| FLAGS.iter().find(|(short, ..)| short.chars().eq(letter.to_uppercase())).map(|flag| flag.2);
+    let bit = |letter: char| {
+        FLAGS
+            .iter()
+            .find(|(short, ..)| short.chars().eq(letter.to_uppercase()))
+            .map(|flag| flag.2)
+    };
     let mut rest = pattern;
-    while let Some((letters, after)) = rest.strip_prefix("(?").and_then(|rest| rest.split_once(')'))
-        && let Some(bits) = letters.chars().try_fold(0, |bits, letter| Some(bits | bit(letter)?))
+    while let Some((letters, after)) = rest
+        .strip_prefix("(?")
+        .and_then(|rest| rest.split_once(')'))
+        && let Some(bits) = letters
+            .chars()
+            .try_fold(0, |bits, letter| Some(bits | bit(letter)?))
     {
         (flags, rest) = (flags | bits, after);
     }
-    let letters: String = "imsx".chars().filter(|letter| bit(*letter).is_some_and(|bit| flags & bit != 0)).collect();
+    let letters: String = "imsx"
+        .chars()
+        .filter(|letter| bit(*letter).is_some_and(|bit| flags & bit != 0))
+        .collect();
     let mut out = format!("(?{letters}:");
     // Inside a class, how many of its characters have passed.
     let mut class: Option<usize> = None;
@@ -64,7 +75,11 @@ fn translate(pattern: &str, mut flags: i64, to_end: bool) -> String {
         let passed = class;
         class = class.map(|passed| passed + 1);
         match (letter, passed) {
-            ('\\', _) => out.push_str(&escape(letters.next().unwrap_or('\0'), passed.is_some(), flags)),
+            ('\\', _) => out.push_str(&escape(
+                letters.next().unwrap_or('\0'),
+                passed.is_some(),
+                flags,
+            )),
             ('[', None) => {
                 class = Some(0);
                 out.push('[');
@@ -85,7 +100,10 @@ fn translate(pattern: &str, mut flags: i64, to_end: bool) -> String {
             _ => out.push(letter),
         }
     }
-    out.extend([if flags & VERBOSE == 0 { ")" } else { "\n)" }, if to_end { r"\z" } else { "" }]);
+    out.extend([
+        if flags & VERBOSE == 0 { ")" } else { "\n)" },
+        if to_end { r"\z" } else { "" },
+    ]);
     out
 }
 
@@ -103,7 +121,10 @@ fn escape(letter: char, in_class: bool, flags: i64) -> String {
         _ => None,
     };
     match (letter, ascii_class.filter(|_| flags & ASCII != 0)) {
-        (_, Some(name)) => format!("[{}[:{name}:]]", if letter.is_uppercase() { "^" } else { "" }),
+        (_, Some(name)) => format!(
+            "[{}[:{name}:]]",
+            if letter.is_uppercase() { "^" } else { "" }
+        ),
         ('Z', _) => r"\z".into(),
         ('b', _) if in_class => literal('\x08'),
         _ if letter.is_ascii_alphanumeric() => format!("\\{letter}"),

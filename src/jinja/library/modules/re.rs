@@ -11,12 +11,27 @@ use crate::data::print::quoted;
 use crate::error::{Context, Error, Result};
 use crate::jinja::{Args, Interpreter, Object, Value, limits};
 
-const FUNCTIONS: &[&str] =
-    &["compile", "escape", "search", "match", "fullmatch", "findall", "finditer", "split", "sub", "subn"];
+const FUNCTIONS: &[&str] = &[
+    "compile",
+    "escape",
+    "search",
+    "match",
+    "fullmatch",
+    "findall",
+    "finditer",
+    "split",
+    "sub",
+    "subn",
+];
 
 pub(super) const MODULE: Module = Module {
     name: "re",
-    members: |name| FLAGS.iter().find(|(short, long, _)| name == *short || name == *long).map(|flag| flag.2.into()),
+    members: |name| {
+        FLAGS
+            .iter()
+            .find(|(short, long, _)| name == *short || name == *long)
+            .map(|flag| flag.2.into())
+    },
     functions: FUNCTIONS,
     run,
     ..Module::EMPTY
@@ -25,7 +40,8 @@ pub(super) const MODULE: Module = Module {
 /// Each function takes a pattern, then the arguments of the pattern's method of that name, then flags.
 fn run(name: &str, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
     let pattern = args.shift().or_else(|| args.take("pattern"));
-    let pattern = pattern.ok_or_else(|| Error::new(format!("`{name}` needs the argument `pattern`")))?;
+    let pattern =
+        pattern.ok_or_else(|| Error::new(format!("`{name}` needs the argument `pattern`")))?;
     let before_flags = match name {
         "escape" => return Ok(escape(pattern.string()?).into()),
         "compile" => 0,
@@ -33,18 +49,36 @@ fn run(name: &str, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
         "sub" | "subn" => 3,
         _ => 1,
     };
-    let flags = (args.positional.len() > before_flags).then(|| args.positional.pop()).flatten();
-    let flags = flags.or_else(|| args.take("flags")).map_or(Ok(0), |flags| flags.integer())?;
+    let flags = (args.positional.len() > before_flags)
+        .then(|| args.positional.pop())
+        .flatten();
+    let flags = flags
+        .or_else(|| args.take("flags"))
+        .map_or(Ok(0), |flags| flags.integer())?;
     let pattern = match pattern.downcast::<Pattern>() {
         Some(compiled) => compiled.clone(),
-        None => Pattern { regex: compile(pattern.string()?, flags, false)?, source: pattern.text(), flags },
+        None => Pattern {
+            regex: compile(pattern.string()?, flags, false)?,
+            source: pattern.text(),
+            flags,
+        },
     };
-    if name == "compile" { Ok(Value::object(pattern)) } else { pattern.call_method(name, args, vm) }
+    if name == "compile" {
+        Ok(Value::object(pattern))
+    } else {
+        pattern.call_method(name, args, vm)
+    }
 }
 
 fn escape(text: &str) -> String {
-    let backslash = |letter| "()[]{}?*+-|^$\\.&~# \t\n\r\x0b\x0c".contains(letter).then_some('\\');
-    text.chars().flat_map(|letter| backslash(letter).into_iter().chain([letter])).collect()
+    let backslash = |letter| {
+        "()[]{}?*+-|^$\\.&~# \t\n\r\x0b\x0c"
+            .contains(letter)
+            .then_some('\\')
+    };
+    text.chars()
+        .flat_map(|letter| backslash(letter).into_iter().chain([letter]))
+        .collect()
 }
 
 #[derive(Clone)]
@@ -55,13 +89,25 @@ struct Pattern {
 }
 
 impl Pattern {
-    fn find(regex: &Arc<Regex>, text: &Arc<str>, from: usize, anchored: bool) -> Result<Option<Match>> {
-        let found = regex.captures_input(RegexInput::new(&**text).from_pos(from).anchored(anchored));
+    fn find(
+        regex: &Arc<Regex>,
+        text: &Arc<str>,
+        from: usize,
+        anchored: bool,
+    ) -> Result<Option<Match>> {
+        let found =
+            regex.captures_input(RegexInput::new(&**text).from_pos(from).anchored(anchored));
         let found = found.context("the regular expression gave up")?;
-        let spans: Option<Vec<_>> = found.map(|groups| groups.iter().map(|group| Some(group?.range())).collect());
-        let found = spans.map(|spans| Match { regex: regex.clone(), text: text.clone(), spans });
+        let spans: Option<Vec<_>> =
+            found.map(|groups| groups.iter().map(|group| Some(group?.range())).collect());
+        let found = spans.map(|spans| Match {
+            regex: regex.clone(),
+            text: text.clone(),
+            spans,
+        });
         limits::spend(
-            regex.captures_len() + (found.as_ref().map_or(text.len(), |found| found.whole().end) - from) / 16,
+            regex.captures_len()
+                + (found.as_ref().map_or(text.len(), |found| found.whole().end) - from) / 16,
         )?;
         Ok(found)
     }
@@ -76,7 +122,11 @@ impl Pattern {
         {
             let whole = found.whole();
             from = whole.end
-                + if whole.is_empty() { text[whole.end..].chars().next().map_or(1, char::len_utf8) } else { 0 };
+                + if whole.is_empty() {
+                    text[whole.end..].chars().next().map_or(1, char::len_utf8)
+                } else {
+                    0
+                };
             matches.push(found);
             limits::items_fit(matches.len())?;
         }
@@ -106,11 +156,17 @@ impl Pattern {
             copied = found.whole().end;
             match &replacement {
                 Value::Str(template) => found.expand(template, &mut out)?,
-                function => vm.call(function, Args::of([Value::object(found)]))?.write(&mut out)?,
+                function => vm
+                    .call(function, Args::of([Value::object(found)]))?
+                    .write(&mut out)?,
             }
         }
         let out = Value::from(out + &text[copied..]);
-        Ok(if name == "sub" { out } else { Value::tuple([out, count.into()]) })
+        Ok(if name == "sub" {
+            out
+        } else {
+            Value::tuple([out, count.into()])
+        })
     }
 }
 
@@ -142,8 +198,16 @@ impl Object for Pattern {
             _ => subject(&args.exactly(name, ["string"])?[0])?,
         };
         let found = match name {
-            "finditer" => return Ok(Value::generator(self.all(&text, None)?.into_iter().map(Value::object))),
-            "findall" => return Ok(Value::list(self.all(&text, None)?.iter().map(Match::as_found))),
+            "finditer" => {
+                return Ok(Value::generator(
+                    self.all(&text, None)?.into_iter().map(Value::object),
+                ));
+            }
+            "findall" => {
+                return Ok(Value::list(
+                    self.all(&text, None)?.iter().map(Match::as_found),
+                ));
+            }
             "fullmatch" => Self::find(&compile(&self.source, self.flags, true)?, &text, 0, true)?,
             _ => Self::find(&self.regex, &text, 0, name == "match")?,
         };
@@ -170,7 +234,10 @@ impl Match {
     /// The bytes of a group, given by number or by name.
     fn span(&self, group: &Value) -> Result<Option<Range<usize>>> {
         let index = match group.as_str() {
-            Some(name) => self.regex.capture_names().position(|known| known == Some(name)),
+            Some(name) => self
+                .regex
+                .capture_names()
+                .position(|known| known == Some(name)),
             None => group.integer()?.try_into().ok(),
         };
         let span = index.and_then(|index| self.spans.get(index).cloned());
@@ -178,7 +245,8 @@ impl Match {
     }
 
     fn text_or(&self, span: Option<Range<usize>>, absent: &Value) -> Value {
-        span.and_then(|span| self.text.get(span)).map_or_else(|| absent.clone(), Value::from)
+        span.and_then(|span| self.text.get(span))
+            .map_or_else(|| absent.clone(), Value::from)
     }
 
     fn group(&self, group: &Value) -> Result<Value> {
@@ -186,7 +254,11 @@ impl Match {
     }
 
     fn groups(&self, absent: &Value) -> Vec<Value> {
-        self.spans.iter().skip(1).map(|span| self.text_or(span.clone(), absent)).collect()
+        self.spans
+            .iter()
+            .skip(1)
+            .map(|span| self.text_or(span.clone(), absent))
+            .collect()
     }
 
     /// What `findall` lists: the whole match, its one group, or a tuple of its groups.
@@ -202,7 +274,11 @@ impl Match {
     fn bounds(&self, group: &Value) -> Result<[Value; 2]> {
         limits::scan(&self.text)?;
         let position = |offset: usize| self.text[..offset].chars().count().into();
-        Ok(self.span(group)?.map_or([Value::Int(-1), Value::Int(-1)], |span| [span.start, span.end].map(position)))
+        Ok(self
+            .span(group)?
+            .map_or([Value::Int(-1), Value::Int(-1)], |span| {
+                [span.start, span.end].map(position)
+            }))
     }
 
     /// Appends a replacement, with `\1` and `\g<name>` filled in.
@@ -210,16 +286,23 @@ impl Match {
         while let Some((before, rest)) = template.split_once('\\') {
             out.push_str(before);
             let digits = rest.bytes().take(2).take_while(u8::is_ascii_digit).count();
-            let named = rest.strip_prefix("g<").and_then(|rest| rest.split_once('>'));
-            let (escape, after) = named.unwrap_or_else(|| rest.split_at(rest.ceil_char_boundary(digits.max(1))));
+            let named = rest
+                .strip_prefix("g<")
+                .and_then(|rest| rest.split_once('>'));
+            let (escape, after) =
+                named.unwrap_or_else(|| rest.split_at(rest.ceil_char_boundary(digits.max(1))));
             match "abfnrtv\\".find(escape).filter(|_| !escape.is_empty()) {
                 _ if named.is_some() || digits > 0 => {
-                    let group = escape.parse::<usize>().map_or_else(|_| escape.into(), Value::from);
+                    let group = escape
+                        .parse::<usize>()
+                        .map_or_else(|_| escape.into(), Value::from);
                     self.text_or(self.span(&group)?, &"".into()).write(out)?;
                 }
                 Some(index) => out.push_str(&"\x07\x08\x0c\n\r\t\x0b\\"[index..=index]),
                 None if escape.chars().all(|letter| letter.is_ascii_alphabetic()) => {
-                    return Err(Error::new(format!("the replacement has a bad escape, `\\{escape}`")));
+                    return Err(Error::new(format!(
+                        "the replacement has a bad escape, `\\{escape}`"
+                    )));
                 }
                 None => out.extend(["\\", escape]),
             }
@@ -245,35 +328,65 @@ impl Object for Match {
     }
 
     fn methods(&self) -> &'static [&'static str] {
-        &["group", "groups", "groupdict", "start", "end", "span", "expand"]
+        &[
+            "group",
+            "groups",
+            "groupdict",
+            "start",
+            "end",
+            "span",
+            "expand",
+        ]
     }
 
     fn call_method(&self, name: &str, args: Args, _vm: &mut Interpreter) -> Result<Value> {
         if name == "group" && args.positional.len() > 1 {
-            return args.positional.iter().map(|group| self.group(group)).collect::<Result<_>>().map(Value::Tuple);
+            return args
+                .positional
+                .iter()
+                .map(|group| self.group(group))
+                .collect::<Result<_>>()
+                .map(Value::Tuple);
         }
-        let [argument] = args.optional(name, [if name == "expand" { "template" } else { "default" }])?;
+        let [argument] = args.optional(
+            name,
+            [if name == "expand" {
+                "template"
+            } else {
+                "default"
+            }],
+        )?;
         let group = argument.clone().unwrap_or(Value::Int(0));
         let argument = argument.unwrap_or_default();
         match name {
             "group" => self.group(&group),
             "groups" => Ok(Value::tuple(self.groups(&argument))),
             "groupdict" => {
-                let groups = self.regex.capture_names().skip(1).zip(self.groups(&argument));
-                Ok(Value::dict(groups.filter_map(|(name, text)| Some((name?, text)))))
+                let groups = self
+                    .regex
+                    .capture_names()
+                    .skip(1)
+                    .zip(self.groups(&argument));
+                Ok(Value::dict(
+                    groups.filter_map(|(name, text)| Some((name?, text))),
+                ))
             }
             "start" => self.bounds(&group).map(|[start, _]| start),
             "end" => self.bounds(&group).map(|[_, end]| end),
             "span" => self.bounds(&group).map(Value::tuple),
             _ => {
                 let mut out = String::new();
-                self.expand(argument.string()?, &mut out).map(|()| out.into())
+                self.expand(argument.string()?, &mut out)
+                    .map(|()| out.into())
             }
         }
     }
 
     fn repr(&self) -> String {
         let span = Value::tuple(self.bounds(&Value::Int(0)).unwrap_or_default());
-        format!("<re.Match object; span={span}, match={}>", quoted(&self.text[self.whole()]))
+        format!(
+            "<re.Match object; span={span}, match={}>",
+            quoted(&self.text[self.whole()])
+        )
     }
 }

@@ -14,7 +14,11 @@ use crate::jinja::{Args, Interpreter, Object, Operator, Value};
 const SECOND: i128 = 1_000_000;
 const DAY: i128 = 86_400 * SECOND;
 
-pub(super) const CLASS: Module = Module { name: "timedelta", construct: Some(construct), ..Module::EMPTY };
+pub(super) const CLASS: Module = Module {
+    name: "timedelta",
+    construct: Some(construct),
+    ..Module::EMPTY
+};
 
 /// A number of microseconds.
 pub struct Delta(i128);
@@ -26,7 +30,15 @@ impl Value {
 }
 
 fn construct(args: Args) -> Result<Value> {
-    let names = ["days", "seconds", "microseconds", "milliseconds", "minutes", "hours", "weeks"];
+    let names = [
+        "days",
+        "seconds",
+        "microseconds",
+        "milliseconds",
+        "minutes",
+        "hours",
+        "weeks",
+    ];
     let units = [DAY, SECOND, 1, 1000, 60 * SECOND, 3600 * SECOND, 7 * DAY];
     let mut total = 0_i128;
     for (count, unit) in args.optional("timedelta", names)?.iter().zip(units) {
@@ -61,7 +73,11 @@ impl Delta {
     /// Only the days may be negative.
     fn fields(&self) -> [(&'static str, i64); 3] {
         let (days, rest) = floor_divide(self.0, DAY);
-        [("days", days as i64), ("seconds", (rest / SECOND) as i64), ("microseconds", (rest % SECOND) as i64)]
+        [
+            ("days", days as i64),
+            ("seconds", (rest / SECOND) as i64),
+            ("microseconds", (rest % SECOND) as i64),
+        ]
     }
 
     fn with_delta(&self, operator: Operator, other: i128) -> Option<Result<Value>> {
@@ -71,7 +87,11 @@ impl Delta {
             Operator::Multiply | Operator::Power => return None,
             _ if other == 0 => Err(division_by_zero()),
             Operator::Divide => Ok((self.0 as f64 / other as f64).into()),
-            Operator::FloorDivide => floor_divide(self.0, other).0.try_into().map(Value::Int).map_err(|_| overflow()),
+            Operator::FloorDivide => floor_divide(self.0, other)
+                .0
+                .try_into()
+                .map(Value::Int)
+                .map_err(|_| overflow()),
             Operator::Remainder => Self::value(floor_divide(self.0, other).1),
         })
     }
@@ -83,7 +103,10 @@ impl Object for Delta {
     }
 
     fn attribute(&self, name: &str) -> Option<Value> {
-        self.fields().into_iter().find(|(field, _)| *field == name).map(|(_, count)| count.into())
+        self.fields()
+            .into_iter()
+            .find(|(field, _)| *field == name)
+            .map(|(_, count)| count.into())
     }
 
     fn methods(&self) -> &'static [&'static str] {
@@ -96,8 +119,17 @@ impl Object for Delta {
 
     fn repr(&self) -> String {
         let fields = self.fields().into_iter().filter(|(_, count)| *count != 0);
-        let fields: Vec<_> = fields.map(|(name, count)| format!("{name}={count}")).collect();
-        format!("datetime.timedelta({})", if fields.is_empty() { "0".into() } else { fields.join(", ") })
+        let fields: Vec<_> = fields
+            .map(|(name, count)| format!("{name}={count}"))
+            .collect();
+        format!(
+            "datetime.timedelta({})",
+            if fields.is_empty() {
+                "0".into()
+            } else {
+                fields.join(", ")
+            }
+        )
     }
 
     fn text(&self) -> String {
@@ -107,8 +139,17 @@ impl Object for Delta {
             1 | -1 => format!("{days} day, "),
             _ => format!("{days} days, "),
         };
-        let fraction = if microseconds == 0 { String::new() } else { format!(".{microseconds:06}") };
-        format!("{days}{}:{:02}:{:02}{fraction}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+        let fraction = if microseconds == 0 {
+            String::new()
+        } else {
+            format!(".{microseconds:06}")
+        };
+        format!(
+            "{days}{}:{:02}:{:02}{fraction}",
+            seconds / 3600,
+            seconds / 60 % 60,
+            seconds % 60
+        )
     }
 
     fn compare(&self, other: &Value) -> Option<Ordering> {
@@ -127,10 +168,18 @@ impl Object for Delta {
         Some(match (operator, other.as_int()) {
             (Operator::Multiply, _) => times(self.0, other).and_then(Self::value),
             _ if reflected => return None,
-            (Operator::Divide | Operator::FloorDivide, _) if number == 0.0 => Err(division_by_zero()),
-            (Operator::Divide, Some(divisor)) => Self::value(divide_half_even(self.0, divisor.into())),
-            (Operator::Divide, None) => Self::value((self.0 as f64 / number).round_ties_even() as i128),
-            (Operator::FloorDivide, Some(divisor)) => Self::value(floor_divide(self.0, divisor.into()).0),
+            (Operator::Divide | Operator::FloorDivide, _) if number == 0.0 => {
+                Err(division_by_zero())
+            }
+            (Operator::Divide, Some(divisor)) => {
+                Self::value(divide_half_even(self.0, divisor.into()))
+            }
+            (Operator::Divide, None) => {
+                Self::value((self.0 as f64 / number).round_ties_even() as i128)
+            }
+            (Operator::FloorDivide, Some(divisor)) => {
+                Self::value(floor_divide(self.0, divisor.into()).0)
+            }
             _ => return None,
         })
     }

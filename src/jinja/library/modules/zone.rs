@@ -20,7 +20,8 @@ pub(super) const PYTZ: Module = Module {
     run: |name, args, _| {
         let [zone] = args.exactly(name, ["zone"])?;
         if name == "FixedOffset" {
-            let offset = Offset::from_seconds(super::datetime::small::<i32>(&zone)?.saturating_mul(60));
+            let offset =
+                Offset::from_seconds(super::datetime::small::<i32>(&zone)?.saturating_mul(60));
             return Ok(Value::object(Zone::fixed(offset.map_err(out_of_range)?)));
         }
         let rules = TimeZone::get(zone.string()?).map_err(|_| {
@@ -42,18 +43,35 @@ pub struct Zone {
 
 impl Zone {
     pub fn fixed(offset: Offset) -> Self {
-        let abbreviation = if offset == Offset::UTC { "UTC".into() } else { format!("UTC{}", print::offset(offset)) };
-        Self { rules: TimeZone::fixed(offset), offset, abbreviation }
+        let abbreviation = if offset == Offset::UTC {
+            "UTC".into()
+        } else {
+            format!("UTC{}", print::offset(offset))
+        };
+        Self {
+            rules: TimeZone::fixed(offset),
+            offset,
+            abbreviation,
+        }
     }
 
     /// pytz starts a zone at its earliest offset, which is mostly the local mean time.
     fn named(rules: TimeZone) -> Self {
-        Self { rules, ..Self::fixed(Offset::UTC) }.at(Timestamp::MIN)
+        Self {
+            rules,
+            ..Self::fixed(Offset::UTC)
+        }
+        .at(Timestamp::MIN)
     }
 
     /// A `tzinfo` argument, which may be none.
     pub fn optional(value: Option<Value>) -> Result<Option<Self>> {
-        let zone = |value: Value| value.downcast().cloned().ok_or_else(|| value.expected("a time zone"));
+        let zone = |value: Value| {
+            value
+                .downcast()
+                .cloned()
+                .ok_or_else(|| value.expected("a time zone"))
+        };
         value.and_then(Value::given).map(zone).transpose()
     }
 
@@ -62,8 +80,15 @@ impl Zone {
             return self.clone();
         }
         let info = self.rules.to_offset_info(instant);
-        let offset = info.offset().round(jiff::Unit::Minute).unwrap_or(info.offset());
-        Self { rules: self.rules.clone(), offset, abbreviation: info.abbreviation().to_owned() }
+        let offset = info
+            .offset()
+            .round(jiff::Unit::Minute)
+            .unwrap_or(info.offset());
+        Self {
+            rules: self.rules.clone(),
+            offset,
+            abbreviation: info.abbreviation().to_owned(),
+        }
     }
 
     pub fn moment_at(&self, instant: Instant) -> Result<Value> {
@@ -74,12 +99,22 @@ impl Zone {
     /// Where the clocks change, `in_summer` picks between the two offsets.
     fn localize(&self, moment: &Moment, in_summer: bool) -> Result<Value> {
         if moment.zone.is_some() || moment.kind != Kind::DateTime {
-            return Err(Error::new("`localize` needs a datetime that has no time zone yet"));
+            return Err(Error::new(
+                "`localize` needs a datetime that has no time zone yet",
+            ));
         }
         let candidates = self.rules.to_ambiguous_timestamp(moment.civil);
         let skipped = matches!(candidates.offset(), AmbiguousOffset::Gap { .. });
-        let instant = if in_summer == skipped { candidates.later() } else { candidates.earlier() };
-        Moment::value(Kind::DateTime, moment.civil, Some(self.at(instant.unwrap_or(Timestamp::MAX))))
+        let instant = if in_summer == skipped {
+            candidates.later()
+        } else {
+            candidates.earlier()
+        };
+        Moment::value(
+            Kind::DateTime,
+            moment.civil,
+            Some(self.at(instant.unwrap_or(Timestamp::MAX))),
+        )
     }
 }
 
@@ -89,7 +124,10 @@ impl Object for Zone {
     }
 
     fn attribute(&self, name: &str) -> Option<Value> {
-        self.rules.iana_name().filter(|_| name == "zone").map(Value::from)
+        self.rules
+            .iana_name()
+            .filter(|_| name == "zone")
+            .map(Value::from)
     }
 
     fn methods(&self) -> &'static [&'static str] {
@@ -99,7 +137,10 @@ impl Object for Zone {
     fn call_method(&self, name: &str, args: Args, _vm: &mut Interpreter) -> Result<Value> {
         let ([moment], [in_summer]) = args.bind(name, ["dt"], ["is_dst"])?;
         match name {
-            "localize" => self.localize(Moment::of(&moment)?, in_summer.is_some_and(|flag| flag.is_true())),
+            "localize" => self.localize(
+                Moment::of(&moment)?,
+                in_summer.is_some_and(|flag| flag.is_true()),
+            ),
             _ => self.moment_at(Moment::of(&moment)?.instant()),
         }
     }
@@ -113,10 +154,15 @@ impl Object for Zone {
     }
 
     fn text(&self) -> String {
-        self.rules.iana_name().unwrap_or(&self.abbreviation).to_owned()
+        self.rules
+            .iana_name()
+            .unwrap_or(&self.abbreviation)
+            .to_owned()
     }
 
     fn equals(&self, other: &Value) -> bool {
-        other.downcast::<Self>().is_some_and(|other| other.text() == self.text() && other.offset == self.offset)
+        other
+            .downcast::<Self>()
+            .is_some_and(|other| other.text() == self.text() && other.offset == self.offset)
     }
 }

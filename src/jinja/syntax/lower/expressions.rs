@@ -16,7 +16,10 @@ impl Lowering {
         &mut self,
         items: impl IntoIterator<Item = &'a ast::Expr<'a>>,
     ) -> Result<Vec<Expression>> {
-        items.into_iter().map(|item| self.expression(item)).collect()
+        items
+            .into_iter()
+            .map(|item| self.expression(item))
+            .collect()
     }
 
     pub(super) fn expression(&mut self, expression: &ast::Expr) -> Result<Expression> {
@@ -25,10 +28,15 @@ impl Lowering {
             ast::Expr::Var(_) | ast::Expr::GetAttr(_) => self.path(expression)?.0,
             ast::Expr::List(list) => Expression::List(self.expressions(&list.items)?),
             ast::Expr::Tuple(tuple) => Expression::Tuple(self.expressions(&tuple.items)?),
-            ast::Expr::Map(map) => {
-                Expression::Dict(self.expressions(&map.keys)?.into_iter().zip(self.expressions(&map.values)?).collect())
+            ast::Expr::Map(map) => Expression::Dict(
+                self.expressions(&map.keys)?
+                    .into_iter()
+                    .zip(self.expressions(&map.values)?)
+                    .collect(),
+            ),
+            ast::Expr::GetItem(access) => {
+                Expression::Item(self.pair(&access.expr, &access.subscript_expr)?)
             }
-            ast::Expr::GetItem(access) => Expression::Item(self.pair(&access.expr, &access.subscript_expr)?),
             ast::Expr::Slice(slice) => Expression::Slice(Box::new([
                 self.expression(&slice.expr)?,
                 self.or_else(slice.start.as_ref(), Value::None)?,
@@ -37,11 +45,18 @@ impl Lowering {
             ])),
             ast::Expr::UnaryOp(unary) => match unary.op {
                 ast::UnaryOpKind::Not => Expression::Not(Box::new(self.expression(&unary.expr)?)),
-                ast::UnaryOpKind::Neg => Expression::Negative(Box::new(self.expression(&unary.expr)?)),
+                ast::UnaryOpKind::Neg => {
+                    Expression::Negative(Box::new(self.expression(&unary.expr)?))
+                }
             },
-            ast::Expr::BinOp(binary) => binary_operation(binary.op, *self.pair(&binary.left, &binary.right)?),
+            ast::Expr::BinOp(binary) => {
+                binary_operation(binary.op, *self.pair(&binary.left, &binary.right)?)
+            }
             ast::Expr::Compare(chain) => {
-                let links = chain.ops.iter().map(|link| Ok((comparison(link.op), self.expression(&link.expr)?)));
+                let links = chain
+                    .ops
+                    .iter()
+                    .map(|link| Ok((comparison(link.op), self.expression(&link.expr)?)));
                 let links = links.collect::<Result<_>>()?;
                 Expression::Compare(Box::new(self.expression(&chain.expr)?), links)
             }
@@ -56,12 +71,17 @@ impl Lowering {
             ast::Expr::Filter(filter) => {
                 let subject = match &filter.expr {
                     Some(subject) => self.expression(subject)?,
-                    None => self.capture.take().unwrap_or(Expression::Capture(Vec::new())),
+                    None => self
+                        .capture
+                        .take()
+                        .unwrap_or(Expression::Capture(Vec::new())),
                 };
                 let application = self.application(subject, &filter.args, filter.span())?;
                 match filter.name {
                     CALL => Expression::Call(application),
-                    name => Expression::Filter(self.known(name, library::find_filter)?, application),
+                    name => {
+                        Expression::Filter(self.known(name, library::find_filter)?, application)
+                    }
                 }
             }
             ast::Expr::Test(test) => {
@@ -86,7 +106,9 @@ impl Lowering {
     }
 
     fn or_else(&mut self, expression: Option<&ast::Expr>, absent: Value) -> Result<Expression> {
-        expression.map_or(Ok(Expression::Constant(absent)), |expression| self.expression(expression))
+        expression.map_or(Ok(Expression::Constant(absent)), |expression| {
+            self.expression(expression)
+        })
     }
 
     /// Lowers an expression and, if it is a dotted name that may not be local, mentions and returns that name.
@@ -104,26 +126,39 @@ impl Lowering {
                 self.uses.caller |= name == "caller";
                 self.uses.varargs |= name == "varargs";
                 self.uses.kwargs |= name == "kwargs";
-                let path = attributes.iter().fold(name.to_owned(), |path, attribute| path + "." + attribute);
+                let path = attributes
+                    .iter()
+                    .fold(name.to_owned(), |path, attribute| path + "." + attribute);
                 self.mentions.names.insert(path.clone());
                 dotted = Some(path);
             }
-            Expression::Variable { name: name.into(), line: variable.span().start_line.into() }
+            Expression::Variable {
+                name: name.into(),
+                line: variable.span().start_line.into(),
+            }
         } else {
             self.expression(expression)?
         };
-        let access = |owner, attribute: &str| Expression::Attribute(Box::new(owner), attribute.into());
+        let access =
+            |owner, attribute: &str| Expression::Attribute(Box::new(owner), attribute.into());
         Ok((attributes.into_iter().fold(root, access), dotted))
     }
 
     pub(super) fn call(&mut self, call: &ast::Spanned<ast::Call>) -> Result<Box<Application>> {
         let (callee, name) = self.path(&call.expr)?;
         let application = self.application(callee, &call.args, call.span())?;
-        self.mentions.calls.extend(name.map(|name| Call::new(name, &application.arguments)));
+        self.mentions
+            .calls
+            .extend(name.map(|name| Call::new(name, &application.arguments)));
         Ok(application)
     }
 
-    fn application(&mut self, subject: Expression, arguments: &[ast::CallArg], span: Span) -> Result<Box<Application>> {
+    fn application(
+        &mut self,
+        subject: Expression,
+        arguments: &[ast::CallArg],
+        span: Span,
+    ) -> Result<Box<Application>> {
         let arguments = arguments.iter().map(|argument| {
             Ok(match argument {
                 ast::CallArg::Pos(value) => Argument::Positional(self.expression(value)?),
@@ -143,10 +178,15 @@ impl Lowering {
 }
 
 fn constant_value(constant: &minijinja::Value) -> Result<Value> {
-    let too_large = || Error::new(format!("the integer {constant} does not fit in 64 bits")).help("put it in quotes");
+    let too_large = || {
+        Error::new(format!("the integer {constant} does not fit in 64 bits"))
+            .help("put it in quotes")
+    };
     Ok(match constant.kind() {
         ValueKind::Bool => constant.is_true().into(),
-        ValueKind::Number if constant.is_integer() => constant.as_i64().ok_or_else(too_large)?.into(),
+        ValueKind::Number if constant.is_integer() => {
+            constant.as_i64().ok_or_else(too_large)?.into()
+        }
         ValueKind::Number => f64::try_from(constant.clone()).ok().into(),
         _ => constant.as_str().into(),
     })
@@ -154,7 +194,9 @@ fn constant_value(constant: &minijinja::Value) -> Result<Value> {
 
 fn binary_operation(kind: ast::BinOpKind, operands: [Expression; 2]) -> Expression {
     let arithmetic = |operator, operands| Expression::Arithmetic(operator, Box::new(operands));
-    let compare = |how, [left, right]: [Expression; 2]| Expression::Compare(Box::new(left), vec![(how, right)]);
+    let compare = |how, [left, right]: [Expression; 2]| {
+        Expression::Compare(Box::new(left), vec![(how, right)])
+    };
     match kind {
         ast::BinOpKind::Add => arithmetic(Operator::Add, operands),
         ast::BinOpKind::Sub => arithmetic(Operator::Subtract, operands),

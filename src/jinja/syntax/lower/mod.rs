@@ -8,7 +8,9 @@ use minijinja::machinery::ast;
 
 use super::mentions::Mentions;
 use super::rewrite::DISGUISE;
-use super::tree::{Argument, Body, Expression, For, Function, Implicit, Name, Parameter, Statement, Target};
+use super::tree::{
+    Argument, Body, Expression, For, Function, Implicit, Name, Parameter, Statement, Target,
+};
 use crate::error::{Error, Result};
 
 #[derive(Default)]
@@ -36,7 +38,10 @@ impl Lowering {
         for statement in statements {
             let line = line_of(statement);
             self.line = line;
-            body.extend(self.statement(statement)?.map(|statement| (line, statement)));
+            body.extend(
+                self.statement(statement)?
+                    .map(|statement| (line, statement)),
+            );
         }
         Ok(body)
     }
@@ -45,10 +50,13 @@ impl Lowering {
         let outer = std::mem::take(&mut self.uses);
         let (parameters, body) = self.scoped(|this| {
             let required = definition.args.len() - definition.defaults.len();
-            let defaults = std::iter::repeat_n(None, required).chain(definition.defaults.iter().map(Some));
+            let defaults =
+                std::iter::repeat_n(None, required).chain(definition.defaults.iter().map(Some));
             let mut parameters = Vec::new();
             for (parameter, default) in definition.args.iter().zip(defaults) {
-                let default = default.map(|default| this.expression(default)).transpose()?;
+                let default = default
+                    .map(|default| this.expression(default))
+                    .transpose()?;
                 if let Target::Name(name) = this.target(parameter)? {
                     parameters.push(Parameter { name, default });
                 }
@@ -61,7 +69,11 @@ impl Lowering {
             varargs: outer.varargs || takes.varargs,
             kwargs: outer.kwargs || takes.kwargs,
         };
-        Ok(Function { parameters, takes, body })
+        Ok(Function {
+            parameters,
+            takes,
+            body,
+        })
     }
 
     fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
@@ -73,8 +85,15 @@ impl Lowering {
     }
 
     /// Names that `lower` binds are not certain to be local after it.
-    fn nested<T>(&mut self, conditional: bool, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let outer = (self.locals.len(), std::mem::replace(&mut self.conditional, conditional));
+    fn nested<T>(
+        &mut self,
+        conditional: bool,
+        lower: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let outer = (
+            self.locals.len(),
+            std::mem::replace(&mut self.conditional, conditional),
+        );
         let lowered = lower(self);
         self.locals.truncate(outer.0);
         self.conditional = outer.1;
@@ -99,22 +118,33 @@ impl Lowering {
                 let value = self.captured(&set.body, set.filter.as_ref())?;
                 Statement::Set(self.target(&set.target)?, value)
             }
-            ast::Stmt::FilterBlock(block) => Statement::Emit(self.captured(&block.body, Some(&block.filter))?),
+            ast::Stmt::FilterBlock(block) => {
+                Statement::Emit(self.captured(&block.body, Some(&block.filter))?)
+            }
             ast::Stmt::WithBlock(with) => self.scoped(|this| {
                 let values = this.expressions(with.assignments.iter().map(|(_, value)| value))?;
-                let targets: Result<Vec<_>> = with.assignments.iter().map(|(target, _)| this.target(target)).collect();
-                Ok(Statement::With(targets?.into_iter().zip(values).collect(), this.body(&with.body)?))
+                let targets: Result<Vec<_>> = with
+                    .assignments
+                    .iter()
+                    .map(|(target, _)| this.target(target))
+                    .collect();
+                Ok(Statement::With(
+                    targets?.into_iter().zip(values).collect(),
+                    this.body(&with.body)?,
+                ))
             })?,
             ast::Stmt::CallBlock(block) => {
                 let mut call = self.call(&block.call)?;
                 let caller = Expression::Caller(Arc::new(self.function(&block.macro_decl)?));
-                call.arguments.push(Argument::Keyword("caller".into(), caller));
+                call.arguments
+                    .push(Argument::Keyword("caller".into(), caller));
                 Statement::Emit(Expression::Call(call))
             }
             ast::Stmt::Do(wrapped) => {
                 let values = wrapped.call.args.iter().map(|argument| match argument {
                     ast::CallArg::Pos(value) => self.expression(value),
-                    _ => Err(Error::new("invalid Jinja: `do` takes an expression").help("assign with `set`")),
+                    _ => Err(Error::new("invalid Jinja: `do` takes an expression")
+                        .help("assign with `set`")),
                 });
                 let values = values.collect::<Result<_>>()?;
                 match &wrapped.call.expr {
@@ -127,13 +157,23 @@ impl Lowering {
             ast::Stmt::Break(_) => Statement::Break,
             ast::Stmt::Continue(_) => Statement::Continue,
             ast::Stmt::Block(block) => Statement::With(Vec::new(), self.body(&block.body)?),
-            ast::Stmt::AutoEscape(block) if block.enabled.as_const().is_some_and(|enabled| !enabled.is_true()) => {
+            ast::Stmt::AutoEscape(block)
+                if block
+                    .enabled
+                    .as_const()
+                    .is_some_and(|enabled| !enabled.is_true()) =>
+            {
                 Statement::With(Vec::new(), self.body(&block.body)?)
             }
             ast::Stmt::AutoEscape(_) => return Err(Error::new("`autoescape` is not supported")),
             // dbt finds macros only in macro files. One that is defined anywhere else cannot be called.
             ast::Stmt::Macro(_) => return Ok(None),
-            _ => return Err(Error::new("dbt templates cannot import, include or extend others").help("call a macro")),
+            _ => {
+                return Err(
+                    Error::new("dbt templates cannot import, include or extend others")
+                        .help("call a macro"),
+                );
+            }
         }))
     }
 
@@ -141,15 +181,28 @@ impl Lowering {
         let (items, otherwise) = (self.expression(&each.iter)?, self.body(&each.else_body)?);
         self.scoped(|this| {
             let target = this.target(&each.target)?;
-            let filter = each.filter_expr.as_ref().map(|filter| this.expression(filter)).transpose()?;
+            let filter = each
+                .filter_expr
+                .as_ref()
+                .map(|filter| this.expression(filter))
+                .transpose()?;
             this.locals.push("loop".into());
-            Ok(For { target, items, filter, recursive: each.recursive, body: this.body(&each.body)?, otherwise })
+            Ok(For {
+                target,
+                items,
+                filter,
+                recursive: each.recursive,
+                body: this.body(&each.body)?,
+                otherwise,
+            })
         })
     }
 
     fn captured(&mut self, body: &[ast::Stmt], filters: Option<&ast::Expr>) -> Result<Expression> {
         let capture = Expression::Capture(self.body(body)?);
-        let Some(filters) = filters else { return Ok(capture) };
+        let Some(filters) = filters else {
+            return Ok(capture);
+        };
         self.capture = Some(capture);
         self.expression(filters)
     }
@@ -164,10 +217,17 @@ impl Lowering {
             ast::Expr::GetAttr(access) if matches!(access.expr, ast::Expr::Var(_)) => {
                 Target::Attribute(self.expression(&access.expr)?, access.name.into())
             }
-            ast::Expr::List(list) => {
-                Target::Tuple(list.items.iter().map(|item| self.target(item)).collect::<Result<_>>()?)
+            ast::Expr::List(list) => Target::Tuple(
+                list.items
+                    .iter()
+                    .map(|item| self.target(item))
+                    .collect::<Result<_>>()?,
+            ),
+            _ => {
+                return Err(Error::new(
+                    "invalid Jinja: only a name or a namespace's attribute can be assigned to",
+                ));
             }
-            _ => return Err(Error::new("invalid Jinja: only a name or a namespace's attribute can be assigned to")),
         })
     }
 }

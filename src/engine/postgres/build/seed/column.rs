@@ -30,17 +30,30 @@ pub struct Inference {
 impl Inference {
     /// For a column with a declared type, whose cells PostgreSQL reads as they are written.
     pub fn as_written() -> Self {
-        Self { reading: Some(Reading::Text), ..Self::default() }
+        Self {
+            reading: Some(Reading::Text),
+            ..Self::default()
+        }
     }
 
     pub fn see(&mut self, cell: &str) {
         if self.reading == Some(Reading::Text) || value::is_null(cell) {
             return;
         }
-        let readings = [Reading::Number, Reading::Date, Reading::SpacedTime, Reading::IsoTime, Reading::Boolean];
+        let readings = [
+            Reading::Number,
+            Reading::Date,
+            Reading::SpacedTime,
+            Reading::IsoTime,
+            Reading::Boolean,
+        ];
         let so_far = self.reading;
-        let mut possible = readings.into_iter().filter(|reading| so_far.is_none_or(|so_far| so_far == *reading));
-        self.reading = possible.find(|reading| self.reads(*reading, cell)).or(Some(Reading::Text));
+        let mut possible = readings
+            .into_iter()
+            .filter(|reading| so_far.is_none_or(|so_far| so_far == *reading));
+        self.reading = possible
+            .find(|reading| self.reads(*reading, cell))
+            .or(Some(Reading::Text));
     }
 
     fn reads(&mut self, reading: Reading, cell: &str) -> bool {
@@ -53,7 +66,9 @@ impl Inference {
             }),
             Reading::Date => value::date(cell).is_some(),
             Reading::SpacedTime => value::spaced_time(cell).is_some(),
-            Reading::IsoTime => value::iso_time(cell).inspect(|(_, zone)| self.zoned |= !zone.is_empty()).is_some(),
+            Reading::IsoTime => value::iso_time(cell)
+                .inspect(|(_, zone)| self.zoned |= !zone.is_empty())
+                .is_some(),
             Reading::Boolean => value::boolean(cell).is_some(),
             Reading::Text => true,
         }
@@ -62,7 +77,11 @@ impl Inference {
     /// The type to load the cells into.
     pub fn sql_type(&self) -> &'static str {
         match self.reading {
-            Some(Reading::Number) if self.decimal_places > 0 || self.whole_places > DECIMAL_DIGITS => "float8",
+            Some(Reading::Number)
+                if self.decimal_places > 0 || self.whole_places > DECIMAL_DIGITS =>
+            {
+                "float8"
+            }
             Some(Reading::Number) | None => "integer",
             Some(Reading::Date) => "date",
             Some(Reading::IsoTime) if self.zoned => "timestamptz",
@@ -83,16 +102,23 @@ impl Inference {
 
     /// Whether PostgreSQL reads it, as it is written, to the value that dbt would send.
     fn is_plain_number(&self, cell: &str) -> bool {
-        cell.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.' && self.decimal_places > 0)
+        cell.bytes()
+            .all(|byte| byte.is_ascii_digit() || byte == b'.' && self.decimal_places > 0)
     }
 
     pub fn write(&self, cell: &str, out: &mut String) {
         let written = match self.reading {
             _ if value::is_null(cell) => out.write_str("\\N").ok(),
             Some(Reading::Number) if self.is_plain_number(cell) => None,
-            Some(Reading::Number) => Number::parse(cell).and_then(|number| write!(out, "{number}").ok()),
-            Some(Reading::IsoTime) => value::iso_time(cell).and_then(|(time, zone)| write!(out, "{time}{zone}").ok()),
-            Some(Reading::Boolean) => value::boolean(cell).and_then(|flag| write!(out, "{flag}").ok()),
+            Some(Reading::Number) => {
+                Number::parse(cell).and_then(|number| write!(out, "{number}").ok())
+            }
+            Some(Reading::IsoTime) => {
+                value::iso_time(cell).and_then(|(time, zone)| write!(out, "{time}{zone}").ok())
+            }
+            Some(Reading::Boolean) => {
+                value::boolean(cell).and_then(|flag| write!(out, "{flag}").ok())
+            }
             // PostgreSQL reads a date that starts with its year in one way, whatever its DateStyle.
             _ => None,
         };
@@ -103,7 +129,10 @@ impl Inference {
 }
 
 fn escape(mut text: &str, out: &mut String) {
-    while let Some(at) = text.bytes().position(|byte| matches!(byte, b'\\' | b'\t' | b'\n')) {
+    while let Some(at) = text
+        .bytes()
+        .position(|byte| matches!(byte, b'\\' | b'\t' | b'\n'))
+    {
         out.push_str(&text[..at]);
         out.push_str(match text.as_bytes()[at] {
             b'\t' => "\\t",

@@ -27,9 +27,16 @@ pub struct Row<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new(bytes: impl Read + Send + 'a, delimiter: u8, file: &'a Location) -> Self {
-        let lines = UnixLines { bytes: Box::new(bytes), last: b'\n' };
+        let lines = UnixLines {
+            bytes: Box::new(bytes),
+            last: b'\n',
+        };
         Self {
-            reader: csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(lines),
+            reader: csv::ReaderBuilder::new()
+                .has_headers(false)
+                .flexible(true)
+                .delimiter(delimiter)
+                .from_reader(lines),
             file,
             record: StringRecord::new(),
             record_line: None,
@@ -44,17 +51,32 @@ impl<'a> Rows<'a> {
             self.advance()?;
         }
         Ok(match self.blank_lines.next() {
-            Some(line) => Some(Row { line: line as u32, cells: &self.blank }),
-            None => self.record_line.take().map(|line| Row { line: line as u32, cells: &self.record }),
+            Some(line) => Some(Row {
+                line: line as u32,
+                cells: &self.blank,
+            }),
+            None => self.record_line.take().map(|line| Row {
+                line: line as u32,
+                cells: &self.record,
+            }),
         })
     }
 
     /// Reads one record. The csv crate passes over blank lines, which dbt loads, so they are found by counting.
     fn advance(&mut self) -> Result<()> {
         let from = self.reader.position().line();
-        let mut bytes: ByteRecord = std::mem::replace(&mut self.record, StringRecord::new()).into_byte_record();
-        let found = self.reader.read_byte_record(&mut bytes).map_err(|cause| self.error(from, cause.to_string()))?;
-        let spanned = bytes.as_slice().iter().filter(|byte| **byte == b'\n').count() as u64 + u64::from(found);
+        let mut bytes: ByteRecord =
+            std::mem::replace(&mut self.record, StringRecord::new()).into_byte_record();
+        let found = self
+            .reader
+            .read_byte_record(&mut bytes)
+            .map_err(|cause| self.error(from, cause.to_string()))?;
+        let spanned = bytes
+            .as_slice()
+            .iter()
+            .filter(|byte| **byte == b'\n')
+            .count() as u64
+            + u64::from(found);
         let line = self.reader.position().line().saturating_sub(spanned);
         if line < from {
             self.open_quote = Some(from as u32);
@@ -63,7 +85,8 @@ impl<'a> Rows<'a> {
         self.blank_lines = from..line;
         self.record_line = found.then_some(line);
         self.record = StringRecord::from_byte_record(bytes).map_err(|_| {
-            self.error(line, "this line of the seed is not UTF-8 text").help("save the file as \"CSV UTF-8\"")
+            self.error(line, "this line of the seed is not UTF-8 text")
+                .help("save the file as \"CSV UTF-8\"")
         })?;
         Ok(())
     }
@@ -84,7 +107,9 @@ impl Read for UnixLines<'_> {
         loop {
             let mut read = self.bytes.read(buffer)?;
             if read == 0 {
-                let Some(first) = buffer.first_mut().filter(|_| self.last != b'\n') else { return Ok(0) };
+                let Some(first) = buffer.first_mut().filter(|_| self.last != b'\n') else {
+                    return Ok(0);
+                };
                 (*first, read) = (b'\n', 1);
             }
             let mut kept = 0;
@@ -111,7 +136,11 @@ mod tests {
         let mut rows = Rows::new(bytes, b',', &file);
         let mut seen = Vec::new();
         while let Some(row) = rows.next()? {
-            seen.push(format!("{}:{}", row.line, row.cells.iter().collect::<Vec<_>>().join("|")));
+            seen.push(format!(
+                "{}:{}",
+                row.line,
+                row.cells.iter().collect::<Vec<_>>().join("|")
+            ));
         }
         Ok(seen)
     }
@@ -120,7 +149,10 @@ mod tests {
     fn blank_lines_are_rows_whatever_ends_them() {
         for end in ["\n", "\r\n", "\r"] {
             let text = "\u{feff}\"a\",b\n\n1,\"x\n\ny\"\n2,z\n\n".replace('\n', end);
-            assert_eq!(read(text.as_bytes()).unwrap(), ["1:a|b", "2:", "3:1|x\n\ny", "6:2|z", "7:"]);
+            assert_eq!(
+                read(text.as_bytes()).unwrap(),
+                ["1:a|b", "2:", "3:1|x\n\ny", "6:2|z", "7:"]
+            );
         }
     }
 
@@ -131,6 +163,9 @@ mod tests {
 
     #[test]
     fn another_encoding_is_refused_at_its_line() {
-        assert_eq!(read(b"name\nAnn\nJos\xe9\n").unwrap_err().trace, [Location::new("seed.csv", 3)]);
+        assert_eq!(
+            read(b"name\nAnn\nJos\xe9\n").unwrap_err().trace,
+            [Location::new("seed.csv", 3)]
+        );
     }
 }

@@ -16,8 +16,9 @@ const LOCALES: [&str; 3] = ["en_US.UTF-8", "C.UTF-8", "C"];
 
 pub fn create(programs: &Programs, data: &Path) -> Result<()> {
     let template = template_path(programs);
-    let copied =
-        template.as_ref().is_some_and(|template| copy(template, data, |path| programs.hand_over(path)).is_ok());
+    let copied = template
+        .as_ref()
+        .is_some_and(|template| copy(template, data, |path| programs.hand_over(path)).is_ok());
     if !copied {
         drop(fs::remove_dir_all(data));
         initialize(programs, data)?;
@@ -25,8 +26,16 @@ pub fn create(programs: &Programs, data: &Path) -> Result<()> {
         drop(template.map(|template| save(data, &template)));
     }
     // The folder keeps other users out. Under root it belongs to another account, which must not log in either.
-    let method = if programs.changes_account() { "peer map=owner" } else { "trust" };
-    fs::write(data.join("pg_hba.conf"), format!("local all all {method}\n")).context(CANNOT_START)?;
+    let method = if programs.changes_account() {
+        "peer map=owner"
+    } else {
+        "trust"
+    };
+    fs::write(
+        data.join("pg_hba.conf"),
+        format!("local all all {method}\n"),
+    )
+    .context(CANNOT_START)?;
     fs::write(data.join("pg_ident.conf"), format!("owner root {USER}\n")).context(CANNOT_START)
 }
 
@@ -34,8 +43,19 @@ fn initialize(programs: &Programs, data: &Path) -> Result<()> {
     let mut complaint = String::new();
     for locale in LOCALES {
         let mut initdb = programs.command(&programs.path("initdb"));
-        initdb.args(["--no-sync", "--auth=reject", "--encoding=UTF8", "--wal-segsize=1", "--username", USER]);
-        let output = initdb.args(["--locale", locale]).arg(data).output().context(CANNOT_START)?;
+        initdb.args([
+            "--no-sync",
+            "--auth=reject",
+            "--encoding=UTF8",
+            "--wal-segsize=1",
+            "--username",
+            USER,
+        ]);
+        let output = initdb
+            .args(["--locale", locale])
+            .arg(data)
+            .output()
+            .context(CANNOT_START)?;
         if output.status.success() {
             return Ok(());
         }
@@ -46,7 +66,9 @@ fn initialize(programs: &Programs, data: &Path) -> Result<()> {
 
 /// Each build of the server has its own template.
 fn template_path(programs: &Programs) -> Option<PathBuf> {
-    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|cache| cache.is_absolute());
+    let cache = env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .filter(|cache| cache.is_absolute());
     let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")))?;
     let server = programs.path("postgres");
     let built = fs::metadata(&server).ok()?;

@@ -63,14 +63,19 @@ impl Embedded {
     pub fn start(database: &str) -> Result<Self> {
         let programs = Programs::find()?;
         let private = fs::Permissions::from_mode(0o700);
-        let folder =
-            tempfile::Builder::new().prefix("rowcall-").permissions(private).tempdir_in(parent_folder(&programs));
+        let folder = tempfile::Builder::new()
+            .prefix("rowcall-")
+            .permissions(private)
+            .tempdir_in(parent_folder(&programs));
         let folder = folder.context(CANNOT_START)?;
         programs.hand_over(folder.path()).context(CANNOT_START)?;
         let data = folder.path().join("data");
 
         let mut keeper = programs.command(Path::new("/bin/sh"));
-        keeper.args(["-c", KEEPER, "rowcall-keeper"]).arg(folder.path()).arg(programs.path("postgres"));
+        keeper
+            .args(["-c", KEEPER, "rowcall-keeper"])
+            .arg(folder.path())
+            .arg(programs.path("postgres"));
         keeper
             .arg("-D")
             .arg(&data)
@@ -78,10 +83,17 @@ impl Embedded {
             .arg(folder.path())
             .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         // In a group of its own, Ctrl-C does not stop it before rowcall has finished with it.
-        keeper.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+        keeper
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped());
         let keeper = keeper.spawn().context(CANNOT_START)?;
         let socket = folder.keep().to_string_lossy().into_owned();
-        let mut server = Self { keeper, endpoint: Endpoint::throwaway(&socket, USER, database) };
+        let mut server = Self {
+            keeper,
+            endpoint: Endpoint::throwaway(&socket, USER, database),
+        };
 
         cluster::create(&programs, &data)?;
         server.launch()?;
@@ -123,18 +135,34 @@ impl Drop for Embedded {
 /// The temporary folder, unless a socket's path would be too long there or the server's account cannot write in it.
 fn parent_folder(programs: &Programs) -> PathBuf {
     let usual = env::temp_dir();
-    let others_may = |folder: &Path, rights| fs::metadata(folder).is_ok_and(|found| found.mode() & rights == rights);
-    let is_open = || others_may(&usual, 0o002) && usual.ancestors().all(|folder| others_may(folder, 0o001));
-    let plain = usual.is_absolute() && usual.to_str().is_some_and(|path| path.len() < 70 && !path.contains(','));
-    if plain && (!programs.changes_account() || is_open()) { usual } else { "/tmp".into() }
+    let others_may = |folder: &Path, rights| {
+        fs::metadata(folder).is_ok_and(|found| found.mode() & rights == rights)
+    };
+    let is_open =
+        || others_may(&usual, 0o002) && usual.ancestors().all(|folder| others_may(folder, 0o001));
+    let plain = usual.is_absolute()
+        && usual
+            .to_str()
+            .is_some_and(|path| path.len() < 70 && !path.contains(','));
+    if plain && (!programs.changes_account() || is_open()) {
+        usual
+    } else {
+        "/tmp".into()
+    }
 }
 
 /// Renaming the database that every new cluster has is much faster than creating one.
 fn name_database(endpoint: &Endpoint, name: &str) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context(CANNOT_START)?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .context(CANNOT_START)?;
     runtime.block_on(async {
         let session = Login::new(endpoint)?.open("rowcall").await?;
-        let rename = format!("alter database postgres rename to {}", quote_identifier(name));
+        let rename = format!(
+            "alter database postgres rename to {}",
+            quote_identifier(name)
+        );
         let renamed = session.exchange(&[rename]).await.remove(0);
         session.close().await;
         renamed.map(drop).context(CANNOT_START)

@@ -26,10 +26,15 @@ pub struct Programs {
 impl Programs {
     /// Those on the PATH or in the conda environment, else the newest that a package installed.
     pub fn find() -> Result<Self> {
-        let account = rustix::process::geteuid().is_root().then(unprivileged_account);
+        let account = rustix::process::geteuid()
+            .is_root()
+            .then(unprivileged_account);
         let path = env::var_os("PATH").unwrap_or_default();
         let conda = env::var_os("CONDA_PREFIX").map(|prefix| Path::new(&prefix).join("bin"));
-        let folders = env::split_paths(&path).filter(|folder| folder.is_absolute()).chain(conda).chain(installed());
+        let folders = env::split_paths(&path)
+            .filter(|folder| folder.is_absolute())
+            .chain(conda)
+            .chain(installed());
         let mut found = folders.map(|folder| Self { folder, account });
         found.find(Self::can_run).ok_or_else(|| {
             let install = if cfg!(target_os = "macos") {
@@ -44,8 +49,15 @@ impl Programs {
     }
 
     fn can_run(&self) -> bool {
-        let reachable = || self.command(&self.path("postgres")).arg("--version").output().is_ok();
-        self.path("initdb").is_file() && self.path("postgres").is_file() && (self.account.is_none() || reachable())
+        let reachable = || {
+            self.command(&self.path("postgres"))
+                .arg("--version")
+                .output()
+                .is_ok()
+        };
+        self.path("initdb").is_file()
+            && self.path("postgres").is_file()
+            && (self.account.is_none() || reachable())
     }
 
     pub fn path(&self, program: &str) -> PathBuf {
@@ -61,7 +73,12 @@ impl Programs {
         let mut command = Command::new(program);
         let kept = env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH");
         let path = env::var("PATH").unwrap_or_default();
-        command.env_clear().envs(kept).env("PATH", format!("/usr/bin:/bin:{path}")).env("LC_ALL", "C").current_dir("/");
+        command
+            .env_clear()
+            .envs(kept)
+            .env("PATH", format!("/usr/bin:/bin:{path}"))
+            .env("LC_ALL", "C")
+            .current_dir("/");
         if let Some((user, group)) = self.account {
             command.uid(user).gid(group);
         }
@@ -70,7 +87,9 @@ impl Programs {
 
     /// Gives a file to the server's account.
     pub fn hand_over(&self, path: &Path) -> io::Result<()> {
-        self.account.map_or(Ok(()), |(user, group)| std::os::unix::fs::lchown(path, Some(user), Some(group)))
+        self.account.map_or(Ok(()), |(user, group)| {
+            std::os::unix::fs::lchown(path, Some(user), Some(group))
+        })
     }
 }
 
@@ -78,7 +97,10 @@ fn installed() -> Vec<PathBuf> {
     let mut found = Vec::new();
     for (parent, prefix) in VERSIONED {
         for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-            let version = entry.file_name().to_str().and_then(|name| name.strip_prefix(prefix)?.parse::<u32>().ok());
+            let version = entry
+                .file_name()
+                .to_str()
+                .and_then(|name| name.strip_prefix(prefix)?.parse::<u32>().ok());
             found.extend(version.map(|version| (version, entry.path().join("bin"))));
         }
     }
@@ -89,7 +111,14 @@ fn installed() -> Vec<PathBuf> {
 /// `postgres` if there is such a user, else `nobody`.
 fn unprivileged_account() -> (u32, u32) {
     let id = |flag, user| {
-        String::from_utf8(Command::new("id").args([flag, user]).output().ok()?.stdout).ok()?.trim().parse().ok()
+        String::from_utf8(Command::new("id").args([flag, user]).output().ok()?.stdout)
+            .ok()?
+            .trim()
+            .parse()
+            .ok()
     };
-    ["postgres", "nobody"].into_iter().find_map(|user| id("-u", user).zip(id("-g", user))).unwrap_or((65534, 65534))
+    ["postgres", "nobody"]
+        .into_iter()
+        .find_map(|user| id("-u", user).zip(id("-g", user)))
+        .unwrap_or((65534, 65534))
 }
