@@ -30,6 +30,22 @@ impl fmt::Display for Location {
     }
 }
 
+/// What a caller can tell about an error without reading its message.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum ErrorKind {
+    #[default]
+    Other,
+    /// The database refused a statement or a login, with this SQLSTATE if it gave one.
+    Database(Option<Box<str>>),
+    ConnectionLost,
+    /// rowcall stopped its own work for another session's sake. The work can start over.
+    GaveWay,
+    /// A template asked the database while there was no connection.
+    NeedsDatabase,
+    /// The node uses something that only dbt's own code can render or build.
+    NeedsDbt,
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Error {
     pub message: String,
@@ -37,8 +53,9 @@ pub struct Error {
     pub trace: Vec<Location>,
     /// What to try.
     pub help: Option<String>,
-    /// Set when the message came from the database, and so may quote rows: the SQLSTATE, or empty if there is none.
-    pub sqlstate: Option<Box<str>>,
+    pub kind: ErrorKind,
+    /// Whether the message may hold values from the database, so that it must be masked before anyone sees it.
+    pub may_quote_data: bool,
     /// The character of the failing statement at which the database stopped, counted from 1.
     pub position: Option<u32>,
 }
@@ -48,6 +65,26 @@ impl Error {
         Self {
             message: message.into(),
             ..Self::default()
+        }
+    }
+
+    /// The database's own words, which may quote rows.
+    pub fn of_database(message: impl Into<String>, sqlstate: Option<&str>) -> Self {
+        Self {
+            may_quote_data: true,
+            ..Self::new(message).of_kind(ErrorKind::Database(sqlstate.map(Into::into)))
+        }
+    }
+
+    #[must_use]
+    pub fn of_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub fn sqlstate(&self) -> Option<&str> {
+        match &self.kind {
+            ErrorKind::Database(sqlstate) => sqlstate.as_deref(),
+            _ => None,
         }
     }
 

@@ -3,11 +3,11 @@
 use super::options::{DbtOptions, Engine, EngineOptions};
 use super::warehouse::Access;
 use super::workspace::{Setup, Workspace};
-use crate::engine::Cancel;
 use crate::engine::dbt::Dbt;
-use crate::engine::postgres::build::unsupported;
 use crate::error::{Error, Result};
+use crate::job::Cancel;
 use crate::load::manifest;
+use crate::warehouse::postgres::build::unsupported;
 
 /// Why the run goes through dbt, if that is clear before the project is loaded.
 pub fn dbt_from_the_start(options: &EngineOptions, setup: &Setup) -> Result<Option<String>> {

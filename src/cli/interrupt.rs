@@ -6,7 +6,7 @@ use std::time::Duration;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use crate::engine::Cancel;
+use crate::job::Cancel;
 
 /// GitHub's runner follows SIGINT with SIGTERM after 7.5 s, and kills 2.5 s later.
 const GRACE: Duration = Duration::from_secs(6);

@@ -8,11 +8,11 @@ use super::workspace::{Setup, Workspace};
 use super::{engine, folder, interrupt, warn_error};
 use crate::ci::Ci;
 use crate::engine::dbt::Session;
-use crate::engine::postgres::{self, Pool};
-use crate::engine::{Cancel, Job, Mode, Options};
 use crate::error::{Context, Error, Result};
 use crate::git::Repository;
+use crate::job::{Cancel, Job, Mode, Options};
 use crate::outcome::Outcome;
+use crate::pipeline::{self, Pool};
 use crate::report::{self, About, Audience, Policy, Report};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -223,7 +223,7 @@ impl Run {
                 let server = setup
                     .warehouse
                     .embedded(&job.head.project, self.task.builds())?;
-                let mut outcome = postgres::run(job, Pool::open(&server.endpoint(), options))?;
+                let mut outcome = pipeline::run(job, Pool::open(&server.endpoint(), options))?;
                 outcome.notes.insert(
                     0,
                     "This ran on a private, throwaway PostgreSQL, filled from the project's seeds."
@@ -231,7 +231,7 @@ impl Run {
                 );
                 return Ok(outcome);
             };
-            postgres::run(job, pool)
+            pipeline::run(job, pool)
         })?;
         Ok((workspace, outcome))
     }

@@ -2,10 +2,10 @@
 
 use super::options::ProjectOptions;
 use crate::data::Data;
-use crate::engine::postgres::server::{Embedded, Endpoint};
 use crate::error::{Error, Result};
 use crate::load::profile::Profile;
 use crate::project::{Kind, Project, Target};
+use crate::warehouse::postgres::server::{Embedded, Endpoint};
 
 pub struct Warehouse {
     pub target: Target,

@@ -191,8 +191,7 @@ impl std::fmt::Display for Problem {
             message,
             trace,
             help,
-            position: None,
-            sqlstate: None,
+            ..Default::default()
         }
         .fmt(out)
     }

@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use parking_lot::Mutex;
 
 use super::escape::{inert, visible};
-use crate::engine::Progress;
+use crate::job::Progress;
 use crate::outcome::{NodeResult, Status};
 use crate::project::Project;
 use crate::revision::Revision;

@@ -35,8 +35,6 @@ struct Entry {
     max_loaded_at_time_ago_in_s: Option<f64>,
 }
 
-/// Marks an error as one that may quote rows. dbt does not pass on the warehouse's own code.
-const UNKNOWN_STATE: &str = "XX000";
 /// dbt dates a source with no rows to the year 1.
 const AGE_OF_NOTHING: f64 = 1_900.0 * 365.0 * 86_400.0;
 
@@ -65,10 +63,7 @@ pub fn results(artifact: &Json, project: &Project) -> Result<(Vec<Ran>, Option<E
             let message = message
                 .as_deref()
                 .map_or_else(|| format!("dbt says `{}`", entry.status), cause);
-            Error {
-                sqlstate: Some(UNKNOWN_STATE.into()),
-                ..Error::new(message)
-            }
+            Error::of_database(message, None)
         };
         let Some(id) =
             id.filter(|id| !matches!(project[*id].kind, Kind::Exposure(_) | Kind::Analysis))

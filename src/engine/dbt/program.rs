@@ -14,8 +14,8 @@ use serde_json::Value as Json;
 use tempfile::TempDir;
 
 use crate::data::Data;
-use crate::engine::Cancel;
 use crate::error::{Context, Error, Result};
+use crate::job::Cancel;
 use crate::project::Invocation;
 use crate::secrets;
 

@@ -5,7 +5,7 @@ use super::column::Column;
 use super::context::Context;
 use super::relation::RelationValue;
 use super::{QueryResult, table};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::jinja::{Args, Interpreter, Value};
 use crate::project::{Relation, quote_identifier, quote_literal};
 
@@ -41,7 +41,7 @@ const NEEDS_DATABASE: &str =
 
 /// Whether a compile failed only because it had no database.
 pub fn needs_database(error: &Error) -> bool {
-    error.message == NEEDS_DATABASE
+    error.kind == ErrorKind::NeedsDatabase
 }
 
 impl Context<'_> {
@@ -128,7 +128,9 @@ impl Context<'_> {
         let Some(how) = self.how() else {
             return Ok(QueryResult::default());
         };
-        let database = how.database.ok_or_else(|| Error::new(NEEDS_DATABASE))?;
+        let database = how
+            .database
+            .ok_or_else(|| Error::new(NEEDS_DATABASE).of_kind(ErrorKind::NeedsDatabase))?;
         database
             .query(sql)
             .inspect_err(|error| self.effects.borrow_mut().refusal = Some(error.message.clone()))

@@ -58,9 +58,6 @@ pub struct Effects {
     pub results: FxHashMap<String, Value>,
 }
 
-/// The SQLSTATE of an exception that a function raised. Like its message, a template's may quote the rows it read.
-const RAISED: &str = "P0001";
-
 const VALUES: &[&str] = &[
     "api",
     "builtins",
@@ -140,7 +137,7 @@ impl<'a> Context<'a> {
                 .retain(|location| !builtin::is_built_in(location));
             let effects = self.effects.borrow();
             if effects.read_rows && effects.refusal.as_ref() != Some(&error.message) {
-                error.sqlstate.get_or_insert_with(|| RAISED.into());
+                error.may_quote_data = true;
             }
             if error.trace.iter().any(|location| location.file == at.file) {
                 error

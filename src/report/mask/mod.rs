@@ -205,8 +205,8 @@ impl<'a> Masker<'a> {
         let mask = |text: &str| {
             let text =
                 message::without_whole_rows(&shortened(&self.secrets.scrub(text), LONGEST_MESSAGE));
-            match error.sqlstate.as_deref() {
-                Some(state) if !message::quotes_no_rows(state) && !self.may_quote(id, &text) => {
+            match error.sqlstate() {
+                _ if quotes_rows(error) && !self.may_quote(id, &text) => {
                     message::without_values(&text, &self.head.vocabulary(id))
                 }
                 // A syntax error comes with its line of SQL.
@@ -398,14 +398,14 @@ fn expression_origins(side: &Lineage, model: NodeId, expression: &str) -> Origin
         .collect()
 }
 
+fn quotes_rows(error: &Error) -> bool {
+    error.may_quote_data && !error.sqlstate().is_some_and(message::quotes_no_rows)
+}
+
 /// An error that belongs to no node. Nothing tells what the database may have quoted in it.
 pub fn problem_of_run(error: &Error, secrets: &Secrets) -> Problem {
     let mut text = secrets.scrub(&error.message);
-    if error
-        .sqlstate
-        .as_deref()
-        .is_some_and(|state| !state.is_empty() && !message::quotes_no_rows(state))
-    {
+    if quotes_rows(error) {
         text = message::without_values(&message::without_whole_rows(&text), &FxHashSet::default());
     }
     let help = error.help.as_deref().map(|help| secrets.scrub_long(help));

@@ -1,0 +1,126 @@
+//! What a run is asked to do, as the pipeline and the warehouses see it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use crate::error::Error;
+use crate::outcome::{NodeResult, Outcome};
+use crate::plan::Plan;
+use crate::plan::second_look::Comparison;
+use crate::project::{Node, NodeId, Relation, Target};
+use crate::revision::Revision;
+use crate::scope::Scope;
+
+/// What an engine is asked to do.
+pub struct Job<'a> {
+    pub mode: Mode,
+    pub head: &'a Revision,
+    pub base: Option<&'a Revision>,
+    pub production: Option<Production<'a>>,
+    pub scope: &'a Scope,
+    pub options: &'a Options,
+    pub progress: &'a dyn Progress,
+    pub cancel: &'a Cancel,
+}
+
+impl<'a> Job<'a> {
+    /// The base, if there are scratch schemas to build it in.
+    pub fn buildable_base(&self) -> Option<&'a Revision> {
+        self.base.filter(|_| self.mode == Mode::Check)
+    }
+
+    pub fn comparison(
+        &self,
+        failing: &[NodeId],
+        built: impl Iterator<Item = NodeId>,
+    ) -> Comparison {
+        let compare = |base| Comparison::new(base, self.head, self.scope, failing, built);
+        self.buildable_base().map(compare).unwrap_or_default()
+    }
+
+    /// Tells the outcome and the progress what the head's plan holds.
+    pub fn announce(&self, plan: &Plan, outcome: &mut Outcome) {
+        outcome.also_built = plan.beyond(self.scope);
+        self.progress
+            .expect(plan.builds.len() + plan.tests.len() + self.scope.freshness.len());
+    }
+
+    /// Whether a node of either revision is a changed incremental model, whose incremental branch runs on top of its
+    /// full build. That holds wherever it is built, or what the branch does would vanish from a second look.
+    pub fn runs_twice(&self, node: &Node) -> bool {
+        node.materialized() == "incremental"
+            && self
+                .head
+                .project
+                .find(&node.unique_id)
+                .is_some_and(|id| self.scope.changes(id))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Build in scratch schemas, then test.
+    Check,
+    /// Test the target's relations as they stand.
+    InPlace,
+}
+
+/// Where unchanged parents are read from.
+#[derive(Clone, Copy)]
+pub struct Production<'a> {
+    pub target: &'a Target,
+    /// The revision that production was built from, with the configs that it has under `target`.
+    pub revision: &'a Revision,
+}
+
+impl Production<'_> {
+    /// The name in production of a model, seed or snapshot of any revision, if production should have it.
+    pub fn relation(&self, node: &Node) -> Option<Relation> {
+        let Revision {
+            project, renderer, ..
+        } = self.revision;
+        let deployed = &project[project.find(&node.unique_id)?];
+        renderer
+            .relation_of(deployed, self.target)
+            .ok()
+            .filter(|_| deployed.is_buildable())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub threads: usize,
+    /// Rows in a sample.
+    pub samples: usize,
+    pub diff: bool,
+    pub fail_fast: bool,
+    pub keep_schema: bool,
+    /// Schemas outside scratch that hooks and macros may write to.
+    pub writable_schemas: Vec<String>,
+    /// Whether dbt runs the hooks that could write outside scratch.
+    pub run_hooks: bool,
+    pub statement_timeout: Duration,
+    pub lock_timeout: Duration,
+}
+
+/// Hears of work as it finishes, from any thread.
+pub trait Progress: Sync {
+    /// This many more results will come.
+    fn expect(&self, results: usize);
+    fn finished(&self, result: &NodeResult);
+}
+
+/// Set when the user or the CI system stops the run.
+#[derive(Clone, Default)]
+pub struct Cancel(pub Arc<AtomicBool>);
+
+impl Cancel {
+    pub fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub fn error() -> Error {
+        Error::new("the run was cancelled")
+    }
+}

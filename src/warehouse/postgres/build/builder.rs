@@ -1,0 +1,345 @@
+//! The steps that every build shares, and the materializations that need no more: views and tables.
+
+use md5::{Digest, Md5};
+
+use super::super::guard::{Statement, Transaction};
+use super::{Build, Built, Columns, Site, columns_in, columns_query, position};
+use crate::data::Data;
+use crate::error::{Error, Result};
+use crate::jinja::{Compile, Compiled, Database, QueryResult};
+use crate::project::{Kind, LONGEST_NAME, Node, Quoting, Relation, quote_identifier};
+use crate::sql::without_terminator;
+
+/// Below this many rows, a bad plan costs less than the statistics that would prevent it.
+const ROWS_WORTH_ANALYZING: u64 = 10_000;
+
+/// PostgreSQL's SQLSTATE for, among other things, a view that reads a temporary table.
+const INVALID_TABLE_DEFINITION: &str = "42P16";
+
+/// One node's build, all in one transaction, so that its hooks and its SQL share settings and temporary tables.
+pub struct Builder<'a> {
+    pub site: &'a Site<'a>,
+    pub build: &'a Build<'a>,
+    pub node: &'a Node,
+    pub into: &'a Relation,
+    pub transaction: Transaction<'a>,
+    pub built: Built,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(site: &'a Site<'a>, build: &'a Build<'a>) -> Self {
+        let node = &site.revision.project[build.node];
+        Self {
+            site,
+            build,
+            node,
+            into: build.into.relation(),
+            transaction: site.begin(),
+            built: Built::default(),
+        }
+    }
+
+    pub fn run(mut self) -> Result<Built> {
+        self.check_name()?;
+        match (&self.node.kind, self.node.materialized()) {
+            (Kind::Seed, _) => self.seed()?,
+            (Kind::Snapshot, _) => self.snapshot()?,
+            (_, "incremental") => self.incremental()?,
+            _ => self.model()?,
+        }
+
+        let mut closing = Vec::new();
+        if self
+            .built
+            .rows
+            .is_some_and(|rows| rows >= ROWS_WORTH_ANALYZING)
+        {
+            // A sample of 3,000 rows tells a key from a category, which is what joins need.
+            closing = vec![
+                "set local default_statistics_target = 10".to_owned(),
+                format!("analyze {}", self.into),
+            ];
+        }
+        self.own(&closing)?;
+        self.built.notes.extend(self.transaction.commit()?);
+        Ok(self.built)
+    }
+
+    pub(super) fn create_table(&self) -> &'static str {
+        if self.build.small {
+            "create table"
+        } else {
+            "create unlogged table"
+        }
+    }
+
+    fn check_name(&self) -> Result<()> {
+        match &self.node.relation {
+            Some(Relation { identifier, .. }) if identifier.chars().count() > LONGEST_NAME => {
+                Err(Error::new(format!(
+                    "the name `{identifier}` is longer than {LONGEST_NAME} characters"
+                ))
+                .help("dbt refuses to build it: shorten the name, or set an `alias`"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Builds a view, a table or a materialized view.
+    pub fn model(&mut self) -> Result<()> {
+        let compiled = self.start(self.how())?;
+        self.create(&compiled)?;
+        self.finish(self.how_later(false))
+    }
+
+    pub fn how(&self) -> Compile<'_> {
+        Compile {
+            database: Some(&self.transaction),
+            ..self.site.how()
+        }
+    }
+
+    /// For a step that changes the builder, and so cannot borrow its transaction. Hooks bring their own database.
+    pub fn how_later(&self, incremental: bool) -> Compile<'a> {
+        Compile {
+            incremental,
+            ..self.site.how()
+        }
+    }
+
+    /// Compiles the node, then runs what dbt runs before its SQL.
+    pub fn start(&self, how: Compile) -> Result<Compiled> {
+        let compiled = self.site.revision.renderer.compile(self.build.node, how)?;
+        self.hooks("pre-hook", how)?;
+        self.header(&compiled)?;
+        Ok(compiled)
+    }
+
+    pub fn header(&self, compiled: &Compiled) -> Result<()> {
+        if let Some(header) = compiled
+            .header
+            .as_deref()
+            .filter(|header| !header.trim().is_empty())
+        {
+            self.transaction
+                .hooks()
+                .query(header)
+                .map_err(|error| error.during("its `sql_header` failed"))?;
+        }
+        Ok(())
+    }
+
+    /// Runs the post-hooks, and takes stock again if there were any.
+    pub fn finish(&mut self, how: Compile) -> Result<()> {
+        if self.hooks("post-hook", how)? {
+            self.take_stock()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Runs the hooks in dbt's order, in which those outside its transaction are outermost. Says if there were any.
+    pub fn hooks(&self, key: &str, how: Compile) -> Result<bool> {
+        let mut hooks: Vec<_> = self.node.hooks(key).collect();
+        hooks.sort_by_key(|hook| hook.transaction == (key == "pre-hook"));
+        for hook in &hooks {
+            self.site.run_hook(
+                hook,
+                Some(self.build.node),
+                &self.node.package,
+                &self.transaction.hooks(),
+                how,
+            )?;
+        }
+        Ok(!hooks.is_empty())
+    }
+
+    pub fn take_stock(&mut self) -> Result<()> {
+        self.built.columns = self.columns_of(self.into)?;
+        if self.built.columns.is_empty() {
+            // A hook has dropped or renamed it, which dbt allows.
+            self.built.rows = None;
+        } else if self.built.rows.is_some() {
+            self.built.rows = Some(self.count(&format!("select count(*) from {}", self.into))?);
+        }
+        Ok(())
+    }
+
+    /// Makes the relation from the node's SQL, with its contract and indexes.
+    pub fn create(&mut self, compiled: &Compiled) -> Result<()> {
+        let (into, sql) = (self.into, &compiled.sql);
+        self.built.sql = Some(sql.clone());
+        let view = format!("create view {into} as (");
+        match self.node.materialized() {
+            "view" => {
+                self.check_contract(sql)?;
+                self.built.columns = self.fill(&view, sql, ")", into, false)?.1;
+                return Ok(());
+            }
+            "materialized_view" => self.store(
+                &format!("create materialized view {into} as"),
+                without_terminator(sql),
+                "",
+            )?,
+            _ if self.node.has_contract() => self.table_with_contract(sql)?,
+            _ => {
+                if self.can_be_lazy(compiled) {
+                    match self.fill(&view, sql, ")", into, false) {
+                        Err(error) if error.sqlstate() == Some(INVALID_TABLE_DEFINITION) => {}
+                        made => return made.map(|(_, columns)| self.built.columns = columns),
+                    }
+                }
+                self.store(&format!("{} {into} as (", self.create_table()), sql, ")")?;
+            }
+        }
+        self.indexes()
+    }
+
+    fn can_be_lazy(&self, compiled: &Compiled) -> bool {
+        self.build.lazily
+            && !self.build.incremental_pass
+            && !self.is_microbatch()
+            && compiled.header.is_none()
+            && self
+                .node
+                .hooks("pre-hook")
+                .chain(self.node.hooks("post-hook"))
+                .next()
+                .is_none()
+    }
+
+    /// Puts the rows of the node's SQL into its relation.
+    pub fn store(&mut self, before: &str, sql: &str, after: &str) -> Result<()> {
+        let (rows, columns) = self.fill(before, sql, after, self.into, true)?;
+        (self.built.rows, self.built.columns) = (Some(rows), columns);
+        Ok(())
+    }
+
+    /// Runs a statement around the node's SQL, and gives the rows that it wrote and the columns of `relation`.
+    pub fn fill(
+        &self,
+        before: &str,
+        sql: &str,
+        after: &str,
+        relation: &Relation,
+        evaluates: bool,
+    ) -> Result<(u64, Columns)> {
+        // The line breaks end any comment, and keep the SQL's lines as its file has them.
+        let statement = format!("{before}\n{sql}\n{after}");
+        let fill = if evaluates {
+            Statement::Guarded(&statement)
+        } else {
+            Statement::Own(&statement)
+        };
+        let results = self
+            .transaction
+            .run(&[fill, Statement::Own(&columns_query(relation))]);
+        let mut results = results
+            .map_err(|error| position::locate(error, self.node, before, sql))?
+            .into_iter();
+        Ok((
+            results.next().map_or(0, |filled| filled.rows_affected),
+            columns_in(results.next()),
+        ))
+    }
+
+    pub fn indexes(&self) -> Result<()> {
+        let indexes = self
+            .node
+            .config
+            .get("indexes")
+            .into_iter()
+            .flat_map(Data::items);
+        let statements: Vec<String> = indexes
+            .map(|index| self.index(index))
+            .collect::<Result<_>>()?;
+        self.own(&statements)
+            .map_err(|error| error.during("one of its `indexes` cannot be made"))
+    }
+
+    fn index(&self, index: &Data) -> Result<String> {
+        let Some(Data::List(columns)) = index.get("columns") else {
+            return Err(
+                Error::new(format!("the index {index} has no list of `columns`"))
+                    .help("write it as `{'columns': ['id'], 'unique': true}`"),
+            );
+        };
+        let columns: Vec<String> = columns.iter().map(Data::to_string).collect();
+        let unique = if index.get("unique").is_some_and(Data::is_true) {
+            "unique "
+        } else {
+            ""
+        };
+        let method = index
+            .get("type")
+            .map(|method| format!("using {method} "))
+            .unwrap_or_default();
+        let name = quote_identifier(&self.beside(&index.to_string()).identifier);
+        Ok(format!(
+            "create {unique}index if not exists {name} on {} {method}({})",
+            self.into,
+            columns.join(", ")
+        ))
+    }
+
+    /// A name in the same scratch schema that no other node or purpose has, however long the node's own name is.
+    pub fn beside(&self, purpose: &str) -> Relation {
+        let digest = hex::encode(Md5::digest(format!("{} {purpose}", self.into)));
+        let quoting = Quoting {
+            identifier: true,
+            ..self.into.quoting
+        };
+        Relation {
+            identifier: format!("rowcall_{digest}"),
+            quoting,
+            ..self.into.clone()
+        }
+    }
+
+    pub fn columns_of(&self, relation: &Relation) -> Result<Columns> {
+        Ok(columns_in(
+            self.transaction
+                .run(&[Statement::Own(&columns_query(relation))])?
+                .pop(),
+        ))
+    }
+
+    /// Runs statements that evaluate none of the project's code.
+    pub fn own(&self, statements: &[String]) -> Result<()> {
+        if !statements.is_empty() {
+            self.transaction.run(
+                &statements
+                    .iter()
+                    .map(|sql| Statement::Own(sql))
+                    .collect::<Vec<_>>(),
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn guarded(&self, sql: &str) -> Result<QueryResult> {
+        Ok(self
+            .transaction
+            .run(&[Statement::Guarded(sql)])?
+            .pop()
+            .unwrap_or_default())
+    }
+
+    /// The first value of each row of a query.
+    pub fn values(&self, query: &str) -> Result<Vec<String>> {
+        Ok(self
+            .guarded(query)?
+            .rows
+            .into_iter()
+            .filter_map(|row| row.into_iter().next()?)
+            .collect())
+    }
+
+    pub fn count(&self, query: &str) -> Result<u64> {
+        let count = self
+            .values(query)?
+            .first()
+            .and_then(|count| count.parse().ok());
+        count.ok_or_else(|| Error::new("the database gave no count"))
+    }
+}

@@ -1,0 +1,239 @@
+//! Incremental models: a full build, then what production's next run will do on top of it.
+
+use super::super::guard::Statement;
+use super::Columns;
+use super::builder::Builder;
+use super::microbatch::Batch;
+use super::schema_change::Mode;
+use crate::data::Data;
+use crate::error::{Error, Result};
+use crate::jinja::Compile;
+use crate::project::{Config, Relation, quote_identifier};
+
+/// Where the rows of the incremental branch wait, as [`Builder::beside`] names it.
+const NEW_ROWS: &str = "new rows";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Strategy {
+    Append,
+    DeleteInsert,
+    Merge,
+}
+
+impl Builder<'_> {
+    pub fn incremental(&mut self) -> Result<()> {
+        let strategy = Strategy::of(&self.node.config)?;
+        if self.node.has_contract()
+            && !matches!(
+                Mode::of(&self.node.config),
+                Mode::AppendNewColumns | Mode::Fail
+            )
+        {
+            return Err(self.broken("`on_schema_change` must be `append_new_columns` or `fail`"));
+        }
+        // Under `full_refresh: true`, every run of production's is a first one.
+        let continues = self.node.config.flag("full_refresh") != Some(true);
+        let runs_again = continues && self.build.incremental_pass;
+
+        let batches = self.batches()?;
+        let compiled = self.start(Compile {
+            batch: batches.first,
+            ..self.how()
+        })?;
+        self.create(&compiled)?;
+        if continues && !runs_again {
+            self.hold_against_production(self.into, &self.built.columns.clone())?;
+        }
+        for batch in batches.later {
+            let compiled = self
+                .site
+                .revision
+                .renderer
+                .compile(self.build.node, self.how_again(Some(batch)))?;
+            let columns = self.select_new_rows(&compiled.sql)?;
+            self.apply_new_rows(strategy, &columns)?;
+        }
+        if self.is_microbatch() {
+            self.take_stock()?;
+        }
+        self.finish(self.how_later(false))?;
+
+        if runs_again && self.built.rows.is_some() {
+            let rows = self.built.rows;
+            self.run_again(strategy, &batches.recent)
+                .map_err(|error| match error.sqlstate() {
+                    Some(_) => error.during("its incremental run failed"),
+                    None => error,
+                })?;
+            if let (Some(before), Some(after)) = (rows, self.built.rows)
+                && before != after
+            {
+                self.built.notes.push(format!(
+                    "An incremental run on top of the full build, with no new data, changed its row count from {before} to {after}."
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn how_again(&self, batch: Option<Batch>) -> Compile<'_> {
+        Compile {
+            incremental: true,
+            batch,
+            ..self.how()
+        }
+    }
+
+    fn run_again(&mut self, strategy: Strategy, batches: &[Option<Batch>]) -> Result<()> {
+        // Production's next run has a session of its own, in which hooks can make their temporary tables again.
+        self.own(&["discard temp".to_owned()])?;
+        for (index, batch) in batches.iter().enumerate() {
+            let how = self.how_again(*batch);
+            let compiled = if index == 0 {
+                self.start(how)?
+            } else {
+                self.site.revision.renderer.compile(self.build.node, how)?
+            };
+            let columns = self.select_new_rows(&compiled.sql)?;
+            if index == 0 {
+                self.hold_against_production(&self.beside(NEW_ROWS), &columns)?;
+            }
+            self.apply_new_rows(strategy, &columns)?;
+        }
+        self.check_foreign_keys()?;
+        self.hooks("post-hook", self.how_later(true))?;
+        self.take_stock()
+    }
+
+    fn select_new_rows(&self, sql: &str) -> Result<Columns> {
+        self.check_contract(sql)?;
+        let new_rows = self.beside(NEW_ROWS);
+        Ok(self
+            .fill(
+                &format!("{} {new_rows} as (", self.create_table()),
+                sql,
+                ")",
+                &new_rows,
+                true,
+            )?
+            .1)
+    }
+
+    fn apply_new_rows(&mut self, strategy: Strategy, selected: &Columns) -> Result<()> {
+        let new_rows = self.beside(NEW_ROWS);
+        let columns = self.adapt_to(selected)?;
+        let statements = strategy.statements(&self.node.config, self.into, &new_rows, &columns)?;
+        let drop = format!("drop table {new_rows}");
+        let statements: Vec<_> = statements
+            .iter()
+            .map(|sql| Statement::Guarded(sql))
+            .chain([Statement::Own(&drop)])
+            .collect();
+        self.transaction.run(&statements).map(|_| ())
+    }
+}
+
+impl Strategy {
+    fn of(config: &Config) -> Result<Self> {
+        let keyed = config.flag("unique_key") == Some(true);
+        match config.text("incremental_strategy") {
+            Some("insert_overwrite") => Err(Error::new(
+                "the incremental strategy `insert_overwrite` does not exist on PostgreSQL",
+            )
+            .help("use `delete+insert` or `merge`")),
+            Some("microbatch") if !keyed => Err(Error::new(
+                "on PostgreSQL, a microbatch model needs a `unique_key`",
+            )),
+            Some("merge" | "microbatch") if keyed => Ok(Self::Merge),
+            Some("append") => Ok(Self::Append),
+            _ => Ok(if keyed {
+                Self::DeleteInsert
+            } else {
+                Self::Append
+            }),
+        }
+    }
+
+    /// Predicates name the two tables as dbt does.
+    fn statements(
+        self,
+        config: &Config,
+        table: &Relation,
+        new_rows: &Relation,
+        columns: &[String],
+    ) -> Result<Vec<String>> {
+        let (table_as, new_rows_as) = (
+            format!("{table} as DBT_INTERNAL_DEST"),
+            format!("{new_rows} as DBT_INTERNAL_SOURCE"),
+        );
+        let list = columns
+            .iter()
+            .map(|name| quote_identifier(name))
+            .collect::<Vec<_>>()
+            .join(", ");
+        let insert = format!("insert into {table} ({list}) select {list} from {new_rows}");
+        let keys: Vec<&str> = config.texts("unique_key").collect();
+        let predicates = config
+            .get("predicates")
+            .filter(|given| given.is_true())
+            .or(config.get("incremental_predicates"));
+        let predicates = predicates.into_iter().flat_map(Data::items);
+        Ok(match self {
+            Self::Append => vec![insert],
+            Self::DeleteInsert => {
+                let keys = keys.join(", ");
+                let also: String = predicates
+                    .map(|predicate| format!("\nand {predicate}"))
+                    .collect();
+                vec![
+                    format!(
+                        "delete from {table_as} where ({keys}) in (select {keys} from {new_rows_as}){also}"
+                    ),
+                    insert,
+                ]
+            }
+            Self::Merge => {
+                let matches = keys
+                    .iter()
+                    .map(|key| format!("DBT_INTERNAL_SOURCE.{key} = DBT_INTERNAL_DEST.{key}"));
+                let on: Vec<_> = predicates
+                    .map(|predicate| format!("({predicate})"))
+                    .chain(matches)
+                    .collect();
+                let set: Vec<_> = updated_columns(config, columns)?
+                    .iter()
+                    .map(|name| format!("{name} = DBT_INTERNAL_SOURCE.{name}"))
+                    .collect();
+                vec![format!(
+                    "merge into {table_as} using {new_rows_as} on {} \
+                     when matched then update set {} when not matched then insert ({list}) values ({list})",
+                    on.join(" and "),
+                    set.join(", ")
+                )]
+            }
+        })
+    }
+}
+
+fn updated_columns(config: &Config, columns: &[String]) -> Result<Vec<String>> {
+    let chosen: Vec<String> = config
+        .texts("merge_update_columns")
+        .map(str::to_owned)
+        .collect();
+    let excluded: Vec<String> = config
+        .texts("merge_exclude_columns")
+        .map(str::to_lowercase)
+        .collect();
+    match (chosen.is_empty(), excluded.is_empty()) {
+        (false, false) => Err(Error::new(
+            "`merge_update_columns` and `merge_exclude_columns` are both set",
+        )
+        .help("keep one of them")),
+        (false, true) => Ok(chosen),
+        (true, _) => Ok(columns
+            .iter()
+            .filter(|name| !excluded.contains(&name.to_lowercase()))
+            .map(|name| quote_identifier(name))
+            .collect()),
+    }
+}

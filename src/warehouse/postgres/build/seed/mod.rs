@@ -1,0 +1,279 @@
+//! Seeds, typed and parsed as dbt loads them. The file is read twice, to infer and to load, and never held whole.
+
+mod column;
+mod oddities;
+mod rows;
+mod value;
+
+use csv::StringRecord;
+
+use super::builder::Builder;
+use crate::data::Data;
+use crate::error::{Error, Location, Result};
+use crate::project::quote_identifier;
+use column::Inference;
+use oddities::{Oddities, Oddity, has_decimal_comma};
+use rows::Rows;
+
+/// The bytes sent in one COPY.
+const CHUNK: usize = 1 << 20;
+
+struct SeedColumn<'a> {
+    /// As SQL names it.
+    name: String,
+    declared: Option<&'a Data>,
+    inference: Inference,
+    /// The first line on which it has one.
+    decimal_comma: Option<u32>,
+}
+
+/// Rows in COPY's text format, with the line of the file on which each starts.
+#[derive(Default)]
+struct Chunk {
+    text: String,
+    lines: Vec<u32>,
+}
+
+impl<'a> Builder<'a> {
+    pub fn seed(&mut self) -> Result<()> {
+        let columns = self.infer_columns()?;
+        self.hooks("pre-hook", self.how())?;
+        let definitions = columns.iter().map(|column| match column.declared {
+            Some(sql_type) => format!("{} {sql_type}", column.name),
+            None => format!("{} {}", column.name, column.inference.sql_type()),
+        });
+        let create = format!(
+            "{} {} ({})",
+            self.create_table(),
+            self.into,
+            definitions.collect::<Vec<_>>().join(", ")
+        );
+        self.own(&[create])?;
+        self.built.rows = Some(self.load(&columns)?);
+
+        let zoned = columns.iter().filter(|column| column.inference.is_zoned());
+        let changes: Vec<_> = zoned
+            .map(|column| format!("alter column {} type timestamp", column.name))
+            .collect();
+        if !changes.is_empty() {
+            self.own(&[format!("alter table {} {}", self.into, changes.join(", "))])?;
+        }
+        self.built.columns = self.columns_of(self.into)?;
+        self.indexes()?;
+        self.finish(self.how_later(false))
+    }
+
+    /// The file's header, and the rows below it.
+    fn open(&self) -> Result<(StringRecord, Rows<'a>)> {
+        let delimiter = match self.node.config.text("delimiter").unwrap_or(",").as_bytes() {
+            [delimiter] => *delimiter,
+            _ => {
+                return Err(
+                    Error::new("a seed's `delimiter` must be one ASCII character")
+                        .help(r#"for a tab, write "\t" in double quotes"#),
+                );
+            }
+        };
+        let location = &self.node.location;
+        let mut rows = Rows::new(
+            self.site.revision.files.open(&location.file)?,
+            delimiter,
+            location,
+        );
+        let header = rows
+            .next()?
+            .map(|row| row.cells.clone())
+            .filter(|header| !header.is_empty());
+        Ok((
+            header.ok_or_else(|| {
+                Error::new("the seed's first line must name its columns, but is empty")
+            })?,
+            rows,
+        ))
+    }
+
+    fn infer_columns(&mut self) -> Result<Vec<SeedColumn<'a>>> {
+        let (header, mut rows) = self.open()?;
+        let config = &self.node.config;
+        let quoted = config.flag("quote_columns") != Some(false);
+        self.check_delimiter(&header)?;
+        let mut columns: Vec<_> = column_names(&header)
+            .into_iter()
+            .map(|name| {
+                let declared = config
+                    .get("column_types")
+                    .and_then(|types| types.get(&name));
+                let inference = if declared.is_some() {
+                    Inference::as_written()
+                } else {
+                    Inference::default()
+                };
+                let name = if quoted {
+                    quote_identifier(&name)
+                } else {
+                    name
+                };
+                SeedColumn {
+                    name,
+                    declared,
+                    inference,
+                    decimal_comma: None,
+                }
+            })
+            .collect();
+
+        let (width, mut oddities) = (columns.len(), Oddities::default());
+        oddities.see_header(&header, quoted);
+        while let Some(row) = rows.next()? {
+            if row.cells.len() > width {
+                return Err(Error::new(format!("this row has {} values, but the seed's first line names {width}", row.cells.len()))
+                    .at(&self.line(row.line))
+                    .help("put double quotes around a value that holds the delimiter, and keep the column names on the first line"));
+            }
+            oddities.see_row(&row, width);
+            for (column, cell) in columns.iter_mut().zip(row.cells) {
+                column.inference.see(cell);
+                if column.inference.is_numeric() && has_decimal_comma(cell) {
+                    column.decimal_comma.get_or_insert(row.line);
+                }
+            }
+        }
+        let numeric = columns
+            .iter()
+            .filter(|column| column.inference.is_numeric());
+        numeric
+            .filter_map(|column| column.decimal_comma)
+            .for_each(|line| oddities.add(Oddity::DecimalComma, line));
+        rows.open_quote
+            .into_iter()
+            .for_each(|line| oddities.add(Oddity::OpenQuote, line));
+        self.built
+            .notes
+            .extend(oddities.notes(&self.node.location.file));
+        Ok(columns)
+    }
+
+    /// dbt would load such a file as one column, which nobody means.
+    fn check_delimiter(&self, header: &StringRecord) -> Result<()> {
+        if header.len() > 1
+            || self
+                .node
+                .config
+                .text("delimiter")
+                .is_some_and(|delimiter| delimiter != ",")
+        {
+            return Ok(());
+        }
+        let others = [
+            (';', "semicolons", "\";\""),
+            ('\t', "tabs", r#""\t""#),
+            ('|', "bars", "\"|\""),
+        ];
+        match others
+            .iter()
+            .find(|(delimiter, ..)| header.as_slice().contains(*delimiter))
+        {
+            Some((_, name, setting)) => Err(Error::new(format!(
+                "this seed is separated by {name}, but has no `delimiter` set"
+            ))
+            .help(format!(
+                "set `delimiter: {setting}` in the seed's config, or save the file with commas"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn load(&self, columns: &[SeedColumn]) -> Result<u64> {
+        let (_, mut rows) = self.open()?;
+        let (mut chunk, mut loaded) = (Chunk::default(), 0);
+        while let Some(row) = rows.next()? {
+            for (index, column) in columns.iter().enumerate() {
+                column
+                    .inference
+                    .write(row.cells.get(index).unwrap_or_default(), &mut chunk.text);
+                chunk.text.push(if index + 1 == columns.len() {
+                    '\n'
+                } else {
+                    '\t'
+                });
+            }
+            chunk.lines.push(row.line);
+            if chunk.text.len() >= CHUNK {
+                loaded += self.copy(&chunk.text, &chunk.lines)?;
+                chunk = Chunk::default();
+            }
+        }
+        Ok(loaded + self.copy(&chunk.text, &chunk.lines)?)
+    }
+
+    /// Halves rows that the database refuses until it finds the one at fault, since the server says which only in prose.
+    fn copy(&self, text: &str, lines: &[u32]) -> Result<u64> {
+        let Some(first) = lines.first() else {
+            return Ok(0);
+        };
+        let error = match self
+            .transaction
+            .copy_in(&format!("copy {} from stdin", self.into), text.into())
+        {
+            Err(error)
+                if error
+                    .sqlstate()
+                    .is_some_and(|code| code.starts_with("22") || code.starts_with("23")) =>
+            {
+                error
+            }
+            other => return other,
+        };
+        if lines.len() == 1 {
+            return Err(error.at(&self.line(*first)).help(
+                "correct the value, or give its column a type that holds it under `column_types`",
+            ));
+        }
+        let (upper, lower) = lines.split_at(lines.len() / 2);
+        let (upper_text, lower_text) = text.split_at(
+            text.split_inclusive('\n')
+                .take(upper.len())
+                .map(str::len)
+                .sum(),
+        );
+        Ok(self.copy(upper_text, upper)? + self.copy(lower_text, lower)?)
+    }
+
+    fn line(&self, line: u32) -> Location {
+        Location::new(self.node.location.file.clone(), line)
+    }
+}
+
+/// dbt names an unnamed column by its place (`a`, `b`, and after `z`, `aa`, `bb`), and numbers a repeated name.
+fn column_names(header: &StringRecord) -> Vec<String> {
+    let mut names = indexmap::IndexSet::new();
+    for (index, written) in header.iter().enumerate() {
+        let by_place = || {
+            char::from(b'a' + (index % 26) as u8)
+                .to_string()
+                .repeat(index / 26 + 1)
+        };
+        let name = if written.is_empty() {
+            by_place()
+        } else {
+            written.to_owned()
+        };
+        let mut candidates =
+            std::iter::once(name.clone()).chain((2..).map(|copy| format!("{name}_{copy}")));
+        names.extend(candidates.find(|candidate| !names.contains(candidate)));
+    }
+    names.into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unnamed_and_repeated_columns_get_names() {
+        assert_eq!(
+            column_names(&StringRecord::from(vec!["id", "", "id", "b", "id"])),
+            ["id", "b", "id_2", "b_2", "id_3"]
+        );
+    }
+}

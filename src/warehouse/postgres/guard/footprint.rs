@@ -1,0 +1,351 @@
+//! Finds out what a statement changed, from the traces that it leaves in its own transaction.
+//!
+//! Whatever writes to a relation, or drops an object, holds a lock on it until the transaction ends. Everything else
+//! (a grant, a new function) writes rows in a catalog, which the server counts. Both are cheap to read, and catalogs
+//! are searched only when the counts show more than the making of a table.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use crate::error::Result;
+use crate::jinja::QueryResult;
+use crate::warehouse::postgres::server::Connection;
+
+/// The catalogs in which a change is traced to its object, and so to a schema.
+const SEARCHED: &[&str] = &[
+    "pg_attribute",
+    "pg_cast",
+    "pg_class",
+    "pg_collation",
+    "pg_constraint",
+    "pg_extension",
+    "pg_namespace",
+    "pg_operator",
+    "pg_proc",
+    "pg_statistic_ext",
+    "pg_ts_config",
+    "pg_ts_dict",
+    "pg_type",
+];
+
+/// The catalogs of what belongs to the whole database or server. All others change only along with an object
+/// that is locked or searched for.
+const GLOBAL: &str = "pg_am pg_auth_members pg_authid pg_conversion pg_database pg_db_role_setting pg_default_acl \
+    pg_event_trigger pg_foreign_data_wrapper pg_foreign_server pg_language pg_largeobject pg_largeobject_metadata \
+    pg_opclass pg_opfamily pg_publication pg_publication_rel pg_shdescription pg_subscription pg_tablespace \
+    pg_transform pg_ts_parser pg_ts_template pg_user_mapping";
+
+/// The catalogs of a relation's parts, which are in no schema and are judged by their relation's lock.
+const PARTS: &[&str] = &["pg_attrdef", "pg_policy", "pg_rewrite", "pg_trigger"];
+
+/// Whether this transaction wrote the row: no other's row is visible before it commits. The server tells the state
+/// only of transactions older than the snapshot; the bound keeps frozen rows from passing for newer ones.
+const WRITTEN_HERE: &str = "age(xmin) between -100000000 and 0 and case \
+    when txid_current() - age(xmin) < (select txid_snapshot_xmax(txid_current_snapshot())) \
+    then txid_status(txid_current() - age(xmin)) = 'in progress' \
+    else txid_current() - age(xmin) < (select txid_snapshot_xmax(txid_current_snapshot())) + 10000 end";
+
+/// An object's catalog and its `oid` there.
+type Object = (String, String);
+
+/// The transaction's write locks, and its counts of catalog rows, at one moment.
+#[derive(Default)]
+pub struct Trace {
+    locks: BTreeSet<Lock>,
+    counts: BTreeMap<String, Counts>,
+    /// Whether the server's `track_counts` is off.
+    uncounted: bool,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Lock {
+    object: Object,
+    mode: String,
+    /// For a relation that exists, its `relkind` and its schema.
+    relation: Option<(char, String)>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Counts {
+    inserted: u64,
+    updated: u64,
+    deleted: u64,
+}
+
+impl Trace {
+    /// The query to `read`. Before its first statement, a transaction has no locks to list.
+    pub fn query(with_locks: bool) -> &'static str {
+        const LOCKS: &str = "\
+            select 'lock', coalesce(classid, 1259)::regclass, coalesce(objid, relation)::text, mode, \
+              (select relkind::text || relnamespace::regnamespace::text from pg_class where oid = relation) \
+            from pg_lock_status() \
+            where pid = pg_backend_pid() and mode not in ('AccessShareLock', 'RowShareLock') \
+              and (locktype = 'object' or locktype = 'relation' and relation >= 16384) \
+            union all ";
+        static QUERY: LazyLock<String> = LazyLock::new(|| {
+            let catalogs = format!(
+                "{},pg_depend,{}",
+                SEARCHED.join(","),
+                GLOBAL.replace(' ', ",")
+            );
+            format!(
+                "{LOCKS}select current_setting('track_counts'), catalog, \
+                   pg_stat_get_xact_tuples_inserted(catalog)::text, pg_stat_get_xact_tuples_updated(catalog)::text, \
+                   pg_stat_get_xact_tuples_deleted(catalog)::text \
+                 from unnest('{{{catalogs}}}'::regclass[]) catalog"
+            )
+        });
+        if with_locks {
+            &QUERY
+        } else {
+            &QUERY[LOCKS.len()..]
+        }
+    }
+
+    pub fn read(answer: QueryResult) -> Self {
+        let mut trace = Self::default();
+        for [kind, catalog, first, second, third] in answer.rows.into_iter().map(cells) {
+            match kind.as_str() {
+                "lock" => {
+                    let mut relation = third.chars();
+                    let relation = relation
+                        .next()
+                        .map(|kind| (kind, unquoted(relation.as_str())));
+                    trace.locks.insert(Lock {
+                        object: (catalog, first),
+                        mode: second,
+                        relation,
+                    });
+                }
+                tracking => {
+                    trace.uncounted = tracking == "off";
+                    let [inserted, updated, deleted] =
+                        [first, second, third].map(|count| count.parse().unwrap_or(0));
+                    trace.counts.insert(
+                        catalog,
+                        Counts {
+                            inserted,
+                            updated,
+                            deleted,
+                        },
+                    );
+                }
+            }
+        }
+        trace
+    }
+}
+
+/// What some statements may have changed.
+#[derive(Default)]
+pub struct Footprint {
+    locks: BTreeSet<Lock>,
+    /// The catalogs that changed in ways that the locks do not explain.
+    catalogs: BTreeSet<String>,
+    /// Whether an object may have changed its schema, or a schema its name.
+    moves: bool,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    /// The names of what was changed outside the writable schemas.
+    pub strays: BTreeSet<String>,
+    /// Objects that were dropped or may have been moved, so that their former schema is not known.
+    pub displaced: BTreeSet<Object>,
+}
+
+impl Footprint {
+    pub fn add(&mut self, before: &Trace, after: &Trace) {
+        let locks: Vec<_> = after.locks.difference(&before.locks).cloned().collect();
+        let made = |kinds: &str| {
+            let new = locks
+                .iter()
+                .filter(|lock| lock.mode == "AccessExclusiveLock");
+            new.filter(|lock| {
+                lock.relation
+                    .as_ref()
+                    .is_some_and(|(kind, _)| kinds.contains(*kind))
+            })
+            .count() as u64
+        };
+        for (catalog, now) in &after.counts {
+            let earlier = before.counts.get(catalog).copied().unwrap_or_default();
+            let (inserted, updated) = (
+                now.inserted.saturating_sub(earlier.inserted),
+                now.updated.saturating_sub(earlier.updated),
+            );
+            let explained = match catalog.as_str() {
+                // A new table is updated once if it gets a TOAST table, and a view once for its rule.
+                "pg_class" => updated <= made("tv"),
+                // Each has a row type and an array type.
+                "pg_type" => updated == 0 && inserted <= 2 * made("rv"),
+                "pg_attribute" => updated == 0,
+                other if SEARCHED.contains(&other) => inserted + updated == 0,
+                "pg_depend" => true,
+                _ => *now == earlier,
+            };
+            if !explained {
+                self.catalogs.insert(catalog.clone());
+            }
+            self.moves |= updated > 0 && ["pg_depend", "pg_namespace"].contains(&catalog.as_str());
+        }
+        if after.uncounted {
+            self.catalogs
+                .extend(SEARCHED.iter().map(|catalog| catalog.to_string()));
+            self.moves = true;
+        }
+        self.locks.extend(locks);
+        // What was locked before was judged then, but may have been moved since.
+        self.locks
+            .extend(after.locks.iter().filter(|_| self.moves).cloned());
+    }
+
+    /// Asks the database only if the traces leave a doubt.
+    pub fn inspect(
+        &self,
+        connection: &Connection,
+        may_write: &dyn Fn(&str) -> bool,
+    ) -> Result<Findings> {
+        let mut findings = Findings::default();
+        let is_clear = |lock: &Lock| {
+            !self.moves
+                && lock
+                    .relation
+                    .as_ref()
+                    .is_some_and(|(_, schema)| may_write(schema))
+        };
+        let doubtful = self
+            .locks
+            .iter()
+            .filter(|lock| !is_clear(lock) && !PARTS.contains(&lock.object.0.as_str()));
+        findings.displaced = doubtful.map(|lock| lock.object.clone()).collect();
+        let mut sources = sources_of(&findings.displaced);
+        for catalog in &self.catalogs {
+            match catalog.as_str() {
+                "pg_attribute" => sources.push(format!(
+                    "select 1259::oid, attrelid from {catalog} where {WRITTEN_HERE}"
+                )),
+                _ if SEARCHED.contains(&catalog.as_str()) => {
+                    sources.push(format!(
+                        "select tableoid, oid from {catalog} where {WRITTEN_HERE}"
+                    ));
+                }
+                _ => drop(findings.strays.insert(format!("the catalog `{catalog}`"))),
+            }
+        }
+        for found in identify(connection, &sources)? {
+            if self.moves {
+                findings.displaced.insert(found.object.clone());
+            } else {
+                findings.displaced.remove(&found.object);
+            }
+            findings.strays.extend(found.if_outside(may_write));
+        }
+        findings.strays = chief(findings.strays);
+        Ok(findings)
+    }
+}
+
+/// The names of those objects that exist outside the writable schemas.
+pub fn outside(
+    connection: &Connection,
+    objects: &BTreeSet<Object>,
+    may_write: &dyn Fn(&str) -> bool,
+) -> Result<BTreeSet<String>> {
+    let found = identify(connection, &sources_of(objects))?;
+    Ok(chief(
+        found
+            .iter()
+            .filter_map(|found| found.if_outside(may_write))
+            .collect(),
+    ))
+}
+
+struct Identity {
+    object: Object,
+    kind: String,
+    schema: String,
+    name: String,
+}
+
+impl Identity {
+    fn if_outside(&self, may_write: &dyn Fn(&str) -> bool) -> Option<String> {
+        let schema = unquoted(if self.kind == "schema" {
+            &self.name
+        } else {
+            &self.schema
+        });
+        let kind = if self.kind == "table" {
+            String::new()
+        } else {
+            format!("the {} ", self.kind)
+        };
+        (!may_write(&schema)).then(|| format!("{kind}`{}`", self.name))
+    }
+}
+
+/// Leaves out the types, indexes and sequences that came along with a table.
+fn chief(names: BTreeSet<String>) -> BTreeSet<String> {
+    let has_table = names
+        .iter()
+        .any(|name| name.starts_with('`') || name.starts_with("the view"));
+    let is_part = |name: &str| {
+        ["type", "index", "sequence", "table "]
+            .iter()
+            .any(|kind| name.starts_with(&format!("the {kind}")))
+    };
+    names
+        .into_iter()
+        .filter(|name| !(has_table && is_part(name)))
+        .collect()
+}
+
+/// Queries for those of the objects that exist.
+fn sources_of(objects: &BTreeSet<Object>) -> Vec<String> {
+    let mut by_catalog = BTreeMap::<_, Vec<&str>>::new();
+    for (catalog, oid) in objects {
+        by_catalog.entry(catalog).or_default().push(oid);
+    }
+    let query = |(catalog, oids): (_, Vec<_>)| {
+        format!(
+            "select tableoid, oid from {catalog} where oid in ({})",
+            oids.join(", ")
+        )
+    };
+    by_catalog.into_iter().map(query).collect()
+}
+
+/// Each source is a query for catalogs' and objects' `oid`s.
+fn identify(connection: &Connection, sources: &[String]) -> Result<Vec<Identity>> {
+    if sources.is_empty() {
+        return Ok(Vec::new());
+    }
+    let query = format!(
+        "select catalog::regclass, id, type, schema, identity \
+         from (select distinct * from ({}) found) object (catalog, id), pg_identify_object(catalog, id, 0)",
+        sources.join(" union all ")
+    );
+    let rows = connection
+        .exchange(&[query])
+        .remove(0)?
+        .rows
+        .into_iter()
+        .map(cells);
+    Ok(rows
+        .map(|[catalog, oid, kind, schema, name]| Identity {
+            object: (catalog, oid),
+            kind,
+            schema,
+            name,
+        })
+        .collect())
+}
+
+fn cells(row: Vec<Option<String>>) -> [String; 5] {
+    let mut cells = row.into_iter();
+    std::array::from_fn(|_| cells.next().flatten().unwrap_or_default())
+}
+
+fn unquoted(name: &str) -> String {
+    crate::sql::column_name(name).unwrap_or_default()
+}

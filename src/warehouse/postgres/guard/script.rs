@@ -1,0 +1,160 @@
+//! Runs the SQL of hooks and of templates' queries, one statement at a time.
+
+use tokio_postgres::error::SqlState;
+
+use super::intent::{self, Intent};
+use super::{Statement, Step, Transaction, list, stray_write};
+use crate::error::{Error, Result};
+use crate::jinja::{Database, QueryResult};
+use crate::sql::statements;
+use crate::warehouse::postgres::build::Site;
+use crate::warehouse::postgres::server::state_of;
+
+/// What a write outside scratch leads to, besides being undone.
+#[derive(Clone, Copy, PartialEq)]
+enum OnStray {
+    /// A template may build on what it wrote.
+    Fail,
+    /// A model's rows do not depend on a hook's bookkeeping.
+    Note,
+}
+
+/// Templates' queries, which can change nothing outside scratch.
+impl Database for Site<'_> {
+    fn query(&self, sql: &str) -> Result<QueryResult> {
+        let transaction = self.begin();
+        let result = transaction.query(sql)?;
+        transaction.commit()?;
+        Ok(result)
+    }
+}
+
+/// The database for a model's own template: a write outside scratch is an error.
+impl Database for Transaction<'_> {
+    fn query(&self, sql: &str) -> Result<QueryResult> {
+        self.script(sql, OnStray::Fail)
+    }
+}
+
+struct Hooks<'a>(&'a Transaction<'a>);
+
+impl Database for Hooks<'_> {
+    fn query(&self, sql: &str) -> Result<QueryResult> {
+        self.0.script(sql, OnStray::Note)
+    }
+}
+
+impl Transaction<'_> {
+    /// The database for a hook or `sql_header`, both to render it and to run it.
+    /// A statement that writes outside scratch is undone and noted, and the rest go on.
+    pub fn hooks(&self) -> impl Database {
+        Hooks(self)
+    }
+
+    fn script(&self, sql: &str, on_stray: OnStray) -> Result<QueryResult> {
+        let mut last = QueryResult::default();
+        for statement in statements::split(sql)? {
+            // A position within one statement would point at the wrong place in the script.
+            last = self.statement(statement, on_stray).map_err(|error| Error {
+                position: None,
+                ..error
+            })?;
+        }
+        Ok(last)
+    }
+
+    fn statement(&self, sql: &str, on_stray: OnStray) -> Result<QueryResult> {
+        let on_scratch = self
+            .site
+            .scratch
+            .is_some_and(|scratch| scratch.names.is_named_in(sql));
+        let intent = intent::of(sql);
+        // Most queries only read, and the server itself can hold them to that. It would let one write to an open
+        // transaction's temporary tables, though, and that write would be lost.
+        if intent == Intent::Query && !self.connection.is_writing() {
+            match self.connection.read(sql) {
+                Err(error) if state_of(&error) == Some(SqlState::READ_ONLY_SQL_TRANSACTION) => {}
+                result => return self.with_types(result?, sql),
+            }
+        }
+        let step = match intent {
+            Intent::Analyze if on_scratch => self.execute(sql).map(|_| None),
+            Intent::Grant(_) if on_scratch => Ok(None),
+            Intent::Nothing | Intent::Analyze => Ok(None),
+            Intent::Grant(subject) => {
+                self.note(format!(
+                    "A change of privileges on {subject} was not applied."
+                ));
+                Ok(None)
+            }
+            Intent::Unsupported(what) => Err(Error::new(format!(
+                "rowcall cannot run {what} in a hook or a macro"
+            ))),
+            Intent::Outside(what) => Ok(Some(Step::Strayed(vec![what.to_owned()]))),
+            Intent::Write { schema, name, .. } if !self.may_write(&schema) => {
+                Ok(Some(Step::Strayed(vec![format!("`{schema}.{name}`")])))
+            }
+            Intent::Write { sql, .. } | Intent::Other(sql) => self.execute(&sql).map(Some),
+            Intent::Query => self.execute(sql).map(Some),
+        };
+        match (step, on_stray) {
+            (Ok(None), _) => {}
+            (Ok(Some(Step::Done(mut results))), _) => {
+                return self.with_types(results.remove(0), sql);
+            }
+            (Ok(Some(Step::Strayed(changed))), OnStray::Fail) => return Err(stray_write(&changed)),
+            (Ok(Some(Step::Strayed(changed))), OnStray::Note) => {
+                self.note(format!(
+                    "A hook's write to {} was rolled back: it is outside scratch.",
+                    list(&changed)
+                ));
+            }
+            // A role with the least privileges is refused what the guard would have undone.
+            (Err(error), OnStray::Note) if !on_scratch && is_refusal(&error) => {
+                self.note(format!(
+                    "A hook's write was refused: {}.",
+                    error.message.lines().next().unwrap_or_default()
+                ));
+            }
+            (Err(error), _) => return Err(error),
+        }
+        Ok(QueryResult::default())
+    }
+
+    fn execute(&self, sql: &str) -> Result<Step> {
+        let lower = sql.to_ascii_lowercase();
+        self.made_schema
+            .set(self.made_schema.get() || (lower.contains("create") && lower.contains("schema")));
+        self.defers
+            .set(self.defers.get() || lower.contains("deferred"));
+        if lower.contains("set_config") || lower.starts_with("prepare") {
+            self.connection.retire_session();
+        }
+        self.step(&[Statement::Guarded(sql)])
+    }
+
+    fn with_types(&self, result: QueryResult, sql: &str) -> Result<QueryResult> {
+        if result.columns.is_empty() {
+            return Ok(result);
+        }
+        Ok(QueryResult {
+            columns: self.connection.describe(sql)?,
+            ..result
+        })
+    }
+
+    fn note(&self, note: String) {
+        let mut notes = self.notes.borrow_mut();
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+}
+
+/// Whether the server's own check of privileges stopped a statement. Its words name only the object.
+fn is_refusal(error: &Error) -> bool {
+    state_of(error) == Some(SqlState::INSUFFICIENT_PRIVILEGE)
+        && ["permission denied", "must be "]
+            .iter()
+            .any(|words| error.message.starts_with(words))
+}
