@@ -1,7 +1,81 @@
 //! SQL text as tokens, for the places that must tell code from comments and strings.
 //!
-//! What is sent as one statement must be one to the server too, so these are PostgreSQL's own rules. sqlparser's
-//! tokenizer only comes close: it takes a comment that touches an operator for part of that operator.
+//! What is sent as one statement must be one to the server too, so a [`Syntax`] holds each warehouse's own rules.
+//! sqlparser's tokenizer only comes close: it takes a comment that touches an operator for part of that operator.
+
+/// The rules by which a warehouse splits SQL into tokens.
+#[derive(Debug)]
+pub struct Syntax {
+    pub case: Case,
+    /// The mark around a quoted name.
+    pub name_quote: char,
+    /// Whether `"a"` is a string, and not a name.
+    pub double_quoted_strings: bool,
+    /// Whether a backslash escapes the next character of a plain string.
+    pub backslash_escapes: bool,
+    pub backslash_escapes_in_names: bool,
+    /// `E'…'`, in which a backslash escapes.
+    pub escape_strings: bool,
+    /// `r'…'`, in which it does not.
+    pub raw_strings: bool,
+    /// `'''…'''` and `"""…"""`.
+    pub triple_quotes: bool,
+    /// `$$…$$`.
+    pub dollar_quotes: bool,
+    pub nested_comments: bool,
+    /// Whether `#` starts a comment.
+    pub hash_comments: bool,
+    /// Whether `//` does.
+    pub slash_comments: bool,
+}
+
+impl Syntax {
+    pub const STANDARD: Self = Self {
+        case: Case::Ignored,
+        name_quote: '"',
+        double_quoted_strings: false,
+        backslash_escapes: false,
+        backslash_escapes_in_names: false,
+        escape_strings: false,
+        raw_strings: false,
+        triple_quotes: false,
+        dollar_quotes: false,
+        nested_comments: false,
+        hash_comments: false,
+        slash_comments: false,
+    };
+
+    pub const POSTGRES: Self = Self {
+        case: Case::Lower,
+        escape_strings: true,
+        dollar_quotes: true,
+        nested_comments: true,
+        ..Self::STANDARD
+    };
+}
+
+/// What becomes of the letter case of a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Case {
+    /// Without quotes, it is turned to lower case.
+    Lower,
+    /// Without quotes, it is turned to upper case.
+    Upper,
+    /// It never matters, even in quotes.
+    Ignored,
+    /// It always matters.
+    Kept,
+}
+
+impl Case {
+    pub fn fold(self, name: &str) -> String {
+        match self {
+            Self::Lower | Self::Ignored => name.to_ascii_lowercase(),
+            Self::Upper => name.to_ascii_uppercase(),
+            Self::Kept => name.to_owned(),
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -21,6 +95,7 @@ pub struct Token<'a> {
     pub text: &'a str,
     /// Its first byte in the SQL.
     pub start: usize,
+    case: Case,
 }
 
 impl Token<'_> {
@@ -37,47 +112,102 @@ impl Token<'_> {
         self.start + self.text.len()
     }
 
-    /// The name that it spells, after PostgreSQL's case folding.
+    /// The name that it spells, after the warehouse's case folding.
     pub fn name(&self) -> Option<String> {
-        column_name(self.text).filter(|_| matches!(self.kind, Kind::Word | Kind::QuotedName))
+        match self.kind {
+            Kind::Word => Some(self.case.fold(self.text)),
+            Kind::QuotedName => {
+                let mark = &self.text[..1];
+                let name = self.text[1..self.text.len() - 1].replace(&mark.repeat(2), mark);
+                Some(if self.case == Case::Ignored {
+                    self.case.fold(&name)
+                } else {
+                    name
+                })
+            }
+            Kind::Constant | Kind::Symbol => None,
+        }
     }
 }
 
 /// The tokens of `sql` without its comments and white space, or `None` if a string or comment is left open.
 pub fn tokens(sql: &str) -> Option<Vec<Token<'_>>> {
-    let (mut tokens, mut start) = (Vec::with_capacity(sql.len() / 4), 0);
-    loop {
-        let rest = &sql.as_bytes()[start..];
-        let (kind, length) = match rest {
-            [] => return Some(tokens),
-            [b' ' | b'\t'..=b'\r', ..] => (None, 1),
-            [b'-', b'-', ..] => (None, run_of(rest, |byte| !matches!(byte, b'\n' | b'\r'))),
-            [b'/', b'*', ..] => (None, comment(rest)?),
-            [b'"', ..] => (Some(Kind::QuotedName), quoted(rest, 0, false)?),
-            [b'\'', ..] => (Some(Kind::Constant), quoted(rest, 0, false)?),
-            [b'e' | b'E', b'\'', ..] => (Some(Kind::Constant), quoted(rest, 1, true)?),
-            [b'b' | b'B' | b'n' | b'N' | b'x' | b'X', b'\'', ..] => {
-                (Some(Kind::Constant), quoted(rest, 1, false)?)
-            }
-            [b'u' | b'U', b'&', b'\'', ..] => (Some(Kind::Constant), quoted(rest, 2, false)?),
-            [b'$', ..] if let Some(tag) = dollar_tag(&sql[start..]) => (
-                Some(Kind::Constant),
-                sql[start + tag.len()..].find(tag)? + 2 * tag.len(),
-            ),
-            [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Some(Kind::Constant), number(rest)),
-            [first, ..] if in_word(*first) => (
-                Some(Kind::Word),
-                run_of(rest, |byte| in_word(byte) || byte == b'$'),
-            ),
-            [b':', b':', ..] => (Some(Kind::Symbol), 2),
-            _ => (Some(Kind::Symbol), operator(rest)),
-        };
-        tokens.extend(kind.map(|kind| Token {
-            kind,
-            start,
-            text: &sql[start..start + length],
-        }));
+    tokens_by(&Syntax::POSTGRES, sql)
+}
+
+pub(super) fn tokens_by<'a>(syntax: &Syntax, sql: &'a str) -> Option<Vec<Token<'a>>> {
+    let mut tokens = Vec::with_capacity(sql.len() / 4);
+    let mut start = 0;
+    while start < sql.len() {
+        let (kind, length) = next_token(syntax, &sql[start..])?;
+        if let Some(kind) = kind {
+            tokens.push(Token {
+                kind,
+                start,
+                text: &sql[start..start + length],
+                case: syntax.case,
+            });
+        }
         start += length;
+    }
+    Some(tokens)
+}
+
+/// The kind and the length of what `sql` starts with. White space and comments have no kind.
+fn next_token(syntax: &Syntax, sql: &str) -> Option<(Option<Kind>, usize)> {
+    let rest = sql.as_bytes();
+    let string = |opening, backslash_escapes| {
+        Some((
+            Some(Kind::Constant),
+            quoted(rest, opening, backslash_escapes)?,
+        ))
+    };
+    Some(match rest {
+        [b' ' | b'\t'..=b'\r', ..] => (None, 1),
+        _ if starts_line_comment(syntax, rest) => {
+            (None, run_of(rest, |byte| !matches!(byte, b'\n' | b'\r')))
+        }
+        [b'/', b'*', ..] => (None, comment(rest, syntax.nested_comments)?),
+        [b'\'', b'\'', b'\'', ..] | [b'"', b'"', b'"', ..] if syntax.triple_quotes => {
+            (Some(Kind::Constant), triple_quoted(rest)?)
+        }
+        [b'"', ..] if syntax.double_quoted_strings => string(0, syntax.backslash_escapes)?,
+        [mark, ..] if *mark == b'"' || char::from(*mark) == syntax.name_quote => (
+            Some(Kind::QuotedName),
+            quoted(rest, 0, syntax.backslash_escapes_in_names)?,
+        ),
+        [b'\'', ..] => string(0, syntax.backslash_escapes)?,
+        [b'e' | b'E', b'\'', ..] if syntax.escape_strings => string(1, true)?,
+        [b'r' | b'R', b'\'' | b'"', ..] if syntax.raw_strings => string(1, false)?,
+        [b'b' | b'B' | b'n' | b'N' | b'x' | b'X', b'\'', ..] if !syntax.backslash_escapes => {
+            string(1, false)?
+        }
+        [b'u' | b'U', b'&', b'\'', ..] => string(2, false)?,
+        [b'$', ..]
+            if syntax.dollar_quotes
+                && let Some(tag) = dollar_tag(sql) =>
+        {
+            (
+                Some(Kind::Constant),
+                sql[tag.len()..].find(tag)? + 2 * tag.len(),
+            )
+        }
+        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Some(Kind::Constant), number(rest)),
+        [first, ..] if in_word(*first) => (
+            Some(Kind::Word),
+            run_of(rest, |byte| in_word(byte) || byte == b'$'),
+        ),
+        [b':', b':', ..] => (Some(Kind::Symbol), 2),
+        _ => (Some(Kind::Symbol), operator(syntax, rest)),
+    })
+}
+
+fn starts_line_comment(syntax: &Syntax, text: &[u8]) -> bool {
+    match text {
+        [b'-', b'-', ..] => true,
+        [b'/', b'/', ..] => syntax.slash_comments,
+        [b'#', ..] => syntax.hash_comments,
+        _ => false,
     }
 }
 
@@ -91,12 +221,11 @@ fn run_of(text: &[u8], belongs: impl Fn(u8) -> bool) -> usize {
         .unwrap_or(text.len())
 }
 
-/// Comments nest.
-fn comment(text: &[u8]) -> Option<usize> {
+fn comment(text: &[u8], nests: bool) -> Option<usize> {
     let (mut depth, mut at) = (1, 2);
     while depth > 0 {
         match text.get(at..at + 2)? {
-            b"/*" => (depth, at) = (depth + 1, at + 2),
+            b"/*" if nests => (depth, at) = (depth + 1, at + 2),
             b"*/" => (depth, at) = (depth - 1, at + 2),
             _ => at += 1,
         }
@@ -125,6 +254,14 @@ fn quoted(text: &[u8], opening: usize, backslash_escapes: bool) -> Option<usize>
     }
 }
 
+fn triple_quoted(text: &[u8]) -> Option<usize> {
+    let mut at = 3;
+    while text.get(at..at + 3)? != &text[..3] {
+        at += if text[at] == b'\\' { 2 } else { 1 };
+    }
+    Some(at + 3)
+}
+
 fn dollar_tag(text: &str) -> Option<&str> {
     let tag = text.get(..run_of(&text.as_bytes()[1..], in_word) + 2)?;
     (tag.ends_with('$') && !tag.as_bytes()[1].is_ascii_digit()).then_some(tag)
@@ -143,11 +280,13 @@ fn number(text: &[u8]) -> usize {
 }
 
 /// An operator ends where a comment starts, and `<-` is two. Any other symbol is one character.
-fn operator(text: &[u8]) -> usize {
+fn operator(syntax: &Syntax, text: &[u8]) -> usize {
     const UNUSUAL: &[u8] = b"~!@#%^&|`?";
     let goes_on = |at: &usize| {
         (b"+-*/<>=".contains(&text[*at]) || UNUSUAL.contains(&text[*at]))
-            && !matches!(&text[*at..], [b'-', b'-', ..] | [b'/', b'*', ..])
+            && char::from(text[*at]) != syntax.name_quote
+            && !text[*at..].starts_with(b"/*")
+            && !starts_line_comment(syntax, &text[*at..])
     };
     // No operator's name is longer than this, and without a bound a row of signs would take quadratic time.
     let mut length = (0..text.len().min(63)).take_while(goes_on).count();
@@ -163,9 +302,13 @@ fn operator(text: &[u8]) -> usize {
 
 /// A query without its closing semicolons, so that it can stand in parentheses.
 pub fn without_terminator(sql: &str) -> &str {
+    without_terminator_by(&Syntax::POSTGRES, sql)
+}
+
+pub(super) fn without_terminator_by<'a>(syntax: &Syntax, sql: &'a str) -> &'a str {
     let tokens = sql
         .contains(';')
-        .then(|| tokens(sql))
+        .then(|| tokens_by(syntax, sql))
         .flatten()
         .unwrap_or_default();
     let terminator = tokens.iter().rev().take_while(|token| token.is(";")).last();
@@ -174,20 +317,7 @@ pub fn without_terminator(sql: &str) -> &str {
 
 /// The column that `text` names, after PostgreSQL's case folding, unless it is some other expression.
 pub fn column_name(text: &str) -> Option<String> {
-    let text = text.trim();
-    if let Some(quoted) = text
-        .strip_prefix('"')
-        .and_then(|rest| rest.strip_suffix('"'))
-    {
-        return (!quoted.replace("\"\"", "").contains('"')).then(|| quoted.replace("\"\"", "\""));
-    }
-    let starts_name =
-        |letter: char| letter.is_ascii_alphabetic() || letter == '_' || !letter.is_ascii();
-    let bare = text.starts_with(starts_name)
-        && text
-            .chars()
-            .all(|letter| starts_name(letter) || letter.is_ascii_digit() || letter == '$');
-    bare.then(|| text.to_ascii_lowercase())
+    super::dialect::of("postgres").column_name(text)
 }
 
 #[cfg(test)]

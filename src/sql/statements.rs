@@ -1,12 +1,16 @@
 //! Splits SQL into statements, so that no `commit` can hide behind another one.
 
+use super::lexer::{Syntax, Token, tokens_by};
 use crate::error::{Error, Result};
-use crate::sql::{Token, tokens};
 
-/// The statements of a script, without the semicolons and comments around them.
+/// The statements of a PostgreSQL script, without the semicolons and comments around them.
 pub fn split(sql: &str) -> Result<Vec<&str>> {
-    let tokens =
-        tokens(sql).ok_or_else(|| Error::new("a quote or a comment in the SQL is never closed"))?;
+    split_by(&Syntax::POSTGRES, sql)
+}
+
+pub(super) fn split_by<'a>(syntax: &Syntax, sql: &'a str) -> Result<Vec<&'a str>> {
+    let tokens = tokens_by(syntax, sql)
+        .ok_or_else(|| Error::new("a quote or a comment in the SQL is never closed"))?;
     let mut found = Vec::new();
     let mut current: Option<(Token, Token)> = None;
     // A semicolon ends nothing within parentheses, or within a function's `begin atomic … end`.

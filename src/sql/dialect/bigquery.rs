@@ -1,0 +1,40 @@
+//! Google BigQuery.
+
+use super::Dialect;
+use crate::sql::TypeFamily;
+use crate::sql::lexer::{Case, Syntax};
+
+#[derive(Debug)]
+pub struct BigQuery;
+
+impl Dialect for BigQuery {
+    fn syntax(&self) -> &'static Syntax {
+        &Syntax {
+            case: Case::Ignored,
+            name_quote: '`',
+            double_quoted_strings: true,
+            backslash_escapes: true,
+            backslash_escapes_in_names: true,
+            triple_quotes: true,
+            hash_comments: true,
+            ..Syntax::STANDARD
+        }
+    }
+
+    fn quote(&self, name: &str) -> String {
+        format!("`{}`", name.replace('\\', "\\\\").replace('`', "\\`"))
+    }
+
+    fn as_text(&self, value: &str, family: TypeFamily) -> String {
+        match family {
+            TypeFamily::Nested => format!("nullif(to_json_string({value}), 'null')"),
+            TypeFamily::Binary => format!("to_hex({value})"),
+            TypeFamily::Spatial => format!("st_astext({value})"),
+            _ => format!("cast({value} as string)"),
+        }
+    }
+
+    fn digest(&self, text: &str) -> String {
+        format!("to_hex(md5({text}))")
+    }
+}

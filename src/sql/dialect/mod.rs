@@ -1,0 +1,240 @@
+//! How each warehouse spells SQL. The lexer asks a dialect how to read, and `query` asks it how to write.
+//!
+//! The trait's defaults are the portable dialect, which serves any adapter that has no file here. To add a dialect,
+//! override what differs, and name it in [`of`].
+
+mod bigquery;
+mod clickhouse;
+mod duckdb;
+mod postgres;
+mod redshift;
+mod snowflake;
+mod spark;
+mod trino;
+
+use std::fmt::Debug;
+
+pub use self::postgres::Postgres;
+use super::lexer::{self, Case, Syntax, Token};
+use super::{TypeFamily, statements};
+use crate::error::Result;
+
+/// The dialect of a dbt adapter, by the profile's `type`.
+pub fn of(adapter: &str) -> &'static dyn Dialect {
+    match adapter {
+        "postgres" => &Postgres,
+        "redshift" => &redshift::Redshift,
+        "snowflake" => &snowflake::Snowflake,
+        "bigquery" => &bigquery::BigQuery,
+        "spark" | "databricks" => &spark::Spark,
+        "duckdb" => &duckdb::DuckDb,
+        "trino" | "athena" => &trino::Trino,
+        "clickhouse" => &clickhouse::ClickHouse,
+        _ => &Portable,
+    }
+}
+
+#[derive(Debug)]
+struct Portable;
+
+impl Dialect for Portable {}
+
+/// Arguments named `value`, `text` or `condition` are SQL, and so is every result.
+pub trait Dialect: Debug + Send + Sync {
+    /// Its comments, quotes and letter case.
+    fn syntax(&self) -> &'static Syntax {
+        &Syntax::STANDARD
+    }
+
+    /// A name that means exactly this column, table or schema.
+    fn quote(&self, name: &str) -> String {
+        let mark = self.syntax().name_quote;
+        format!(
+            "{mark}{}{mark}",
+            name.replace(mark, &format!("{mark}{mark}"))
+        )
+    }
+
+    /// A string constant.
+    fn literal(&self, content: &str) -> String {
+        if self.syntax().backslash_escapes {
+            let escaped = content.replace('\\', "\\\\").replace('\'', "\\'");
+            format!("'{}'", escaped.replace('\n', "\\n").replace('\r', "\\r"))
+        } else {
+            format!("'{}'", content.replace('\'', "''"))
+        }
+    }
+
+    /// A value of any type as text, which can always be sorted, grouped and compared. Null stays null.
+    fn as_text(&self, value: &str, _family: TypeFamily) -> String {
+        format!("cast({value} as varchar)")
+    }
+
+    fn first_characters(&self, text: &str, count: usize) -> String {
+        format!("substring({text}, 1, {count})")
+    }
+
+    /// One text that is equal exactly for rows whose values are, nulls included.
+    fn row_identity(&self, values: &[(String, TypeFamily)]) -> String {
+        let mut parts = Vec::new();
+        for (value, family) in values {
+            // The marks tell null from any text, and keep a value from running into the next.
+            let text = self.as_text(value, *family);
+            parts.push(format!("coalesce('=' || replace({text}, '|', '||'), '~')"));
+        }
+        self.digest(&format!("({})", parts.join(" || '|.' || ")))
+    }
+
+    /// A short text that stands for a long one, where the warehouse has a hash function.
+    fn digest(&self, text: &str) -> String {
+        text.to_owned()
+    }
+
+    /// The aggregate that counts the rows for which `condition` holds.
+    fn count_rows(&self, condition: &str) -> String {
+        format!("count(case when {condition} then 1 end)")
+    }
+
+    /// The aggregate that counts the different values in the rows for which `condition` holds. As in `group by`, null
+    /// counts as one value.
+    fn count_values(&self, value: &str, condition: &str) -> String {
+        format!(
+            "count(distinct case when {condition} then {value} end) \
+             + count(distinct case when ({condition}) and ({value}) is null then 1 end)"
+        )
+    }
+
+    /// The aggregate that counts the rows which repeat an earlier row's value, where that is not null.
+    fn count_repeats(&self, value: &str, condition: Option<&str>) -> String {
+        let value = match condition {
+            Some(condition) => format!("case when {condition} then {value} end"),
+            None => value.to_owned(),
+        };
+        format!("count({value}) - count(distinct {value})")
+    }
+
+    /// A condition that is always true and costs nothing, but is refused unless each value is valid.
+    fn mention(&self, values: &[&str]) -> String {
+        format!("(1 = 1 or ({}) is null)", values.join(") is null or ("))
+    }
+
+    /// What stands after `from` so that each of a view's columns is worked out once, however often it is named.
+    fn evaluated_once(&self, view: &str) -> String {
+        view.to_owned()
+    }
+
+    /// Whether a left join leaves nulls where it finds no row.
+    fn joins_fill_nulls(&self) -> bool {
+        true
+    }
+
+    /// The present moment, by the warehouse's clock.
+    fn now(&self) -> &'static str {
+        "current_timestamp"
+    }
+}
+
+/// Reading SQL by a dialect's rules.
+impl dyn Dialect {
+    /// The tokens without comments and white space, or `None` if a string or comment is left open.
+    pub fn tokens<'a>(&self, sql: &'a str) -> Option<Vec<Token<'a>>> {
+        lexer::tokens_by(self.syntax(), sql)
+    }
+
+    /// The statements of a script, without the semicolons and comments around them.
+    pub fn statements<'a>(&self, sql: &'a str) -> Result<Vec<&'a str>> {
+        statements::split_by(self.syntax(), sql)
+    }
+
+    /// A query without its closing semicolons, so that it can stand in parentheses.
+    pub fn without_terminator<'a>(&self, sql: &'a str) -> &'a str {
+        lexer::without_terminator_by(self.syntax(), sql)
+    }
+
+    /// What the catalog calls a name that was written without quotes.
+    pub fn fold(&self, name: &str) -> String {
+        self.syntax().case.fold(name)
+    }
+
+    /// A name from the catalog, in the form in which it equals what [`Self::column_name`] gives.
+    pub fn comparable(&self, name: &str) -> String {
+        match self.syntax().case {
+            Case::Ignored => self.fold(name),
+            Case::Lower | Case::Upper | Case::Kept => name.to_owned(),
+        }
+    }
+
+    /// The column that `text` names, unless it is some other expression.
+    pub fn column_name(&self, text: &str) -> Option<String> {
+        match self.tokens(text)?.as_slice() {
+            [only] if only.text == text.trim() => only.name(),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ADAPTERS: [&str; 9] = [
+        "postgres",
+        "redshift",
+        "snowflake",
+        "bigquery",
+        "spark",
+        "duckdb",
+        "trino",
+        "clickhouse",
+        "other",
+    ];
+
+    #[test]
+    fn names_fold_as_each_warehouse_folds_them() {
+        for (adapter, written, name) in [
+            ("postgres", "Id", "id"),
+            ("postgres", "\"Id\"", "Id"),
+            ("snowflake", "Id", "ID"),
+            ("snowflake", "\"Id\"", "Id"),
+            ("bigquery", "`Id`", "id"),
+            ("duckdb", "\"Id\"", "id"),
+            ("clickhouse", "Id", "Id"),
+        ] {
+            assert_eq!(
+                of(adapter).column_name(written).as_deref(),
+                Some(name),
+                "{adapter}"
+            );
+        }
+        assert_eq!(of("bigquery").column_name("\"id\""), None);
+    }
+
+    #[test]
+    fn semicolons_hide_where_each_warehouse_hides_them() {
+        for (adapter, one) in [
+            ("snowflake", "select 'a\\';', $$;$$ // ;\n, 1"),
+            (
+                "bigquery",
+                "select '''a';''', r'\\d;', \"b\\\";\", `c;` # ;\n, 1",
+            ),
+            ("spark", "select \"a\\\";\", `b``;`, r'\\'"),
+            ("trino", "select 'a\\' /* /* */"),
+        ] {
+            let script = format!("{one}; commit");
+            let statements = of(adapter).statements(&script).unwrap();
+            assert_eq!(statements.len(), 2, "{adapter}");
+            assert_eq!(statements[1], "commit", "{adapter}");
+        }
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn text_stays_text(text in r#"[;'"`\\a\n-]{1,12}"#) {
+            for dialect in ADAPTERS.map(of) {
+                let (name, literal) = (dialect.quote(&text), dialect.literal(&text));
+                proptest::prop_assert_eq!(dialect.tokens(&literal).map(|it| it.len()), Some(1), "{:?}", dialect);
+                proptest::prop_assert_eq!(dialect.tokens(&name).map(|it| it.len()), Some(1), "{:?}", dialect);
+            }
+        }
+    }
+}

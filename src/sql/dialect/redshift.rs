@@ -1,0 +1,33 @@
+//! Amazon Redshift.
+
+use super::Dialect;
+use crate::sql::TypeFamily;
+use crate::sql::lexer::{Case, Syntax};
+
+#[derive(Debug)]
+pub struct Redshift;
+
+impl Dialect for Redshift {
+    fn syntax(&self) -> &'static Syntax {
+        &Syntax {
+            case: Case::Ignored,
+            backslash_escapes: true,
+            ..Syntax::POSTGRES
+        }
+    }
+
+    /// Redshift casts neither a boolean nor a `super` to text, and a bare `varchar` holds 256 bytes.
+    fn as_text(&self, value: &str, family: TypeFamily) -> String {
+        match family {
+            TypeFamily::Boolean => {
+                format!("case when {value} then 'true' when not {value} then 'false' end")
+            }
+            TypeFamily::Nested => format!("json_serialize({value})"),
+            _ => format!("cast({value} as varchar(65535))"),
+        }
+    }
+
+    fn digest(&self, text: &str) -> String {
+        format!("md5({text})")
+    }
+}

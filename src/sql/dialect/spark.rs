@@ -1,0 +1,33 @@
+//! Apache Spark and Databricks.
+
+use super::Dialect;
+use crate::sql::TypeFamily;
+use crate::sql::lexer::{Case, Syntax};
+
+#[derive(Debug)]
+pub struct Spark;
+
+impl Dialect for Spark {
+    fn syntax(&self) -> &'static Syntax {
+        &Syntax {
+            case: Case::Ignored,
+            name_quote: '`',
+            double_quoted_strings: true,
+            backslash_escapes: true,
+            raw_strings: true,
+            nested_comments: true,
+            ..Syntax::STANDARD
+        }
+    }
+
+    fn as_text(&self, value: &str, family: TypeFamily) -> String {
+        match family {
+            TypeFamily::Binary => format!("hex({value})"),
+            _ => format!("cast({value} as string)"),
+        }
+    }
+
+    fn digest(&self, text: &str) -> String {
+        format!("md5({text})")
+    }
+}

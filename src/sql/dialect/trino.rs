@@ -1,0 +1,30 @@
+//! Trino and Amazon Athena.
+
+use super::Dialect;
+use crate::sql::TypeFamily;
+use crate::sql::lexer::{Case, Syntax};
+
+#[derive(Debug)]
+pub struct Trino;
+
+impl Dialect for Trino {
+    fn syntax(&self) -> &'static Syntax {
+        &Syntax {
+            case: Case::Ignored,
+            ..Syntax::STANDARD
+        }
+    }
+
+    fn as_text(&self, value: &str, family: TypeFamily) -> String {
+        match family {
+            TypeFamily::Nested => format!("json_format(cast({value} as json))"),
+            TypeFamily::Binary => format!("to_hex({value})"),
+            TypeFamily::Spatial => format!("st_astext({value})"),
+            _ => format!("cast({value} as varchar)"),
+        }
+    }
+
+    fn digest(&self, text: &str) -> String {
+        format!("to_hex(md5(to_utf8({text})))")
+    }
+}
