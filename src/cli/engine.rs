@@ -6,7 +6,6 @@ use super::workspace::{Setup, Workspace};
 use crate::engine::dbt::Dbt;
 use crate::error::{Error, Result};
 use crate::job::Cancel;
-use crate::load::manifest;
 use crate::warehouse::postgres::build::unsupported;
 
 /// Why the run goes through dbt, if that is clear before the project is loaded.
@@ -31,22 +30,6 @@ pub fn dbt_for_the_scope(workspace: &Workspace, builds: bool) -> Option<String> 
         .chain(plan.tests)
         .find_map(|id| unsupported(&workspace.head, id, workspace.scope.changes(id)))?;
     Some(lack.message)
-}
-
-/// Refuses a change to a user-defined function, which the native engine would take for no change at all.
-pub fn require_same_functions(workspace: &Workspace) -> Result<()> {
-    let (head, Some(base)) = (&workspace.head, &workspace.base) else {
-        return Ok(());
-    };
-    for path in manifest::function_files(head)? {
-        if !base.files.same(&path, &head.files, &path)? {
-            return Err(Error::new(format!(
-                "the function in {path} changed, which only dbt can check"
-            ))
-            .help("install dbt, and run with a profile and without `--engine native`"));
-        }
-    }
-    Ok(())
 }
 
 pub fn find_dbt(options: &DbtOptions, setup: &Setup, cancel: &Cancel) -> Result<Dbt> {

@@ -205,19 +205,13 @@ impl Run {
             .extend(endpoint.iter().flat_map(|endpoint| endpoint.secrets()));
         let pool = endpoint.map(|endpoint| Pool::open(&endpoint, options));
         let workspace = self.load(setup, None, &mut heading.about)?;
-        let functions = engine::require_same_functions(&workspace);
         if self.options.engine.engine == Engine::Auto
-            && let Some(reason) = functions
-                .clone()
-                .err()
-                .map(|lack| lack.message)
-                .or_else(|| engine::dbt_for_the_scope(&workspace, self.task.builds()))
+            && let Some(reason) = engine::dbt_for_the_scope(&workspace, self.task.builds())
             && engine::find_dbt(&self.options.engine.dbt, setup, cancel).is_ok()
         {
             drop(pool);
             return self.through_dbt(setup, options, heading, cancel, &reason);
         }
-        functions?;
         let outcome = self.work(&workspace, options, cancel, |job| {
             let Some(pool) = pool else {
                 let server = setup

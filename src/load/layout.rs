@@ -83,6 +83,10 @@ impl Layout {
             (Section::Seeds, distinct(&seeds, &["csv"])),
             (Section::Snapshots, distinct(&snapshots, &["sql"])),
             (Section::Analyses, distinct(&analyses, &["sql"])),
+            (
+                Section::Functions,
+                distinct(&functions, &["sql", "py", "js"]),
+            ),
             (Section::DataTests, distinct(singular, &["sql"])),
         ]
         .into_iter()
@@ -127,21 +131,6 @@ fn by_kind(files: &Files, settings: &Settings) -> Result<[Vec<File>; 7]> {
     ])
 }
 
-/// The files that define a package's functions.
-pub fn function_files(files: &Files, settings: &Settings) -> Result<Vec<Arc<str>>> {
-    let listed = list(
-        files,
-        settings,
-        &dbtignore(files, &settings.package.folder)?,
-        &["function-paths"],
-        "functions",
-    )?;
-    Ok(distinct(&listed, &["sql", "py"])
-        .into_iter()
-        .map(|file| file.path)
-        .collect())
-}
-
 /// Every file of a package that dbt reads to load it.
 pub fn all_files(files: &Files, settings: &Settings) -> Result<Vec<Arc<str>>> {
     let mut listed: Vec<File> = by_kind(files, settings)?.into_iter().flatten().collect();
@@ -153,7 +142,7 @@ pub fn all_files(files: &Files, settings: &Settings) -> Result<Vec<Arc<str>>> {
         let paths = files.list(&format!("{}{folder}", settings.package.folder))?;
         listed.extend(paths.into_iter().map(|path| File { path, searched: 0 }));
     }
-    let mut paths: Vec<_> = distinct(&listed, &["sql", "py", "csv", "yml", "yaml", "md"])
+    let mut paths: Vec<_> = distinct(&listed, &["sql", "py", "js", "csv", "yml", "yaml", "md"])
         .into_iter()
         .map(|file| file.path)
         .collect();

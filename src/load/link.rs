@@ -156,7 +156,9 @@ fn unlinked(node: &Node) -> Node {
 fn refuse_shared_relation(project: &Project) -> Result<()> {
     let mut owners = FxHashMap::default();
     for (_, node) in project.nodes().filter(|(_, node)| node.is_buildable()) {
-        if let Some(relation) = &node.relation
+        // A function may share its name with a table.
+        if !node.is_function()
+            && let Some(relation) = &node.relation
             && let Some(first) = owners.insert(relation, node)
         {
             return Err(Error::new(format!(

@@ -10,6 +10,7 @@ mod early;
 mod entry;
 mod exposure;
 mod freshness;
+mod function;
 mod generic_test;
 mod layout;
 mod link;
@@ -125,6 +126,10 @@ impl Loader {
             .flat_map(|layout| layout.resources.clone())
             .collect();
         resources.extend(properties.iter().flat_map(|file| file.snapshots.clone()));
+        function::absorb_overloads(
+            &mut resources,
+            properties.iter().flat_map(|file| &file.patches),
+        )?;
         let patches = Patches::new(
             properties.iter().flat_map(|file| &file.patches),
             &resources,

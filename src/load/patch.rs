@@ -6,11 +6,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::draft::{self, Draft, Reader};
 use super::entry::Entry;
+use super::function;
 use super::generic_test::Tested;
 use super::resource::{Resource, Section};
 use crate::data::{Data, Map};
 use crate::error::{Error, Location, Result};
-use crate::project::{Column, Reference};
+use crate::project::{Column, Function, Reference};
 use crate::yaml::Yaml;
 
 /// Each version repeats its model's columns and tests, so their number bounds the work that a file can ask for.
@@ -18,11 +19,13 @@ const MOST_VERSIONS: usize = 100;
 
 /// One entry under `models:`, `seeds:` and the like.
 pub struct Patch {
-    package: usize,
+    pub package: usize,
     section: Section,
     pub name: String,
     pub location: Location,
     pub latest_version: Option<Data>,
+    /// A function's.
+    pub signature: Option<Function>,
     /// A resource without versions has one, with no number.
     versions: Vec<Version>,
     has_tests: bool,
@@ -101,6 +104,10 @@ impl Patch {
             name: name.to_owned(),
             location: entry.location(),
             latest_version: latest_version(entry, &versions)?,
+            signature: match section {
+                Section::Functions => Some(function::signature(entry)?),
+                _ => None,
+            },
             versions,
             has_tests: !tests.is_empty(),
         };

@@ -101,6 +101,11 @@ impl<'a> Targets<'a> {
                 true,
                 "declare the table under `sources:`, or correct its name",
             ),
+            Reference::Function { name, .. } => (
+                name.clone(),
+                false,
+                "add its file to the project's functions, or correct its name",
+            ),
             Reference::Ref { name, version, .. } => {
                 let label = version
                     .as_ref()

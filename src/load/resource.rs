@@ -1,4 +1,4 @@
-//! What has code or rows of its own: models, seeds, snapshots, analyses and singular tests.
+//! What has code or rows of its own: models, seeds, snapshots, analyses, singular tests and functions.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::data::{Data, Map};
 use crate::error::{Location, Result};
 use crate::files::Files;
 use crate::jinja::{BlockKind, Inspection, blocks, has_jinja};
-use crate::project::{Kind, Model, Node};
+use crate::project::{Function, Kind, Language, Model, Node};
 
 /// A kind of resource, named as the section of a properties file that describes it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -21,15 +21,17 @@ pub enum Section {
     Snapshots,
     Analyses,
     DataTests,
+    Functions,
 }
 
 impl Section {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::Models,
         Self::Seeds,
         Self::Snapshots,
         Self::Analyses,
         Self::DataTests,
+        Self::Functions,
     ];
 
     pub fn key(self) -> &'static str {
@@ -39,6 +41,7 @@ impl Section {
             Self::Snapshots => "snapshots",
             Self::Analyses => "analyses",
             Self::DataTests => "data_tests",
+            Self::Functions => "functions",
         }
     }
 }
@@ -54,7 +57,9 @@ pub struct Resource {
     pub folders: Arc<[String]>,
     pub location: Location,
     pub code: Arc<str>,
-    pub python: bool,
+    pub language: Language,
+    /// The files that hold a function's overloads, in the order in which its properties list them.
+    pub overloads: Vec<Resource>,
 }
 
 impl Resource {
@@ -72,7 +77,14 @@ impl Resource {
                 .collect(),
             location: Location::new(file.path.clone(), 1),
             code: Arc::default(),
-            python: file.is(&["py"]),
+            language: if file.is(&["py"]) {
+                Language::Python
+            } else if file.is(&["js"]) {
+                Language::JavaScript
+            } else {
+                Language::Sql
+            },
+            overloads: Vec::new(),
         }
     }
 
@@ -114,12 +126,18 @@ impl Resource {
             mut references,
             configs,
         } = match self.section {
-            _ if self.python => python::inspect(reader, &node)?,
+            _ if self.is_python_model() => python::inspect(reader, &node)?,
             _ if !has_jinja(&node.code) => Inspection::default(),
             _ => reader.renderer.inspect(&node)?,
         };
+        for overload in &self.overloads {
+            let found = reader
+                .renderer
+                .inspect_text(&node, &overload.code, &overload.location)?;
+            references.extend(found.references);
+        }
         let python_default = self
-            .python
+            .is_python_model()
             .then(|| Map::from_iter([("materialized".to_owned(), "table".into())]));
         let described_config = described.map(|described| &described.version().config);
         reader.configure(
@@ -143,11 +161,25 @@ impl Resource {
         Ok(Draft::new(node, references))
     }
 
+    fn is_python_model(&self) -> bool {
+        self.section == Section::Models && self.language == Language::Python
+    }
+
+    fn function(&self, described: Option<&Described>) -> Function {
+        let signature = described.and_then(|described| described.patch.signature.clone());
+        let mut function = signature.unwrap_or_default();
+        function.language = self.language;
+        for (overload, file) in function.overloads.iter_mut().zip(&self.overloads) {
+            overload.insert("raw_body".to_owned(), file.code.trim().into());
+        }
+        function
+    }
+
     fn node(&self, reader: &Reader, described: Option<&Described>) -> Node {
         let version = described.map(Described::version);
         let kind = match self.section {
             Section::Models => Kind::Model(Box::new(Model {
-                python: self.python,
+                python: self.is_python_model(),
                 version: version.and_then(|version| version.number.clone()),
                 latest_version: described
                     .and_then(|described| described.patch.latest_version.clone()),
@@ -159,6 +191,7 @@ impl Resource {
             Section::Snapshots => Kind::Snapshot,
             Section::Analyses => Kind::Analysis,
             Section::DataTests => Kind::SingularTest,
+            Section::Functions => Kind::Function(Box::new(self.function(described))),
         };
         let name = described.map_or(&*self.name, |described| &described.patch.name);
         let suffix = version

@@ -29,6 +29,7 @@ pub struct Settings {
     data_tests: ConfigTree,
     unit_tests: ConfigTree,
     exposures: ConfigTree,
+    functions: ConfigTree,
 }
 
 /// A folder that dbt_project.yml names, from its package's folder, and where it does so.
@@ -121,6 +122,7 @@ impl Settings {
             data_tests: tree(entry.tests_key()?.unwrap_or("data_tests"))?,
             unit_tests: tree("unit_tests")?,
             exposures: tree("exposures")?,
+            functions: tree("functions")?,
             document,
             file,
             text,
@@ -158,6 +160,7 @@ impl Settings {
             Kind::SingularTest | Kind::GenericTest(_) => &self.data_tests,
             Kind::UnitTest(_) => &self.unit_tests,
             Kind::Exposure(_) => &self.exposures,
+            Kind::Function(_) => &self.functions,
         }
     }
 }

@@ -23,7 +23,9 @@ pub fn generated(test: &GenericTest, tested: &Reference) -> (String, Option<Stri
             version: Some(version),
             ..
         } => format!("{namespace}{kind}_{name}_v{version}"),
-        Reference::Ref { name, .. } => format!("{namespace}{kind}_{name}"),
+        Reference::Ref { name, .. } | Reference::Function { name, .. } => {
+            format!("{namespace}{kind}_{name}")
+        }
     };
     let mut parts = Vec::new();
     for (_, value) in sorted(&test.arguments)

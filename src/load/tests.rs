@@ -383,3 +383,45 @@ fn a_second_revision_shares_what_is_the_same_and_nothing_else() {
             .all(|(_, node)| node.tags.is_empty())
     );
 }
+
+#[test]
+fn a_function_is_a_parent_of_its_callers_and_holds_its_overloads() {
+    let properties = "
+functions:
+  - name: twice
+    config: {schema: udf, volatility: deterministic}
+    arguments: [{name: n, data_type: integer}]
+    returns: {data_type: integer}
+    overloads: [{defined_in: twice_text, arguments: [{name: t, data_type: text}]}]";
+    let folder = scaffold::folder(&[
+        ("functions/twice.sql", "select n * 2"),
+        ("functions/twice_text.sql", "select t from {{ ref('b') }}"),
+        ("functions/js/hash.js", "return 1"),
+        ("functions/p.yml", properties),
+        ("models/twice.sql", "select {{ function('twice') }}(2)"),
+        ("models/b.sql", "select 1"),
+    ]);
+    let files = Files::work_tree(folder.path()).unwrap();
+    let revision = Loader::default().load(&files, invocation()).unwrap();
+    let project = &revision.project;
+    assert_eq!(
+        ids(project, "function"),
+        ["function.shop.hash", "function.shop.twice"]
+    );
+    assert_eq!(
+        parents(project, "model.shop.twice"),
+        ["function.shop.twice"]
+    );
+    assert_eq!(parents(project, "function.shop.twice"), ["model.shop.b"]);
+    let Kind::Function(twice) = &node(project, "function.shop.twice").kind else {
+        panic!("not a function");
+    };
+    assert_eq!(twice.returns, data("{data_type: integer, description: }"));
+    assert_eq!(
+        twice.overloads[0]["raw_body"],
+        data("select t from {{ ref('b') }}")
+    );
+    let caller = project.find("model.shop.twice").unwrap();
+    let compiled = revision.offline(|renderer, how| renderer.compile(caller, how));
+    assert_eq!(compiled.unwrap().sql, r#"select "db"."ci_udf"."twice"(2)"#);
+}

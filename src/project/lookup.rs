@@ -43,7 +43,7 @@ impl Lookup {
         node: impl Fn(NodeId) -> &'a Node + Clone,
     ) -> impl Iterator<Item = NodeId> + Clone {
         let key = match reference {
-            Reference::Ref { name, .. } => key(None, name),
+            Reference::Ref { name, .. } | Reference::Function { name, .. } => key(None, name),
             Reference::Source { source, table } => key(Some(source), table),
         };
         self.0
@@ -86,6 +86,10 @@ fn fits(reference: &Reference, node: &Node) -> bool {
     match reference {
         Reference::Source { source, table } => {
             node.name == *table && node.source().is_some_and(|own| own.source_name == *source)
+        }
+        Reference::Function { package, name } => {
+            let right_package = package.as_ref().is_none_or(|it| **it == *node.package);
+            node.is_function() && node.name == *name && right_package
         }
         Reference::Ref {
             package,

@@ -28,7 +28,7 @@ pub struct Node {
     /// Unrendered.
     pub description: String,
     pub columns: Vec<Column>,
-    /// Its name under the loaded target, for models (ephemeral ones too), seeds, snapshots and sources.
+    /// Its name under the loaded target, for models (ephemeral ones too), seeds, snapshots, sources and functions.
     pub relation: Option<Relation>,
     /// What it refs, hooks included, without repeats. A source that names a seed's table has that seed.
     pub parents: Vec<NodeId>,
@@ -49,6 +49,37 @@ pub enum Kind {
     UnitTest(Box<UnitTest>),
     Exposure(Box<Exposure>),
     Analysis,
+    Function(Box<Function>),
+}
+
+/// A user-defined function. Its signature has the shape that it has in dbt's manifest.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Function {
+    pub language: Language,
+    pub arguments: Vec<Data>,
+    /// Null if no properties file describes the function.
+    pub returns: Data,
+    /// Each with its code under `raw_body`.
+    pub overloads: Vec<Map>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Language {
+    #[default]
+    Sql,
+    Python,
+    JavaScript,
+}
+
+impl Language {
+    /// dbt's `language`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sql => "sql",
+            Self::Python => "python",
+            Self::JavaScript => "javascript",
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -149,7 +180,7 @@ pub struct Declaration {
     pub fields: Map,
 }
 
-/// A `ref()` or `source()` call, before it is resolved.
+/// A `ref()`, `source()` or `function()` call, before it is resolved.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Reference {
     Ref {
@@ -161,6 +192,10 @@ pub enum Reference {
         source: String,
         table: String,
     },
+    Function {
+        package: Option<String>,
+        name: String,
+    },
 }
 
 /// The call as a project writes it.
@@ -168,6 +203,10 @@ impl fmt::Display for Reference {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Source { source, table } => write!(out, "source('{source}', '{table}')"),
+            Self::Function { package, name } => match package {
+                Some(package) => write!(out, "function('{package}', '{name}')"),
+                None => write!(out, "function('{name}')"),
+            },
             Self::Ref {
                 package,
                 name,
@@ -199,6 +238,7 @@ impl Node {
             Kind::UnitTest(_) => "unit_test",
             Kind::Exposure(_) => "exposure",
             Kind::Analysis => "analysis",
+            Kind::Function(_) => "function",
         }
     }
 
@@ -220,9 +260,8 @@ impl Node {
         })
     }
 
-    /// A user-defined function. Only dbt's manifest has them, and they are built as models are.
     pub fn is_function(&self) -> bool {
-        self.unique_id.starts_with("function.")
+        matches!(self.kind, Kind::Function(_))
     }
 
     pub fn is_ephemeral(&self) -> bool {
@@ -231,14 +270,17 @@ impl Node {
 
     /// Whether building it leaves a relation in the database.
     pub fn is_buildable(&self) -> bool {
-        matches!(self.kind, Kind::Model(_) | Kind::Seed | Kind::Snapshot) && !self.is_ephemeral()
+        matches!(
+            self.kind,
+            Kind::Model(_) | Kind::Seed | Kind::Snapshot | Kind::Function(_)
+        ) && !self.is_ephemeral()
     }
 
-    /// Whether `ref()` or `source()` can name it.
+    /// Whether `ref()`, `source()` or `function()` can name it.
     pub fn is_referable(&self) -> bool {
         matches!(
             self.kind,
-            Kind::Model(_) | Kind::Seed | Kind::Snapshot | Kind::Source(_)
+            Kind::Model(_) | Kind::Seed | Kind::Snapshot | Kind::Source(_) | Kind::Function(_)
         )
     }
 

@@ -30,6 +30,7 @@ pub fn difference(
         (Kind::GenericTest(old), Kind::GenericTest(new)) if old.arguments != new.arguments => {
             Some("arguments changed")
         }
+        (Kind::Function(old), Kind::Function(new)) if old != new => Some("definition changed"),
         (Kind::UnitTest(old), Kind::UnitTest(new)) => {
             unit_test(&base.project, old, &head.project, new)
         }

@@ -290,8 +290,8 @@ functions: [{name: twice, arguments: [{name: n, data_type: integer}], returns: {
     project.pull_request(&[("functions/twice.sql", "select n * 3")]);
     project
         .run("check --base main --engine native")
-        .exits(2)
-        .says("functions/twice.sql changed");
+        .exits(1)
+        .says("is a user-defined function");
     let run = project
         .db()
         .untouched_by(|| rowcall(&project, "check --base main").run());

@@ -8,6 +8,7 @@ use crate::project::{Invocation, Package};
 
 pub const FUNCTIONS: &[&str] = &[
     "source",
+    "function",
     "render",
     "load_result",
     "store_result",

@@ -351,6 +351,7 @@ impl Host for Context<'_> {
         match name.split_once('.').unwrap_or((name, "")) {
             ("ref", _) => self.call_ref(args, vm),
             ("source", _) => self.call_source(args, vm),
+            ("function", _) => self.call_function(args, vm),
             ("config", method) => self.call_config(method, args),
             ("var", method) => self.call_var(method, args, vm),
             ("env_var", _) => variables::env_var(args, self.overrides("env_vars"), false),

@@ -16,7 +16,7 @@ use crate::project::{Column, Declaration, Kind, Node, Project, Relation};
 #[derive(Default)]
 pub struct Graphs(Mutex<FxHashMap<u64, Value>>);
 
-const SECTIONS: [&str; 7] = [
+const SECTIONS: [&str; 8] = [
     "nodes",
     "sources",
     "exposures",
@@ -24,6 +24,7 @@ const SECTIONS: [&str; 7] = [
     "groups",
     "semantic_models",
     "saved_queries",
+    "functions",
 ];
 
 impl Context<'_> {
@@ -76,12 +77,13 @@ impl Context<'_> {
 
     fn make_graph(&self, how: &Compile) -> Value {
         let sections = SECTIONS.map(|name| (name, Dict::default()));
-        let [(_, nodes), (_, sources), (_, exposures), ..] = &sections;
+        let [(_, nodes), (_, sources), (_, exposures), .., (_, functions)] = &sections;
         for (id, node) in how.project.nodes() {
             let section = match node.kind {
                 Kind::UnitTest(_) => continue,
                 Kind::Source(_) => sources,
                 Kind::Exposure(_) => exposures,
+                Kind::Function(_) => functions,
                 _ => nodes,
             };
             let described = self
@@ -315,6 +317,12 @@ fn particulars(node: &Node, project: Option<&Project>) -> Vec<(&'static str, Val
                 ),
             ]
         }
+        Kind::Function(function) => vec![
+            ("language", function.language.name().into()),
+            ("arguments", Value::list(&function.arguments)),
+            ("returns", (&function.returns).into()),
+            ("overloads", Value::list(&function.overloads)),
+        ],
         Kind::Exposure(exposure) => vec![
             ("type", (&exposure.kind).into()),
             ("url", exposure.url.as_ref().into()),

@@ -1,4 +1,4 @@
-//! `ref` and `source`: noted while parsing, and resolved afterwards.
+//! `ref`, `source` and `function`: noted while parsing, and resolved afterwards.
 
 use jiff::Timestamp;
 
@@ -40,6 +40,22 @@ impl Context<'_> {
         self.refer(reference, || self.line_of_call(vm))
     }
 
+    pub(super) fn call_function(&self, args: Args, vm: &mut Interpreter) -> Result<Value> {
+        let (package, name) = match args.positional.as_slice() {
+            [name] => (None, name),
+            [package, name] => (Some(package.string()?.to_owned()), name),
+            _ => {
+                return Err(Error::new(
+                    "`function` takes a name, or a package and a name",
+                ));
+            }
+        };
+        let name = name.string()?.to_owned();
+        self.refer(Reference::Function { package, name }, || {
+            self.line_of_call(vm)
+        })
+    }
+
     fn line_of_call(&self, vm: &Interpreter) -> Location {
         let line = vm.outermost_location();
         match self.node {
@@ -67,6 +83,10 @@ impl Context<'_> {
         let id = self.resolve_reference(&reference, run)?;
         let parent = &run.how.project[id];
         let relation = match run.unit_test {
+            // A unit test calls the real function.
+            _ if parent.is_function() => {
+                RelationValue::from((run.how.relations)(id)).of_kind("function")
+            }
             Some(fixtures) if !fixtures.has(id) => {
                 return Err(Error::new(format!(
                     "the unit test gives no rows for `{}`",

@@ -56,15 +56,6 @@ pub fn package_files(files: &Files, invocation: &Invocation) -> Result<Vec<Packa
         .collect()
 }
 
-/// The files of a revision's user-defined functions, which only dbt reads.
-pub fn function_files(revision: &Revision) -> Result<Vec<Arc<str>>> {
-    let packages = Settings::all(&revision.files, revision.renderer.invocation())?;
-    let files = packages
-        .iter()
-        .map(|settings| layout::function_files(&revision.files, settings));
-    Ok(files.collect::<Result<Vec<_>>>()?.concat())
-}
-
 impl Loader {
     /// dbt's word stands on every node. `files` add what a manifest lacks, where they can be read: the vars, the line
     /// of each test, and the tests that dbt drops.

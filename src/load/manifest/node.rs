@@ -9,8 +9,8 @@ use super::text;
 use crate::data::{Data, Map};
 use crate::error::Location;
 use crate::project::{
-    Column, Config, Exposure, Fixture, Freshness, GenericTest, Given, Kind, Model, Node, NodeId,
-    Package, Project, Quoting, Relation, Source, UnitTest,
+    Column, Config, Exposure, Fixture, Freshness, Function, GenericTest, Given, Kind, Language,
+    Model, Node, NodeId, Package, Project, Quoting, Relation, Source, UnitTest,
 };
 
 pub fn is_known(entry: &Json) -> bool {
@@ -71,15 +71,13 @@ impl Reader<'_> {
             matches!(kind, Kind::Source(_)) && (key == "freshness" || key.starts_with("loaded_at"))
         };
         config.retain(|key, value| *value != Data::Null && !of_source(key));
-        if entry["resource_type"] == "function" {
-            config.extend(
-                ["arguments", "returns", "overloads"]
-                    .map(|key| (key.to_owned(), Data::from(&entry[key]))),
-            );
-        }
         let has_code = matches!(
             kind,
-            Kind::Model(_) | Kind::Snapshot | Kind::SingularTest | Kind::Analysis
+            Kind::Model(_)
+                | Kind::Snapshot
+                | Kind::SingularTest
+                | Kind::Analysis
+                | Kind::Function(_)
         );
         let mut node = Node {
             unique_id: unique_id.into(),
@@ -118,7 +116,17 @@ impl Reader<'_> {
     fn kind(&self, entry: &Json) -> Kind {
         let data = |key: &str| Some(Data::from(&entry[key])).filter(|data| *data != Data::Null);
         match (text(&entry["resource_type"]), &entry["test_metadata"]) {
-            ("model" | "function", _) => Kind::Model(Box::new(Model {
+            ("function", _) => Kind::Function(Box::new(Function {
+                language: match text(&entry["language"]) {
+                    "python" => Language::Python,
+                    "javascript" => Language::JavaScript,
+                    _ => Language::Sql,
+                },
+                arguments: items(&entry["arguments"]).map(Data::from).collect(),
+                returns: Data::from(&entry["returns"]),
+                overloads: items(&entry["overloads"]).map(map).collect(),
+            })),
+            ("model", _) => Kind::Model(Box::new(Model {
                 python: entry["language"] == "python",
                 version: data("version"),
                 latest_version: data("latest_version"),

@@ -263,7 +263,7 @@ impl Assembler<'_> {
 
 fn kind_of(node: &Node) -> EntryKind {
     match node.kind {
-        Kind::Model(_) | Kind::Analysis | Kind::Exposure(_) => EntryKind::Model,
+        Kind::Model(_) | Kind::Analysis | Kind::Exposure(_) | Kind::Function(_) => EntryKind::Model,
         Kind::Seed => EntryKind::Seed,
         Kind::Snapshot => EntryKind::Snapshot,
         Kind::Source(_) => EntryKind::Freshness,

@@ -26,6 +26,7 @@ pub fn unsupported(revision: &Revision, id: NodeId, incremental_pass: bool) -> O
             .filter(|name| !built_in.contains(name))
     };
     let what = match &node.kind {
+        Kind::Function(_) => "is a user-defined function".to_owned(),
         Kind::Model(model) if model.python => "is a Python model".to_owned(),
         Kind::Model(_) | Kind::Seed | Kind::Snapshot
             if !MATERIALIZATIONS.contains(&materialized)
