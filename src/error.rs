@@ -40,6 +40,8 @@ pub enum ErrorKind {
     ConnectionLost,
     /// rowcall stopped its own work for another session's sake. The work can start over.
     GaveWay,
+    /// Production changed under the run, so that the run cannot judge. It is no fault of the project's.
+    ProductionChanged,
     /// A template asked the database while there was no connection.
     NeedsDatabase,
     /// The node uses something that only dbt's own code can render or build.

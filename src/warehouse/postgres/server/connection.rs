@@ -10,7 +10,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
-use super::session::{Login, Session};
+use super::session::{Login, Session, log_statement};
 use super::{Endpoint, Interrupter, failure, is_lost, state_of, watch};
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::jinja::QueryResult;
@@ -182,11 +182,10 @@ impl Connection {
     /// The name and `pg_type.typname` of each column of a statement. A transaction must be open.
     pub fn columns_of(&self, sql: &str) -> Result<Vec<(String, String)>> {
         self.drive(async |session| {
-            let statement = session
-                .client
-                .prepare(sql)
-                .await
-                .map_err(|error| failure::of_statement(&error, sql))?;
+            let started = Instant::now();
+            let statement = session.client.prepare(sql).await;
+            log_statement(&format!("describe {sql}"), started);
+            let statement = statement.map_err(|error| failure::of_statement(&error, sql))?;
             // The driver looks up other types than the built-in ones with statements that it keeps prepared.
             if statement
                 .columns()
@@ -215,8 +214,10 @@ impl Connection {
                 }
                 sink.finish().await
             };
-            copy.await
-                .map_err(|error| failure::of_statement(&error, sql))
+            let started = Instant::now();
+            let rows = copy.await;
+            log_statement(sql, started);
+            rows.map_err(|error| failure::of_statement(&error, sql))
         })
     }
 

@@ -8,6 +8,9 @@ use super::Endpoint;
 use crate::error::{Error, ErrorKind};
 use crate::plan::shape::ROW;
 
+/// How the name starts of each function that holds a scratch view's query.
+pub const VIEW_FUNCTION: &str = "rowcall_view_";
+
 /// A message can quote a whole cell.
 const LONGEST_MESSAGE: usize = 2_000;
 
@@ -25,6 +28,13 @@ pub fn lost(cause: &str) -> Error {
     Error::new(format!("the connection to the database was lost: {cause}"))
         .of_kind(ErrorKind::ConnectionLost)
         .help("check that the server is up, and run again")
+}
+
+/// `what` says how production is no longer as the run found it.
+pub fn production_changed(what: &str) -> Error {
+    Error::new(format!("production changed during the run: {what}"))
+        .of_kind(ErrorKind::ProductionChanged)
+        .help("run again once the deploy or the load has finished")
 }
 
 /// Work that was given up for another session's sake has lost a conflict, and can start over.
@@ -46,6 +56,9 @@ pub fn of_statement(error: &tokio_postgres::Error, sql: &str) -> Error {
     };
     if refusal.parsed_severity() != Some(Severity::Error) && refusal.severity() != "ERROR" {
         return lost(refusal.message());
+    }
+    if is_from_outdated_view(refusal) {
+        return production_changed("a table that a view reads was dropped or altered");
     }
     // The name that a test's query gives its model means nothing to whoever wrote the test.
     let hint = refusal
@@ -70,6 +83,21 @@ pub fn of_statement(error: &tokio_postgres::Error, sql: &str) -> Error {
         position,
         ..Error::of_database(message, Some(refusal.code().code()))
     }
+}
+
+/// The query in a view's function was valid when the view was made. If the server can no longer make sense of it,
+/// then what it reads has changed.
+fn is_from_outdated_view(refusal: &DbError) -> bool {
+    let innermost = refusal.where_().and_then(|context| context.lines().next());
+    innermost.is_some_and(|context| context.contains(VIEW_FUNCTION))
+        && is_about_names_or_types(refusal.code().code())
+}
+
+/// Whether a change to a table's name or columns could cause an error with this SQLSTATE.
+pub fn is_about_names_or_types(sqlstate: &str) -> bool {
+    let unrelated = [SqlState::SYNTAX_ERROR, SqlState::INSUFFICIENT_PRIVILEGE];
+    (sqlstate.starts_with("42") || sqlstate == SqlState::INVALID_SCHEMA_NAME.code())
+        && !unrelated.contains(&SqlState::from_code(sqlstate))
 }
 
 fn position(refusal: &DbError) -> Option<u32> {

@@ -1,7 +1,7 @@
 //! One login to the server, and the exchange of messages over it.
 
 use std::pin::pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
 use tokio::task::JoinHandle;
@@ -136,7 +136,9 @@ impl Session {
         }
         let mut results = Vec::with_capacity(messages.len());
         for (message, replies) in messages.iter().zip(pending) {
+            let started = Instant::now();
             let result = async { gather(replies?).await }.await;
+            log_statement(message.as_ref(), started);
             results.push(
                 result.unwrap_or_else(|error| Err(failure::of_statement(&error, message.as_ref()))),
             );
@@ -160,6 +162,16 @@ impl Session {
     pub async fn hang_up(self) {
         self.driver.abort();
         drop(self.driver.await);
+    }
+}
+
+/// Tells `-vv` of a statement whose answer has come.
+pub fn log_statement(sql: &str, started: Instant) {
+    tracing::debug!(target: "rowcall::sql", "{:.1?} {sql}", started.elapsed());
+    // The tests need a bug to see what follows one.
+    #[cfg(debug_assertions)]
+    if std::env::var("ROWCALL_TEST_PANIC_AT").is_ok_and(|text| sql.contains(&text)) {
+        panic!("a test asked for a panic at: {sql}");
     }
 }
 
