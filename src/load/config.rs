@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::data::{Data, Map};
 use crate::error::{Error, Result};
-use crate::project::{Config, Node};
+use crate::project::{Adapter, Config, Node};
 use crate::yaml::Yaml;
 
 /// The key under which a hook is stored, for any of its spellings.
@@ -37,10 +37,10 @@ pub fn hook(written: &Data) -> Data {
 }
 
 /// Lays `layer` over `config`. Most settings replace the earlier value; some add to it.
-pub fn merge(config: &mut Config, layer: &Map) {
+pub fn merge(config: &mut Config, layer: &Map, adapter: Adapter) {
     for (key, value) in layer {
         let hook_key = hook_key(key);
-        let key = hook_key.unwrap_or(key.trim());
+        let key = hook_key.unwrap_or(adapter.unalias(key.trim()));
         let slot = Arc::make_mut(&mut config.0)
             .entry(key.to_owned())
             .or_default();
@@ -157,11 +157,11 @@ pub struct ConfigTree {
 }
 
 impl ConfigTree {
-    pub fn new(section: &Yaml) -> Self {
-        Self::under(section, Config::default())
+    pub fn new(section: &Yaml, adapter: Adapter) -> Self {
+        Self::under(section, Config::default(), adapter)
     }
 
-    fn under(level: &Yaml, mut merged: Config) -> Self {
+    fn under(level: &Yaml, mut merged: Config, adapter: Adapter) -> Self {
         let (folders, settings): (Vec<_>, Vec<_>) = level
             .fields()
             .partition(|(key, field)| !key.starts_with('+') && field.value.as_map().is_some());
@@ -174,10 +174,13 @@ impl ConfigTree {
                 )
             })
             .collect();
-        merge(&mut merged, &own);
-        let below = folders
-            .into_iter()
-            .map(|(key, field)| (key.to_owned(), Self::under(&field.value, merged.clone())));
+        merge(&mut merged, &own, adapter);
+        let below = folders.into_iter().map(|(key, field)| {
+            (
+                key.to_owned(),
+                Self::under(&field.value, merged.clone(), adapter),
+            )
+        });
         Self {
             own,
             below: below.collect(),
@@ -194,8 +197,9 @@ impl ConfigTree {
         self.levels(fqn).last().unwrap_or(self).merged.clone()
     }
 
-    pub fn lay_over(&self, config: &mut Config, fqn: &[String]) {
-        self.levels(fqn).for_each(|level| merge(config, &level.own));
+    pub fn lay_over(&self, config: &mut Config, fqn: &[String], adapter: Adapter) {
+        self.levels(fqn)
+            .for_each(|level| merge(config, &level.own, adapter));
     }
 }
 
@@ -216,10 +220,11 @@ mod tests {
             &map(
                 "{tags: a, meta: {x: 1, y: 1}, pre_hook: one, grants: {select: a, insert: a}, indexes: [1]}",
             ),
+            Adapter::Postgres,
         );
         let later = r#"{tags: [a, b], meta: {y: 2}, pre-hook: '{"sql": "two", "transaction": false}',
             grants: {+select: b, insert: b}, indexes: [2]}"#;
-        merge(&mut config, &map(later));
+        merge(&mut config, &map(later), Adapter::Postgres);
         let expected = "{tags: [a, b], meta: {x: 1, y: 2}, grants: {select: [a, b], insert: [b]}, indexes: [2],
             pre-hook: [{sql: one, transaction: true}, {sql: two, transaction: false}]}";
         assert_eq!(*config.0, map(expected));
@@ -228,7 +233,7 @@ mod tests {
     #[test]
     fn a_mapping_is_a_folder_unless_its_key_has_a_plus() {
         let section = "{+meta: {a: 1}, shop: {schema: s, meta: {+schema: m}, marts: {+schema: t}}}";
-        let tree = ConfigTree::new(&parse(section, "a.yml").unwrap());
+        let tree = ConfigTree::new(&parse(section, "a.yml").unwrap(), Adapter::Postgres);
         let config =
             |fqn: &str| tree.config(&fqn.split('.').map(str::to_owned).collect::<Vec<_>>());
         assert_eq!(*config("shop.meta.x").0, map("{meta: {a: 1}, schema: m}"));

@@ -9,7 +9,7 @@ use crate::data::{Data, Map};
 use crate::error::{Error, Location, Result};
 use crate::files::Files;
 use crate::jinja::Renderer;
-use crate::project::{Column, Kind, Node, Reference};
+use crate::project::{Adapter, Column, Kind, Node, Reference};
 
 pub type References = Vec<(Reference, Location)>;
 
@@ -86,11 +86,11 @@ impl Reader<'_> {
     ) -> Result<()> {
         layers
             .into_iter()
-            .for_each(|layer| config::merge(&mut node.config, layer));
+            .for_each(|layer| config::merge(&mut node.config, layer, self.adapter()));
         if !self.is_root() {
             self.root
                 .configs(&node.kind)
-                .lay_over(&mut node.config, &node.fqn);
+                .lay_over(&mut node.config, &node.fqn, self.adapter());
         }
         config::finish(node)?;
         node.tags
@@ -104,6 +104,10 @@ impl Reader<'_> {
             .cloned()
             .unwrap_or_default();
         Ok(())
+    }
+
+    pub fn adapter(&self) -> Adapter {
+        self.root.package.quoting.adapter
     }
 
     pub fn is_root(&self) -> bool {

@@ -49,7 +49,7 @@ impl Tested<'_> {
             );
             for test in column.tests()? {
                 let name = if quoted {
-                    format!("\"{name}\"")
+                    reader.adapter().quote(name)
                 } else {
                     name.to_owned()
                 };

@@ -57,6 +57,8 @@ use settings::Settings;
 #[derive(Default)]
 pub struct Loader {
     templates: Templates,
+    /// dbt's own macros and the adapter's.
+    adapter_macros: Vec<MacroFile>,
     finished: Mutex<Vec<Arc<Load>>>,
 }
 
@@ -84,6 +86,15 @@ struct Drafted {
 }
 
 impl Loader {
+    /// A loader that has the macros of a dbt installation, in packages named `dbt` and `dbt_<adapter>`.
+    #[allow(dead_code)]
+    pub fn with_adapter_macros(macros: Vec<MacroFile>) -> Self {
+        Self {
+            adapter_macros: macros,
+            ..Self::default()
+        }
+    }
+
     pub fn load(&self, files: &Files, invocation: Arc<Invocation>) -> Result<Revision> {
         let settings = Settings::all(files, &invocation)?;
         let layouts = each(&settings, |settings| Layout::new(files, settings))?;
@@ -101,7 +112,8 @@ impl Loader {
             .iter()
             .map(|settings| settings.package.clone())
             .collect();
-        let renderer = Renderer::new(invocation, &packages, &surroundings.macros, &self.templates)?;
+        let macros = [&self.adapter_macros[..], &surroundings.macros].concat();
+        let renderer = Renderer::new(invocation, &packages, &macros, &self.templates)?;
         let earlier = self
             .finished
             .lock()

@@ -8,7 +8,7 @@ use super::early::Settings;
 use crate::data::{Data, Map};
 use crate::error::{Context, Error, Location, Result};
 use crate::files::{Files, PROJECT_FILE, read_text};
-use crate::project::Target;
+use crate::project::{Adapter, Target};
 use crate::yaml::{self, Yaml};
 
 pub struct Request<'a> {
@@ -190,7 +190,7 @@ impl Outputs<'_> {
     fn production(&self, name: &str, current: &Target) -> Result<Target> {
         let output = self.output(name, "--production-target")?;
         let public = |key: &str| {
-            ["type", "threads"]
+            ["type", "threads", "session_properties"]
                 .iter()
                 .chain(&DATABASE_KEYS)
                 .chain(&SCHEMA_KEYS)
@@ -201,7 +201,10 @@ impl Outputs<'_> {
         if target.schema.is_empty() {
             return Err(self.unnamed("schema", &SCHEMA_KEYS, name, output));
         }
-        if target.database.is_empty() && DATABASE_KEYS.iter().any(|key| output.get(key).is_some()) {
+        if target.database.is_empty()
+            && target.kind().has_databases()
+            && DATABASE_KEYS.iter().any(|key| output.get(key).is_some())
+        {
             if target.adapter != "postgres" {
                 return Err(self.unnamed("database", &DATABASE_KEYS, name, output));
             }
@@ -264,13 +267,23 @@ impl Outputs<'_> {
             None => 1,
         };
         let (mut database, mut schema) = (first(&DATABASE_KEYS), first(&SCHEMA_KEYS));
-        if adapter == "duckdb" {
-            let path = first(&["path"])
-                .filter(|path| path != ":memory:")
-                .unwrap_or_else(|| "memory".to_owned());
-            database = database
-                .or_else(|| Some(Path::new(&path).file_stem()?.to_string_lossy().into_owned()));
-            schema.get_or_insert_with(|| "main".to_owned());
+        match Adapter::named(&adapter) {
+            Adapter::DuckDb => {
+                let path = first(&["path"]);
+                database = database.or_else(|| duckdb_database(path.as_deref()));
+                schema.get_or_insert_with(|| "main".to_owned());
+            }
+            Adapter::Databricks if DATABASE_KEYS.iter().all(|key| output.get(key).is_none()) => {
+                let session = rendered.get("session_properties");
+                let catalog = session.and_then(|session| session.get("databricks.catalog"));
+                database = Some(catalog.map_or("hive_metastore".to_owned(), Data::to_string));
+            }
+            Adapter::ClickHouse => {
+                database = None;
+                schema.get_or_insert_with(|| "default".to_owned());
+            }
+            Adapter::Spark => database = None,
+            _ => {}
         }
         Ok(Target {
             name: name.to_owned(),
@@ -302,6 +315,22 @@ impl Outputs<'_> {
                     .help(help)
             })
     }
+}
+
+/// DuckDB names a database after its file.
+fn duckdb_database(path: Option<&str>) -> Option<String> {
+    let Some(path) = path.filter(|path| *path != ":memory:") else {
+        return Some("memory".to_owned());
+    };
+    let hosted = path
+        .strip_prefix("md:")
+        .or(path.strip_prefix("motherduck:"));
+    // What follows the name of a hosted database may be a token.
+    let file = hosted.map_or(path, |name| name.split('?').next().unwrap_or_default());
+    if hosted.is_some() && file.is_empty() {
+        return Some("my_db".to_owned());
+    }
+    Some(Path::new(file).file_stem()?.to_string_lossy().into_owned())
 }
 
 fn is_shown(key: &str) -> bool {

@@ -87,7 +87,7 @@ impl Settings {
         let tree = |key| {
             entry
                 .child(key)
-                .map(|section| ConfigTree::new(section.yaml))
+                .map(|section| ConfigTree::new(section.yaml, invocation.target.kind()))
         };
         let flags = entry.child("flags")?;
         let package = Package {
@@ -100,7 +100,7 @@ impl Settings {
                 .into_iter()
                 .map(search_order)
                 .collect::<Result<_>>()?,
-            quoting: quoting(Quoting::default(), entry)?,
+            quoting: quoting(invocation.target.quoting(), entry)?,
             refs_prefer_own_package: flags
                 .flag("require_ref_searches_node_package_before_root")?
                 .unwrap_or(false),
@@ -188,11 +188,17 @@ fn search_order(entry: Entry) -> Result<(String, Vec<String>)> {
 /// `inherited`, but for what the entry's `quoting` sets.
 pub fn quoting(inherited: Quoting, entry: Entry) -> Result<Quoting> {
     let quoting = entry.child("quoting")?;
-    Ok(Quoting {
-        database: quoting.flag("database")?.unwrap_or(inherited.database),
-        schema: quoting.flag("schema")?.unwrap_or(inherited.schema),
-        identifier: quoting.flag("identifier")?.unwrap_or(inherited.identifier),
-    })
+    let mut result = inherited;
+    for (key, _) in quoting.yaml.fields() {
+        let part = match inherited.adapter.unalias(key) {
+            "database" => &mut result.database,
+            "schema" => &mut result.schema,
+            "identifier" => &mut result.identifier,
+            _ => continue,
+        };
+        *part = quoting.flag(key)?.unwrap_or(*part);
+    }
+    Ok(result)
 }
 
 fn run_hooks(entry: Entry, key: &str) -> Vec<Hook> {

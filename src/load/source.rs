@@ -8,7 +8,7 @@ use super::generic_test::Tested;
 use super::layout::File;
 use super::{freshness, settings};
 use crate::error::Result;
-use crate::project::{Kind, Quoting, Reference, Relation, Source};
+use crate::project::{Adapter, Kind, Quoting, Reference, Relation, Source};
 use crate::yaml::{Field, Value, Yaml};
 
 /// An entry that replaces some properties of a package's source.
@@ -152,22 +152,29 @@ fn table_drafts(reader: &Reader, file: &File, source: Entry, table: Entry) -> Re
 
 /// The project's own `quoting` does not apply to sources.
 fn relation(reader: &Reader, source: Entry, table: Entry) -> Result<Relation> {
-    let or = |entry: Entry, key, default: &str| -> Result<String> {
-        Ok(entry
-            .text(key)?
-            .filter(|text| !text.is_empty())
-            .unwrap_or(default)
-            .to_owned())
-    };
-    let database = or(
-        source,
-        "database",
-        &reader.renderer.invocation().target.database,
-    )?;
+    let adapter = reader.adapter();
+    let mut schema = name_part(source, "schema", adapter)?.unwrap_or(source.name()?);
+    let own_database = name_part(source, "database", adapter)?;
+    // What dbt calls a schema, ClickHouse calls a database, so its adapter takes either.
+    if adapter == Adapter::ClickHouse && schema == source.name()? {
+        schema = own_database.unwrap_or(schema);
+    }
+    let database = own_database.unwrap_or(&reader.renderer.invocation().target.database);
     Ok(Relation {
-        database: Some(database).filter(|database| !database.is_empty()),
-        schema: or(source, "schema", source.name()?)?,
-        identifier: or(table, "identifier", table.name()?)?,
-        quoting: settings::quoting(settings::quoting(Quoting::default(), source)?, table)?,
+        database: (adapter.has_databases() && !database.is_empty()).then(|| database.to_owned()),
+        schema: schema.to_owned(),
+        identifier: name_part(table, "identifier", adapter)?
+            .unwrap_or(table.name()?)
+            .to_owned(),
+        quoting: settings::quoting(settings::quoting(Quoting::of(adapter), source)?, table)?,
     })
+}
+
+fn name_part<'a>(entry: Entry<'a>, key: &'static str, adapter: Adapter) -> Result<Option<&'a str>> {
+    for spelling in adapter.spellings(key) {
+        if let Some(text) = entry.text(spelling)?.filter(|text| !text.is_empty()) {
+            return Ok(Some(text));
+        }
+    }
+    Ok(None)
 }

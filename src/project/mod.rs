@@ -1,5 +1,6 @@
 //! A dbt project as plain data: nodes, their graph, configs and locations.
 
+mod adapter;
 mod config;
 mod contract;
 mod lookup;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
+pub use adapter::Adapter;
 pub use config::{Config, Hook};
 pub use lookup::Lookup;
 pub use node::*;

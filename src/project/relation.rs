@@ -2,20 +2,34 @@
 
 use std::fmt;
 
+use super::Adapter;
+
+/// Which parts of a relation's name are quoted, and by whose rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Quoting {
     pub database: bool,
     pub schema: bool,
     pub identifier: bool,
+    pub adapter: Adapter,
 }
 
+impl Quoting {
+    /// The adapter's default policy.
+    pub fn of(adapter: Adapter) -> Self {
+        let quoted = adapter.quotes_by_default();
+        Self {
+            database: quoted,
+            schema: quoted,
+            identifier: quoted,
+            adapter,
+        }
+    }
+}
+
+/// PostgreSQL's.
 impl Default for Quoting {
     fn default() -> Self {
-        Self {
-            database: true,
-            schema: true,
-            identifier: true,
-        }
+        Self::of(Adapter::Postgres)
     }
 }
 
@@ -28,20 +42,26 @@ pub struct Relation {
 }
 
 impl Relation {
-    /// The schema and the name as PostgreSQL's catalog holds them.
+    /// The schema and the name as the warehouse's catalog holds them.
     pub fn catalog_name(&self) -> (String, String) {
-        let stored = |name: &str, quoted: bool| {
-            let name = if quoted {
-                name.to_owned()
-            } else {
-                name.to_ascii_lowercase()
-            };
-            name[..name.floor_char_boundary(LONGEST_NAME)].to_owned()
-        };
         (
-            stored(&self.schema, self.quoting.schema),
-            stored(&self.identifier, self.quoting.identifier),
+            self.stored(&self.schema, self.quoting.schema),
+            self.stored(&self.identifier, self.quoting.identifier),
         )
+    }
+
+    fn stored(&self, name: &str, quoted: bool) -> String {
+        let dialect = self.quoting.adapter.dialect();
+        let mut name = match self.quoting.adapter {
+            // BigQuery ignores the case of columns, but not that of datasets and tables.
+            Adapter::BigQuery => name.to_owned(),
+            _ if quoted => dialect.comparable(name),
+            _ => dialect.fold(name),
+        };
+        if self.quoting.adapter == Adapter::Postgres {
+            name.truncate(name.floor_char_boundary(LONGEST_NAME));
+        }
+        name
     }
 }
 
@@ -51,21 +71,22 @@ pub const LONGEST_NAME: usize = 63;
 /// The relation as SQL names it.
 impl fmt::Display for Relation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let part = |name: &str, quoted: bool| {
-            if quoted {
-                quote_identifier(name)
-            } else {
-                name.to_owned()
-            }
-        };
-        if let Some(database) = &self.database {
-            write!(out, "{}.", part(database, self.quoting.database))?;
+        let adapter = self.quoting.adapter;
+        if let Some(database) = &self.database
+            && !database.is_empty()
+            && adapter.has_databases()
+        {
+            write!(
+                out,
+                "{}.",
+                adapter.name_part(database, self.quoting.database)
+            )?;
         }
         write!(
             out,
             "{}.{}",
-            part(&self.schema, self.quoting.schema),
-            part(&self.identifier, self.quoting.identifier)
+            adapter.name_part(&self.schema, self.quoting.schema),
+            adapter.name_part(&self.identifier, self.quoting.identifier)
         )
     }
 }

@@ -1,6 +1,8 @@
 //! The circumstances under which a project is loaded.
 
+use super::{Adapter, Quoting};
 use crate::data::Map;
+use crate::sql::dialect::{self, Dialect};
 
 /// One output of a dbt profile, as Jinja's `target` shows it. It holds no secret.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -14,6 +16,22 @@ pub struct Target {
     pub threads: usize,
     /// What else `target` shows, such as `host`, `port` and `user`.
     pub details: Map,
+}
+
+impl Target {
+    pub fn dialect(&self) -> &'static dyn Dialect {
+        dialect::of(&self.adapter)
+    }
+
+    /// The adapter that `type` names.
+    pub fn kind(&self) -> Adapter {
+        Adapter::named(&self.adapter)
+    }
+
+    /// The adapter's default quote policy.
+    pub fn quoting(&self) -> Quoting {
+        Quoting::of(self.kind())
+    }
 }
 
 /// What base and head share, so that they differ only where their files do.

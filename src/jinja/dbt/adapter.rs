@@ -7,7 +7,7 @@ use super::relation::RelationValue;
 use super::{QueryResult, table};
 use crate::error::{Error, ErrorKind, Result};
 use crate::jinja::{Args, Interpreter, Value};
-use crate::project::{Relation, quote_identifier, quote_literal};
+use crate::project::{Relation, quote_literal};
 
 pub const ADAPTER: Facade = Facade::new(
     "adapter",
@@ -64,9 +64,11 @@ impl Context<'_> {
                     .into()
             }
             "type" => (&self.target.adapter).into(),
-            "quote" => {
-                quote_identifier(&args.exactly(method, ["identifier"])?[0].to_string()).into()
-            }
+            "quote" => self
+                .target
+                .kind()
+                .quote(&args.exactly(method, ["identifier"])?[0].to_string())
+                .into(),
             "quote_as_configured" => {
                 let [name, part] = args.exactly(method, ["identifier", "quote_key"])?;
                 let quoting = self.renderer.root().quoting;
@@ -76,7 +78,7 @@ impl Context<'_> {
                     ("identifier", quoting.identifier),
                 ];
                 if parts.contains(&(part.string()?, true)) {
-                    quote_identifier(&name.to_string()).into()
+                    self.target.kind().quote(&name.to_string()).into()
                 } else {
                     name
                 }

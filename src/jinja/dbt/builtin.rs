@@ -12,8 +12,7 @@ use super::callables::Facade;
 use super::context::Context;
 use crate::error::{Error, Location, Result};
 use crate::jinja::{Args, Macro, Value};
-use crate::project::quote_literal;
-use crate::sql::column_name;
+use crate::sql::dialect::Dialect;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/macros");
 const FOLDER: &str = "<built-in>/";
@@ -113,14 +112,15 @@ impl Context<'_> {
         let [first, second] = args
             .optional(name, ["first", "second"])?
             .map(Option::unwrap_or_default);
+        let dialect = self.target.dialect();
         Ok(match name {
             "catalog" => super::table::from_result(self.query(first.string()?)?),
             "is_incremental" => self.is_incremental().into(),
-            "literal" => quote_literal(first.string()?).into(),
-            "operand" if column_name(&first.to_string()).is_some() => first,
+            "literal" => dialect.literal(first.string()?).into(),
+            "operand" if dialect.column_name(&first.to_string()).is_some() => first,
             "operand" => format!("({first})").into(),
             "serial_number" => SERIAL_NUMBER.fetch_add(1, Ordering::Relaxed).into(),
-            _ => value_list(&first, second.is_true())?.into(),
+            _ => value_list(&first, second.is_true(), dialect)?.into(),
         })
     }
 
@@ -134,7 +134,7 @@ impl Context<'_> {
 }
 
 /// The inside of `in (…)`. Null is left out: it is always accepted, and would make `not in` true of nothing.
-fn value_list(values: &Value, quote: bool) -> Result<String> {
+fn value_list(values: &Value, quote: bool, dialect: &dyn Dialect) -> Result<String> {
     if values.is_undefined() {
         return Err(Error::new("the test needs the argument `values`"));
     }
@@ -144,13 +144,23 @@ fn value_list(values: &Value, quote: bool) -> Result<String> {
         .filter_map(Value::given)
         .filter_map(|value| match value.to_string() {
             sql if !quote => (!sql.trim().eq_ignore_ascii_case("null")).then_some(sql),
-            // dbt needs apostrophes doubled, so a value in which they all are is left as it is.
-            text if text.replace("''", "").contains('\'') => {
-                Some(format!("'{}'", text.replace('\'', "''")))
-            }
-            escaped => Some(format!("'{escaped}'")),
+            text => Some(quoted_value(&text, dialect)),
         });
     Ok(listed.collect::<Vec<_>>().join(", "))
+}
+
+/// dbt puts a value between apostrophes as it is, so one whose own apostrophes are all escaped is left alone.
+fn quoted_value(text: &str, dialect: &dyn Dialect) -> String {
+    let backslashes = dialect.syntax().backslash_escapes;
+    let mut unescaped = text.replace("''", "");
+    if backslashes {
+        unescaped = unescaped.replace("\\'", "");
+    }
+    if !unescaped.contains('\'') {
+        return format!("'{text}'");
+    }
+    let escaped = if backslashes { "\\'" } else { "''" };
+    format!("'{}'", text.replace('\'', escaped))
 }
 
 #[cfg(test)]

@@ -6,8 +6,8 @@ use md5::{Digest, Md5};
 use super::adapter::needs_database;
 use super::callables::Facade;
 use crate::error::{Context as _, Error, Result};
-use crate::jinja::{Args, Interpreter, JsonStyle, Value, modules};
-use crate::project::{Invocation, Target};
+use crate::jinja::{Args, Dict, Interpreter, JsonStyle, Value, modules};
+use crate::project::{Adapter, Invocation, Target};
 use crate::{data::Data, yaml};
 
 /// The release of dbt whose behaviour rowcall follows.
@@ -84,24 +84,28 @@ pub fn member(name: &str, invocation: &Invocation) -> Option<Value> {
 }
 
 pub fn target(target: &Target) -> Value {
-    let named = [
+    let shown = Dict::default();
+    for (key, value) in &target.details {
+        shown.insert(key.as_str(), value);
+    }
+    for (key, text) in [
         ("name", &target.name),
         ("target_name", &target.name),
         ("profile_name", &target.profile_name),
         ("type", &target.adapter),
-        ("database", &target.database),
-        ("dbname", &target.database),
-        ("schema", &target.schema),
-    ];
-    let details = target
-        .details
-        .iter()
-        .map(|(key, value)| (key.as_str(), Value::from(value)));
-    Value::dict(
-        details
-            .chain(named.map(|(key, text)| (key, text.into())))
-            .chain([("threads", target.threads.into())]),
-    )
+    ] {
+        shown.insert(key, text);
+    }
+    let adapter = target.kind();
+    let database = (adapter != Adapter::Spark).then_some(&target.database);
+    for key in adapter.spellings("database") {
+        shown.insert(key, database);
+    }
+    for key in adapter.spellings("schema") {
+        shown.insert(key, &target.schema);
+    }
+    shown.insert("threads", target.threads);
+    Value::Dict(shown)
 }
 
 /// One of `FUNCTIONS` but `env_var`, or a method of `exceptions`.

@@ -44,7 +44,7 @@ impl Renderer {
                 .map(|part| part.to_string().trim().to_owned());
             described.insert(key, generated.clone());
             match key {
-                "database" => relation.database = generated.filter(|database| !database.is_empty()),
+                "database" => relation.database = database_name(generated.as_deref(), target),
                 "schema" => relation.schema = generated.unwrap_or_default(),
                 _ => relation.identifier = generated.unwrap_or_default(),
             }
@@ -84,8 +84,7 @@ impl Renderer {
                 *flag = own.get(part).map_or(*flag, |value| value.is_true());
             }
         }
-        let database = Some(database.unwrap_or(&target.database).trim().to_owned())
-            .filter(|name| !name.is_empty());
+        let database = database_name(database.or(Some(&target.database)), target);
         Relation {
             database,
             schema,
@@ -97,12 +96,18 @@ impl Renderer {
     /// What `this` is while parsing, before any config is applied.
     pub(super) fn provisional_relation(&self, node: &Node, target: &Target) -> Relation {
         Relation {
-            database: Some(target.database.clone()),
+            database: database_name(Some(&target.database), target),
             schema: target.schema.clone(),
             identifier: node.name.clone(),
             quoting: self.root().quoting,
         }
     }
+}
+
+/// An empty name means none, and some warehouses have none at all.
+fn database_name(name: Option<&str>, target: &Target) -> Option<String> {
+    let name = name?.trim();
+    (!name.is_empty() && target.kind().has_databases()).then(|| name.to_owned())
 }
 
 fn custom_name<'a>(node: &'a Node, key: &str) -> Option<&'a str> {

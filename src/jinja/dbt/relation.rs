@@ -3,7 +3,7 @@
 use super::ctes::cte_name;
 use crate::error::Result;
 use crate::jinja::{Args, Interpreter, Object, Value};
-use crate::project::{Quoting, Relation, quote_identifier};
+use crate::project::{Adapter, Quoting, Relation};
 
 const PARTS: [&str; 3] = ["database", "schema", "identifier"];
 const IDENTIFIER: usize = 2;
@@ -15,6 +15,7 @@ pub struct RelationValue {
     path: [Option<String>; 3],
     quoted: [bool; 3],
     omitted: [bool; 3],
+    adapter: Adapter,
     /// dbt's `type`, such as `table`.
     kind: Option<String>,
     /// The view, when this names one of the information schema.
@@ -47,6 +48,8 @@ impl RelationValue {
     fn unnamed(quoting: Quoting) -> Self {
         Self {
             quoted: [quoting.database, quoting.schema, quoting.identifier],
+            omitted: [!quoting.adapter.has_databases(), false, false],
+            adapter: quoting.adapter,
             ..Self::default()
         }
     }
@@ -77,12 +80,10 @@ impl RelationValue {
         let parts = (0..PARTS.len())
             .filter(|&index| !self.omitted[index])
             .filter_map(|index| {
-                let part = self.path[index].as_ref()?;
-                Some(if self.quoted[index] {
-                    quote_identifier(part)
-                } else {
-                    part.clone()
-                })
+                let part = self.path[index]
+                    .as_ref()
+                    .filter(|part| index > 0 || !part.is_empty())?;
+                Some(self.adapter.name_part(part, self.quoted[index]))
             });
         parts.chain(self.view.clone()).collect::<Vec<_>>().join(".")
     }
@@ -126,6 +127,7 @@ impl RelationValue {
                 Some("INFORMATION_SCHEMA".to_owned()),
             ],
             quoted: [self.quoted[0], self.quoted[1], false],
+            adapter: self.adapter,
             view: view.as_ref().and_then(Value::as_str).map(str::to_owned),
             ..Self::default()
         }
@@ -179,7 +181,7 @@ impl Object for RelationValue {
             "path" => Value::dict(PARTS.into_iter().zip(self.path.clone())),
             "quote_policy" => policy(self.quoted),
             "include_policy" => policy(self.omitted.map(|omitted| !omitted)),
-            "quote_character" => "\"".into(),
+            "quote_character" => self.adapter.dialect().syntax().name_quote.into(),
             "metadata" => Value::dict([("type", self.type_name())]),
             _ => return kind_constant(name),
         })
@@ -217,9 +219,10 @@ impl Object for RelationValue {
             }
             "render" => return Ok(self.render().into()),
             "quoted" => {
-                return Ok(
-                    quote_identifier(&args.exactly(name, ["identifier"])?[0].to_string()).into(),
-                );
+                return Ok(self
+                    .adapter
+                    .quote(&args.exactly(name, ["identifier"])?[0].to_string())
+                    .into());
             }
             "relation_max_name_length" => return Ok(LONGEST_NAME.into()),
             "matches" => {
@@ -240,7 +243,7 @@ impl Object for RelationValue {
                     .or(default)
                     .into());
             }
-            _ => return RelationClass(Quoting::default()).call_method(name, args, vm),
+            _ => return RelationClass(Quoting::of(self.adapter)).call_method(name, args, vm),
         }
         Ok(changed.into())
     }

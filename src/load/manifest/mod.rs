@@ -82,6 +82,7 @@ impl Loader {
                 .collect(),
             None => vec![Package {
                 name: name.into(),
+                quoting: invocation.target.quoting(),
                 ..Package::default()
             }],
         };

@@ -9,8 +9,8 @@ use super::text;
 use crate::data::{Data, Map};
 use crate::error::Location;
 use crate::project::{
-    Column, Config, Exposure, Fixture, Freshness, Function, GenericTest, Given, Kind, Language,
-    Model, Node, NodeId, Package, Project, Quoting, Relation, Source, UnitTest,
+    Adapter, Column, Config, Exposure, Fixture, Freshness, Function, GenericTest, Given, Kind,
+    Language, Model, Node, NodeId, Package, Project, Quoting, Relation, Source, UnitTest,
 };
 
 pub fn is_known(entry: &Json) -> bool {
@@ -109,7 +109,9 @@ impl Reader<'_> {
             kind,
             ..Node::default()
         };
-        node.relation = node.is_referable().then(|| relation(entry));
+        node.relation = node
+            .is_referable()
+            .then(|| relation(entry, self.packages[0].quoting.adapter));
         node
     }
 
@@ -202,7 +204,7 @@ fn code(entry: &Json, own: Option<&Node>) -> Arc<str> {
     }
 }
 
-fn relation(entry: &Json) -> Relation {
+fn relation(entry: &Json, adapter: Adapter) -> Relation {
     let (database, schema) = (
         optional(&entry["database"]),
         text(&entry["schema"]).to_owned(),
@@ -226,6 +228,7 @@ fn relation(entry: &Json) -> Relation {
         identifier: quoted(&identifier),
         schema: quoted(&schema),
         database: quoted(database.as_deref().unwrap_or_default()),
+        adapter,
     };
     Relation {
         database,
@@ -330,7 +333,10 @@ mod tests {
             (None, "orders", "shop.orders"),
         ] {
             let entry = json!({"database": database, "schema": "shop", "identifier": identifier, "relation_name": name});
-            assert_eq!(relation(&entry).to_string(), name.replace('`', "\""));
+            assert_eq!(
+                relation(&entry, Adapter::Postgres).to_string(),
+                name.replace('`', "\"")
+            );
         }
     }
 

@@ -1,0 +1,109 @@
+//! How dbt's adapters differ in naming things: quoting, the parts of a relation's name, and aliases of settings.
+//!
+//! The loader and the renderer ask this. How each warehouse spells SQL is in `sql::dialect`.
+
+use crate::sql::dialect::{self, Dialect};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Adapter {
+    #[default]
+    Postgres,
+    Redshift,
+    Snowflake,
+    BigQuery,
+    Databricks,
+    Spark,
+    DuckDb,
+    Trino,
+    Athena,
+    ClickHouse,
+    /// Taken to keep dbt's defaults.
+    Other,
+}
+
+const TYPES: [(&str, Adapter); 10] = [
+    ("postgres", Adapter::Postgres),
+    ("redshift", Adapter::Redshift),
+    ("snowflake", Adapter::Snowflake),
+    ("bigquery", Adapter::BigQuery),
+    ("databricks", Adapter::Databricks),
+    ("spark", Adapter::Spark),
+    ("duckdb", Adapter::DuckDb),
+    ("trino", Adapter::Trino),
+    ("athena", Adapter::Athena),
+    ("clickhouse", Adapter::ClickHouse),
+];
+
+impl Adapter {
+    /// By a profile's `type`.
+    pub fn named(name: &str) -> Self {
+        let known = TYPES.iter().find(|(known, _)| *known == name);
+        known.map_or(Self::Other, |(_, adapter)| *adapter)
+    }
+
+    pub fn dialect(self) -> &'static dyn Dialect {
+        let known = TYPES.iter().find(|(_, adapter)| *adapter == self);
+        dialect::of(known.map_or("other", |(name, _)| name))
+    }
+
+    pub fn quotes_by_default(self) -> bool {
+        !matches!(self, Self::Snowflake | Self::Spark)
+    }
+
+    /// Whether a relation's name starts with a database.
+    pub fn has_databases(self) -> bool {
+        !matches!(self, Self::Spark | Self::ClickHouse)
+    }
+
+    /// dbt's `adapter.quote`.
+    pub fn quote(self, name: &str) -> String {
+        if self == Self::Databricks && name.contains('`') {
+            return name.to_owned();
+        }
+        self.dialect().quote(name)
+    }
+
+    /// One part of a relation's name, as the adapter writes it.
+    pub fn name_part(self, name: &str, quoted: bool) -> String {
+        let written = if quoted || self == Self::ClickHouse {
+            self.quote(name)
+        } else {
+            name.to_owned()
+        };
+        if self == Self::Databricks {
+            return written.to_lowercase();
+        }
+        written
+    }
+
+    /// Other names for settings, each with dbt's own name. They hold in profiles, configs, sources and `quoting`.
+    pub fn aliases(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Postgres | Self::Redshift => &[("dbname", "database")],
+            Self::BigQuery => &[
+                ("project", "database"),
+                ("dataset", "schema"),
+                ("target_project", "target_database"),
+                ("target_dataset", "target_schema"),
+            ],
+            Self::Databricks => &[
+                ("catalog", "database"),
+                ("target_catalog", "target_database"),
+            ],
+            Self::Trino | Self::Athena => &[("catalog", "database")],
+            _ => &[],
+        }
+    }
+
+    /// dbt's own name for a setting.
+    pub fn unalias(self, key: &str) -> &str {
+        let alias = self.aliases().iter().find(|(alias, _)| *alias == key);
+        alias.map_or(key, |(_, name)| name)
+    }
+
+    /// Every name of one of dbt's settings, its own first.
+    pub fn spellings(self, key: &'static str) -> impl Iterator<Item = &'static str> {
+        let aliases = self.aliases().iter().filter(move |(_, name)| *name == key);
+        std::iter::once(key).chain(aliases.map(|(alias, _)| *alias))
+    }
+}
