@@ -21,6 +21,8 @@ RUN mkdir -p /etc/postgresql-common/createcluster.d \
     && useradd --create-home --uid 1000 rowcall \
     && install -d -o rowcall -g rowcall /project
 COPY --from=build /rowcall /usr/local/bin/rowcall
+# A container cannot tell who reads its output, so it shows no values unless the CI system or --show-values says so.
+ENV ROWCALL_IN_IMAGE=1
 USER 1000
 WORKDIR /project
 ENTRYPOINT ["rowcall"]

@@ -59,24 +59,12 @@ jobs:
         with:
           merge-multiple: true
       - run: |
-          sha256sum rowcall-*.tar.gz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --generate-notes rowcall-*.tar.gz SHA256SUMS
+          mv wheels/*.whl .
+          sha256sum rowcall-*.tar.gz rowcall-*.whl >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --generate-notes rowcall-*.tar.gz rowcall-*.whl SHA256SUMS
         env:
           GH_REPO: ${{ github.repository }}
           GH_TOKEN: ${{ github.token }}
-
-  wheels:
-    name: Publish the wheels
-    needs: build
-    runs-on: ubuntu-latest
-    environment: pypi
-    permissions:
-      id-token: write # for PyPI's trusted publishing
-    steps:
-      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          merge-multiple: true
-      - run: pipx run uv publish --trusted-publishing always wheels/*
 
   image:
     name: Publish the image

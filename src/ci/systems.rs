@@ -4,8 +4,14 @@ use super::job::{Job, Push, branch_name, merging_into, variable};
 use crate::git::BaseHint;
 use crate::report::Audience;
 
-/// Systems of which we know only that their logs may be public.
-const OTHERS: &[&str] = &[
+/// Signs that the output is not for one person's eyes: what most CI systems set, what the rest do, and the image's own.
+const SIGNS_OF_AUTOMATION: &[&str] = &[
+    "CI",
+    "CONTINUOUS_INTEGRATION",
+    "BUILD_ID",
+    "BUILD_NUMBER",
+    "CI_NAME",
+    "GITHUB_ACTIONS",
     "TRAVIS",
     "BITBUCKET_BUILD_NUMBER",
     "TEAMCITY_VERSION",
@@ -15,6 +21,17 @@ const OTHERS: &[&str] = &[
     "SEMAPHORE",
     "CIRRUS_CI",
     "CI_FORGE_TYPE",
+    "HUDSON_URL",
+    "GO_PIPELINE_NAME",
+    "bamboo_buildKey",
+    "BUILDER_OUTPUT",
+    "HARNESS_BUILD_ID",
+    "CF_BUILD_ID",
+    "DBT_CLOUD_RUN_ID",
+    // Tekton, Argo, Prow and Airflow run their jobs in pods.
+    "KUBERNETES_SERVICE_HOST",
+    "AIRFLOW_CTX_DAG_ID",
+    "ROWCALL_IN_IMAGE",
 ];
 
 pub fn detect() -> Job {
@@ -30,7 +47,7 @@ pub fn detect() -> Job {
     } else if set("JENKINS_URL") || set("JENKINS_NODE_COOKIE") {
         jenkins()
     } else {
-        let audience = if OTHERS.iter().copied().any(set) {
+        let audience = if SIGNS_OF_AUTOMATION.iter().copied().any(set) {
             Audience::Unknown
         } else {
             Audience::Private
