@@ -72,6 +72,9 @@ impl Error {
 
     /// The database's own words, which may quote rows.
     pub fn of_database(message: impl Into<String>, sqlstate: Option<&str>) -> Self {
+        let message = message.into();
+        // This prints nothing. It tells the log which words to hide, wherever the error is logged later.
+        tracing::info!(target: "rowcall::database_error", "{message}");
         Self {
             may_quote_data: true,
             ..Self::new(message).of_kind(ErrorKind::Database(sqlstate.map(Into::into)))

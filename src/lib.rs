@@ -15,6 +15,7 @@ mod http;
 mod jinja;
 mod job;
 mod load;
+mod logging;
 mod outcome;
 mod pipeline;
 mod plan;

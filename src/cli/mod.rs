@@ -22,7 +22,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::{Context, Result};
-use crate::report::{Secrets, inert};
+use crate::report::inert;
+use crate::secrets::Secrets;
 
 /// Checks a dbt pull request against real data, and shows the failing rows.
 #[derive(Parser)]
@@ -30,6 +31,9 @@ use crate::report::{Secrets, inert};
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Tell each step and its time on standard error; twice, also each statement
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
 }
 
 const EXIT_STATUS: &str =
@@ -56,7 +60,9 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let status: Result<u8> = match Cli::parse().command {
+    let cli = Cli::parse();
+    crate::logging::start(cli.verbose);
+    let status: Result<u8> = match cli.command {
         Command::Check(command) => Ok(command.run().exit_status()),
         Command::Test(command) => Ok(command.run().exit_status()),
         Command::Freshness(command) => Ok(command.run().exit_status()),
@@ -82,7 +88,7 @@ fn completions(shell: clap_complete::Shell) -> Result<()> {
 }
 
 fn print_error(error: &crate::error::Error) {
-    let text = Secrets::new(&crate::secrets::from_environment()).scrub(&error.to_string());
+    let text = Secrets::known().scrub(&error.to_string());
     eprintln!(
         "error: {}",
         text.lines().map(inert).collect::<Vec<_>>().join("\n")

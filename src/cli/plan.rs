@@ -12,8 +12,9 @@ use super::workspace::{Setup, Workspace};
 use crate::ci::Ci;
 use crate::error::{Context, Location, Result};
 use crate::project::{NodeId, Project};
-use crate::report::{Finding, Secrets, TRY_ALL, inert};
+use crate::report::{Finding, TRY_ALL, inert};
 use crate::scope::Reason;
+use crate::secrets::Secrets;
 use crate::words::count;
 
 #[derive(Args)]
@@ -111,7 +112,7 @@ impl<'a> Listing<'a> {
         } = workspace;
         let project = &*head.project;
         let plan = workspace.plan();
-        let secrets = Secrets::new(&crate::secrets::from_environment());
+        let secrets = Secrets::known();
         let step = |action, id, reason| Step::new(project, action, id, reason);
 
         let mut nodes: Vec<Step> = plan

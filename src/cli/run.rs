@@ -121,7 +121,6 @@ impl Run {
         let policy = Policy {
             fail_on: options.fail_on,
             audience,
-            secrets: crate::secrets::from_environment(),
         };
         Heading {
             about,
@@ -165,7 +164,6 @@ impl Run {
             self.task,
         )?;
         let options = self.engine_options(&setup);
-        heading.policy.secrets.extend(setup.warehouse.secrets());
 
         let (workspace, mut outcome) =
             match engine::dbt_from_the_start(&self.options.engine, &setup)? {
@@ -199,10 +197,6 @@ impl Run {
     ) -> Result<(Workspace, Outcome)> {
         // The connections open while the project loads.
         let endpoint = setup.warehouse.endpoint()?;
-        heading
-            .policy
-            .secrets
-            .extend(endpoint.iter().flat_map(|endpoint| endpoint.secrets()));
         let pool = endpoint.map(|endpoint| Pool::open(&endpoint, options));
         let workspace = self.load(setup, None, &mut heading.about)?;
         if self.options.engine.engine == Engine::Auto
@@ -260,6 +254,7 @@ impl Run {
             &self.ci,
             dbt,
         )?;
+        crate::logging::allow_words_of(&workspace.head.project);
         self.narrow(&mut workspace);
         self.describe(&workspace, about);
         Ok(workspace)

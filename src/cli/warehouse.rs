@@ -1,10 +1,10 @@
 //! Which database a run uses, and the targets that go with it.
 
 use super::options::ProjectOptions;
-use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::load::profile::Profile;
 use crate::project::{Kind, Project, Target};
+use crate::secrets;
 use crate::warehouse::postgres::server::{Embedded, Endpoint};
 
 pub struct Warehouse {
@@ -32,6 +32,9 @@ impl Warehouse {
         database: Option<&str>,
         profile: Option<Profile>,
     ) -> Result<Self> {
+        if let Some(profile) = &profile {
+            secrets::register(&secrets::of_profile(&profile.credentials));
+        }
         let named = profile
             .as_ref()
             .map(|profile| (profile.target.clone(), profile.production.clone()));
@@ -64,40 +67,17 @@ impl Warehouse {
         self.target.adapter == POSTGRES
     }
 
-    /// The passwords, tokens and keys in another warehouse's profile.
-    pub fn secrets(&self) -> Vec<String> {
-        let Access::Profile(profile) = &self.access else {
-            return Vec::new();
-        };
-        let is_secret = |key: &str| {
-            ["pass", "token", "secret", "private_key"]
-                .iter()
-                .any(|word| key.contains(word))
-        };
-        let nested = profile
-            .credentials
-            .values()
-            .filter_map(Data::as_map)
-            .flatten();
-        let settings = profile
-            .credentials
-            .iter()
-            .chain(nested)
-            .filter(|(key, _)| !self.is_postgres() && is_secret(key));
-        settings
-            .filter_map(|(_, value)| value.as_str().map(str::to_owned))
-            .collect()
-    }
-
     /// The server that the user named, if they did.
     pub fn endpoint(&self) -> Result<Option<Endpoint>> {
-        match &self.access {
+        let endpoint = match &self.access {
             Access::Profile(profile) => {
-                Endpoint::from_profile(&profile.credentials, &profile.empty_variables).map(Some)
+                Endpoint::from_profile(&profile.credentials, &profile.empty_variables)?
             }
-            Access::Url(endpoint) => Ok(Some((**endpoint).clone())),
-            Access::Embedded | Access::Unspecified => Ok(None),
-        }
+            Access::Url(endpoint) => (**endpoint).clone(),
+            Access::Embedded | Access::Unspecified => return Ok(None),
+        };
+        secrets::register(&endpoint.secrets());
+        Ok(Some(endpoint))
     }
 
     /// Starts the embedded server, where it was asked for or the project needs nothing else.

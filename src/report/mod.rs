@@ -20,7 +20,7 @@ use std::time::Duration;
 
 pub use entry::{Baseline, Cell, Detail, Entry, EntryKind, Heading, Mute, Problem, Table};
 pub use escape::inert;
-pub use mask::Secrets;
+pub use mask::{HIDDEN, identifiers, is_common_word, quoted_values, words_of_project};
 pub use model::{DataChange, Diff, Finding, Model, Retyped};
 pub use progress::progress;
 pub use terminal::TRY_ALL;
@@ -116,7 +116,7 @@ pub enum FailOn {
 pub enum Audience {
     Private,
     Public,
-    /// A CI system that does not say.
+    /// A CI system that does not say, or the image.
     #[default]
     Unknown,
 }
@@ -126,8 +126,6 @@ pub struct Policy {
     pub fail_on: FailOn,
     /// `Private` under `--show-values`.
     pub audience: Audience,
-    /// Text that must appear in no output: passwords, tokens and `DBT_ENV_SECRET_*` values.
-    pub secrets: Vec<String>,
 }
 
 /// A run that reached an engine.

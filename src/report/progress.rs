@@ -17,7 +17,9 @@ const BETWEEN_LOG_LINES: Duration = Duration::from_secs(10);
 
 /// A progress bar on a terminal; elsewhere, a plain line every few seconds. The bar goes when this is dropped.
 pub fn progress(head: &Revision) -> Box<dyn Progress + '_> {
-    let bar = std::io::stderr().is_terminal().then(|| {
+    // A bar would be torn by the lines of the log.
+    let has_bar = std::io::stderr().is_terminal() && !tracing::enabled!(tracing::Level::INFO);
+    let bar = has_bar.then(|| {
         let style =
             ProgressStyle::with_template("{spinner} {bar:20.cyan/dim} {elapsed} · {wide_msg}");
         let bar = ProgressBar::no_length()

@@ -311,3 +311,78 @@ fn an_error_of_the_base_quotes_nothing_that_only_the_base_reads() {
         .has("everything", "fail 2 unknown")
         .hides("Quorvane");
 }
+
+#[test]
+fn any_sign_of_ci_or_of_the_image_withholds_values() {
+    let project = selecting("id, tier");
+    for variable in ["CI", "BUILD_NUMBER", "ROWCALL_IN_IMAGE"] {
+        let run = project.rowcall("check --all").env(variable, "1").run();
+        run.exits(1).hides("odd-tier").says("--show-values");
+    }
+    assert!(include_str!("../../Dockerfile").contains("\nENV ROWCALL_IN_IMAGE=1\n"));
+}
+
+#[test]
+fn no_error_code_lets_a_value_into_a_public_log() {
+    let project = Project::new(&[
+        (
+            "tests/class.sql",
+            "select 1 from raw.people where lower(alias)::regclass is null",
+        ),
+        (
+            "tests/kind.sql",
+            "select 1 from raw.people where ('int ' || alias)::regtype is null",
+        ),
+        (
+            "tests/letter.sql",
+            "select 1 from raw.people where chr(id * 1000) = ''",
+        ),
+        (
+            "tests/raised.sql",
+            "select 1 from raw.people where raw.refuse(alias)",
+        ),
+        ("tests/typo.sql", "select teir from raw.people"),
+    ]);
+    project.sql(PEOPLE).sql(
+        "create function raw.refuse(who text) returns bool language plpgsql as
+         $$ begin raise exception 'no entry for %', who using errcode = '42501'; end $$",
+    );
+    let run = project.rowcall("check --all -vv").env("CI", "true").run();
+    run.exits(1).hides("Vexley").hides("vexley").hides("70417");
+    run.says(r#"column "teir" does not exist"#)
+        .says(r#"the column "people.tier""#);
+}
+
+#[test]
+fn columns_that_a_pivot_named_after_values_are_values() {
+    let pivot =
+        "{% set found = run_query('select distinct COLUMN from raw.people') if execute else [] %}
+        select id {% for row in found %}, 1 as \"n_{{ row[0] }}\"{% endfor %} from raw.people";
+    let project = Project::new(&[
+        ("models/a.sql", "select id from raw.people"),
+        ("tests/everything.sql", "select * from {{ ref('a') }}"),
+    ]);
+    project.sql(PEOPLE);
+    project.pull_request(&[("models/a.sql", &pivot.replace("COLUMN", "tier"))]);
+    project.check().exits(1).summary_has("n_odd-tier");
+    let saved = project.rowcall("report target/rowcall --out public");
+    saved.env("CI", "true").run().exits(1).hides("odd-tier");
+    let public = project.rowcall("check --base main -vv").env("CI", "true");
+    public.run().exits(1).hides("odd-tier");
+
+    project.write(&[("models/a.sql", &pivot.replace("COLUMN", "last_name"))]);
+    project
+        .run("check --base main -vv")
+        .exits(1)
+        .hides("Quorvane");
+}
+
+#[test]
+fn the_log_tells_steps_only_when_asked() {
+    let project = Project::new(&[("models/a.sql", "select 1 as id")]);
+    let step = "mask and assemble the report: ";
+    project.run("check --all").exits(0).hides(step);
+    let statement = "select 1 as id";
+    project.run("check --all -v").says(step).hides(statement);
+    project.run("check --all -vv").says(step).says(statement);
+}

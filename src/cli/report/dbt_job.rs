@@ -27,7 +27,7 @@ impl Publish {
         folder: &Path,
         ci: &Ci,
         mut about: About,
-        mut policy: Policy,
+        policy: Policy,
     ) -> Result<Report> {
         let saved = Saved::read(folder)?;
         let beside = ProjectOptions {
@@ -78,7 +78,6 @@ impl Publish {
         let head = Loader::default().load_manifest(&saved.manifest, &files, invocation)?;
 
         let dbt = setup.and_then(|setup| {
-            policy.secrets.extend(setup.warehouse.secrets());
             if ci.follows_another_run() {
                 return Err(Error::new(
                     "the SQL in another workflow's artifacts is not run",

@@ -68,7 +68,6 @@ impl Publish {
         // Values are withheld afterwards, as from a saved report.
         let policy = Policy {
             audience: Audience::Private,
-            secrets: crate::secrets::from_environment(),
             ..Policy::default()
         };
         let read = match !file.exists() && Saved::is_in(&self.path) {

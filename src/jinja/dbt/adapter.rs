@@ -44,6 +44,13 @@ pub fn needs_database(error: &Error) -> bool {
     error.kind == ErrorKind::NeedsDatabase
 }
 
+/// A template may paste what it reads into SQL, so the log must learn what to hide.
+fn withhold_from_log(result: &QueryResult) {
+    for value in result.rows.iter().flatten().flatten() {
+        tracing::info!(target: "rowcall::value_read", "{value}");
+    }
+}
+
 impl Context<'_> {
     pub(super) fn call_adapter(
         &self,
@@ -135,6 +142,7 @@ impl Context<'_> {
             .ok_or_else(|| Error::new(NEEDS_DATABASE).of_kind(ErrorKind::NeedsDatabase))?;
         database
             .query(sql)
+            .inspect(withhold_from_log)
             .inspect_err(|error| self.effects.borrow_mut().refusal = Some(error.message.clone()))
     }
 

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use crate::outcome::{self, Shape};
 use crate::project::{Kind, NodeId, Project};
-use crate::report::mask::{Masker, Secrets};
+use crate::report::mask::Masker;
 use crate::report::{DataChange, Diff, Finding, Model, Retyped, Run};
 use crate::scope::{self, FindingKind, Reason};
+use crate::secrets::Secrets;
 use crate::words::name;
 
 /// The directly changed models first.
@@ -122,7 +123,7 @@ fn data_change(change: &outcome::DataChange, masker: &Masker) -> DataChange {
                 None => data.columns_added.push(name.clone()),
                 Some(old) if *old != kind => {
                     data.columns_retyped.push(Retyped {
-                        name: name.clone(),
+                        name: masker.column_name(change.node, name),
                         before: (*old).clone(),
                         after: kind.clone(),
                     });
@@ -131,6 +132,8 @@ fn data_change(change: &outcome::DataChange, masker: &Masker) -> DataChange {
             }
         }
     }
+    data.columns_added = masker.column_names(change.node, &data.columns_added);
+    data.columns_removed = masker.column_names(change.node, &data.columns_removed);
     match &change.diff {
         Some(Ok(diff)) => {
             data.diff = Some(Diff {
@@ -139,7 +142,9 @@ fn data_change(change: &outcome::DataChange, masker: &Masker) -> DataChange {
                 removed: diff.removed,
                 changed: diff.changed,
                 compared: diff.compared,
-                columns: diff.columns.clone(),
+                columns: (diff.columns.iter())
+                    .map(|(name, rows)| (masker.column_name(change.node, name), *rows))
+                    .collect(),
                 sample: masker.diff_sample(change.node, &diff.sample),
             });
         }

@@ -9,19 +9,21 @@ mod triage;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::mask::{Masker, Secrets};
+use super::mask::Masker;
 use super::{
     About, Baseline, Detail, Entry, EntryKind, FailOn, Finding, Policy, Problem, Report, Run,
 };
 use crate::error::Error;
 use crate::outcome::{BaseResult, NodeResult, Outcome, Status};
 use crate::project::{Kind, Node, NodeId, Project};
+use crate::secrets::Secrets;
 use crate::words::name;
 
 impl Report {
     /// Labels, masks and weighs an outcome.
     pub fn new(about: About, policy: &Policy, run: Run) -> Self {
-        let secrets = Secrets::new(&policy.secrets);
+        let _step = tracing::info_span!("mask and assemble the report").entered();
+        let secrets = Secrets::known();
         let about = About {
             rerun: secrets.scrub(&about.rerun),
             ..about
@@ -81,7 +83,11 @@ impl Report {
         if report.exit_status() == 0 && report.counts.skipped > 0 {
             let error = Error::new("the rest was skipped after a failure that does not fail the run")
                 .help("run it again without stopping at failures, as `rowcall check` does without --fail-fast");
-            report.error = Some(super::mask::problem_of_run(&error, &secrets));
+            report.error = Some(super::mask::problem_of_run(
+                &error,
+                &secrets,
+                policy.audience,
+            ));
             report.weigh();
         }
         report
@@ -89,12 +95,16 @@ impl Report {
 
     /// The report of a run that could not do its job.
     pub fn fatal(about: About, policy: &Policy, error: &Error) -> Self {
-        let secrets = Secrets::new(&policy.secrets);
+        let secrets = Secrets::known();
         let about = About {
             rerun: secrets.scrub(&about.rerun),
             ..about
         };
-        let error = Some(super::mask::problem_of_run(error, &secrets));
+        let error = Some(super::mask::problem_of_run(
+            error,
+            &secrets,
+            policy.audience,
+        ));
         let mut report = Self {
             version: Self::VERSION,
             about,

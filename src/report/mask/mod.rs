@@ -6,12 +6,12 @@ mod marks;
 mod message;
 mod names;
 mod node_sql;
-mod secrets;
 mod shapes;
 #[cfg(test)]
 mod tests;
 mod trace;
 mod withhold;
+mod written;
 
 use std::cell::{Cell as Flag, OnceCell, RefCell};
 
@@ -20,13 +20,17 @@ use rustc_hash::FxHashSet;
 use columns::{Columns, Origin, Origins};
 use lineage::Lineage;
 use marks::Marks;
-pub use secrets::Secrets;
+use message::KnownWords;
+pub use message::{HIDDEN, is_common_word, quoted_values};
+pub use names::identifiers;
+pub use written::words_of_project;
 
 use super::{Audience, Cell, Heading, Problem, Table};
 use crate::error::Error;
 use crate::outcome::Sample;
 use crate::project::{Kind, NodeId};
 use crate::revision::Revision;
+use crate::secrets::Secrets;
 use crate::sql;
 use crate::words::shortened;
 
@@ -102,7 +106,7 @@ impl<'a> Masker<'a> {
                 .flat_map(names::identifiers)
                 .any(|word| pasted.contains(word))
         };
-        self.table(sample, |at, column| match node.kind {
+        self.table(test, sample, |at, column| match node.kind {
             // This column holds our own words.
             Kind::UnitTest(_) if at == 0 => Visibility::Shown,
             _ if is_pasted(at) => Visibility::Hidden,
@@ -113,7 +117,7 @@ impl<'a> Masker<'a> {
     /// Rows of a model before and after the change, which the SQL of both revisions made.
     pub fn diff_sample(&self, model: NodeId, sample: &Sample) -> Option<Table> {
         let unique_id = &self.head.project()[model].unique_id;
-        let mut table = self.table(sample, |_, column| {
+        let mut table = self.table(model, sample, |_, column| {
             let sides = self
                 .lineages()
                 .filter_map(|side| Some((side, side.project().find(unique_id)?)));
@@ -141,8 +145,23 @@ impl<'a> Masker<'a> {
 
     /// SQL that reproduces a failure, unless it holds values that a template read and that may not be shown.
     pub fn sql(&self, id: NodeId, sql: &str) -> Option<String> {
-        (self.pasted_words(id, sql).is_empty() || self.may_quote(id, sql))
-            .then(|| self.secrets.scrub(sql))
+        let holds_values = !self.pasted_words(id, sql).is_empty() || self.has_pasted_names(id, sql);
+        (!holds_values || self.may_quote(id, sql)).then(|| self.secrets.scrub(sql))
+    }
+
+    /// Whether a template that runs queries put a word into the SQL that nobody wrote, as a pivot does.
+    fn has_pasted_names(&self, id: NodeId, sql: &str) -> bool {
+        if !self.head.asks_database(id) {
+            return false;
+        }
+        let known = KnownWords {
+            written: &self.head.vocabulary(id),
+            names_may_be_values: true,
+        };
+        identifiers(sql).any(|word| {
+            let is_ours = word.len() == 1 || names::lists("rowcall dbt build first failing", word);
+            !is_ours && !is_common_word(word) && !known.has(word.trim_start_matches("new_"))
+        })
     }
 
     /// The words of a node's SQL constants that the project did not write, if its templates run queries.
@@ -200,37 +219,92 @@ impl<'a> Masker<'a> {
     /// An error of one node, or of the run.
     pub fn problem(&self, error: &Error, node: Option<NodeId>) -> Problem {
         let Some(id) = node else {
-            return problem_of_run(error, self.secrets);
-        };
-        let mask = |text: &str| {
-            let text =
-                message::without_whole_rows(&shortened(&self.secrets.scrub(text), LONGEST_MESSAGE));
-            match error.sqlstate() {
-                _ if quotes_rows(error) && !self.may_quote(id, &text) => {
-                    message::without_values(&text, &self.head.vocabulary(id))
-                }
-                // A syntax error comes with its line of SQL.
-                Some("42601") if self.head.asks_database(id) && !self.may_quote(id, &text) => {
-                    message::without_values(&text, &self.head.vocabulary(id))
-                }
-                _ if text.contains(['"', '\''])
-                    && self.head.asks_database(id)
-                    && !self.may_quote(id, &text) =>
-                {
-                    message::without_foreign_quotes(&text, &self.head.vocabulary(id))
-                }
-                _ => text,
+            let mut written = FxHashSet::default();
+            if error.may_quote_data {
+                written = words_of_project(self.head.project());
             }
+            return problem_with_words(error, self.secrets, &written);
         };
         let help = error
             .help
             .as_deref()
             .map(|help| self.secrets.scrub_long(help));
         Problem {
-            message: mask(&error.message),
+            message: self.message(error, id),
             trace: error.trace.clone(),
             help,
         }
+    }
+
+    fn message(&self, error: &Error, id: NodeId) -> String {
+        let text = shortened(&self.secrets.scrub(&error.message), LONGEST_MESSAGE);
+        let text = message::without_whole_rows(&text);
+        let masked = if error.may_quote_data {
+            let known = KnownWords {
+                written: &self.written_on_either_side(id),
+                names_may_be_values: self.names_may_be_values(id),
+            };
+            message::without_values(&text, known)
+        } else if text.contains(['"', '\'']) && self.head.asks_database(id) {
+            message::without_foreign_quotes(&text, &self.head.vocabulary(id))
+        } else {
+            return text;
+        };
+        if masked == text || self.may_quote(id, &text) {
+            text
+        } else {
+            masked
+        }
+    }
+
+    /// The name of a node's column, unless a query may have made it from a value that cannot be shown.
+    pub fn column_name(&self, id: NodeId, name: &str) -> String {
+        self.column_names(id, &[name]).remove(0)
+    }
+
+    /// The same for several columns.
+    pub fn column_names(&self, id: NodeId, names: &[impl AsRef<str>]) -> Vec<String> {
+        let mut names: Vec<String> = names
+            .iter()
+            .map(|name| self.secrets.scrub_long(name.as_ref()))
+            .collect();
+        if names.is_empty() || !self.names_may_be_values(id) {
+            return names;
+        }
+        let known = KnownWords {
+            written: &self.written_on_either_side(id),
+            names_may_be_values: true,
+        };
+        for name in &mut names {
+            if !identifiers(name).all(|word| known.has(word)) && !self.may_quote(id, name) {
+                *name = HIDDEN.to_owned();
+            }
+        }
+        names
+    }
+
+    /// Whether a template that reads rows, or SQL's own `pivot`, may have named columns of the node.
+    fn names_may_be_values(&self, id: NodeId) -> bool {
+        self.sides(id).any(|(side, id)| {
+            let project = side.project();
+            let pivots = |id: NodeId| {
+                identifiers(&project[id].code).any(|word| names::lists("pivot pivot_wider", word))
+            };
+            side.asks_database(id) || project.ancestors([id]).into_iter().any(pivots)
+        })
+    }
+
+    fn written_on_either_side(&self, id: NodeId) -> FxHashSet<String> {
+        self.sides(id)
+            .flat_map(|(side, id)| side.vocabulary(id))
+            .collect()
+    }
+
+    /// The head's node, and the base's if there is one.
+    fn sides(&self, id: NodeId) -> impl Iterator<Item = (&Lineage<'a>, NodeId)> {
+        let unique_id = &self.head.project()[id].unique_id;
+        self.lineages()
+            .filter_map(move |side| Some((side, side.project().find(unique_id)?)))
     }
 
     /// Whether a text about a node may hold values whose column is unknown.
@@ -291,6 +365,7 @@ impl<'a> Masker<'a> {
 
     fn table(
         &self,
+        id: NodeId,
         sample: &Sample,
         visibility: impl Fn(usize, &str) -> Visibility,
     ) -> Option<Table> {
@@ -304,6 +379,8 @@ impl<'a> Masker<'a> {
 
             match visibility(at, &column.name.to_lowercase()) {
                 Visibility::Shown => false,
+                // Only the name as it is spelt shows where the words of `patientDOB` part.
+                Visibility::ByShape if names::is_sensitive(&column.name) => true,
                 // One address tells what the column holds, and the malformed one beside it is as personal.
                 Visibility::ByShape => {
                     values_of(sample, at).any(|value| shapes::is_sensitive(value, is_key))
@@ -325,10 +402,12 @@ impl<'a> Masker<'a> {
             }
             Some(value) => Cell::Value(shortened(value, LONGEST_CELL)),
         };
+        let names: Vec<&str> = sample.columns.iter().map(|it| &*it.name).collect();
         Some(Table {
             columns: (sample.columns.iter())
-                .map(|it| Heading {
-                    name: self.secrets.scrub_long(&it.name),
+                .zip(self.column_names(id, &names))
+                .map(|(it, name)| Heading {
+                    name,
                     numeric: it.numeric,
                     tested: it.tested,
                 })
@@ -398,19 +477,27 @@ fn expression_origins(side: &Lineage, model: NodeId, expression: &str) -> Origin
         .collect()
 }
 
-fn quotes_rows(error: &Error) -> bool {
-    error.may_quote_data && !error.sqlstate().is_some_and(message::quotes_no_rows)
+/// An error that stopped the run. Nothing tells what the database may have quoted in it.
+pub fn problem_of_run(error: &Error, secrets: &Secrets, audience: Audience) -> Problem {
+    let names = match audience {
+        Audience::Private => message::words_in_safe_forms(&error.message),
+        Audience::Public | Audience::Unknown => FxHashSet::default(),
+    };
+    problem_with_words(error, secrets, &names)
 }
 
-/// An error that belongs to no node. Nothing tells what the database may have quoted in it.
-pub fn problem_of_run(error: &Error, secrets: &Secrets) -> Problem {
-    let mut text = secrets.scrub(&error.message);
-    if quotes_rows(error) {
-        text = message::without_values(&message::without_whole_rows(&text), &FxHashSet::default());
+fn problem_with_words(error: &Error, secrets: &Secrets, written: &FxHashSet<String>) -> Problem {
+    let mut text = shortened(&secrets.scrub(&error.message), LONGEST_MESSAGE);
+    if error.may_quote_data {
+        let known = KnownWords {
+            written,
+            names_may_be_values: false,
+        };
+        text = message::without_values(&message::without_whole_rows(&text), known);
     }
     let help = error.help.as_deref().map(|help| secrets.scrub_long(help));
     Problem {
-        message: shortened(&text, LONGEST_MESSAGE),
+        message: text,
         trace: error.trace.clone(),
         help,
     }

@@ -5,7 +5,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::columns::Origin;
-use super::message::without_values;
+use super::message::{KnownWords, without_values};
 use super::trace::trace;
 
 /// Each makes a query with the columns `id` and NEW from one, IN, with `id` and OLD.
@@ -50,7 +50,8 @@ proptest! {
     #[test]
     fn no_value_survives_in_an_error(complaint in select(&COMPLAINTS[..]), around in "[ \"'():=\n,é]{0,4}", value in "Zq[a-z]{4}|9[0-9]{4}") {
         let message = complaint.replace("VALUE", &format!("{around}{value}{around}"));
-        let masked = without_values(&message, &["orders_pkey".to_owned(), "id".to_owned()].into_iter().collect());
+        let written = ["orders_pkey".to_owned(), "id".to_owned()].into_iter().collect();
+        let masked = without_values(&message, KnownWords { written: &written, names_may_be_values: false });
         prop_assert!(!masked.contains(&value), "{masked}");
     }
 }

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::message::without_values;
-use crate::report::{Audience, Report};
+use super::message::{HIDDEN, KnownWords, without_values};
+use crate::report::{Audience, DataChange, Report};
 
 impl Report {
     /// Takes every value out of a finished report, which is to be published more widely than it was made for.
@@ -12,7 +12,11 @@ impl Report {
             return;
         }
         let mut withheld = false;
-        let plain = |text: &str| without_values(text, &FxHashSet::default());
+        let known = KnownWords {
+            written: &FxHashSet::default(),
+            names_may_be_values: true,
+        };
+        let plain = |text: &str| without_values(text, known);
         for detail in self
             .results
             .iter_mut()
@@ -38,19 +42,33 @@ impl Report {
                 .diff
                 .as_mut()
                 .is_some_and(|diff| diff.sample.take().is_some());
-            data.no_diff
-                .iter_mut()
-                .filter(|_| data.quotes_values)
-                .for_each(|why| *why = plain(why));
+            if std::mem::take(&mut data.quotes_values) {
+                withheld = true;
+                data.no_diff = data.no_diff.as_deref().map(plain);
+                hide_column_names(data);
+            }
         }
         self.notes.extend(withheld.then(|| note(audience)));
+    }
+}
+
+/// Some of them may have been made from values, and a finished report does not say which.
+fn hide_column_names(data: &mut DataChange) {
+    let retyped = data.columns_retyped.iter_mut().map(|it| &mut it.name);
+    let differing = data.diff.iter_mut().flat_map(|diff| &mut diff.columns);
+    let names = (data.columns_added.iter_mut())
+        .chain(&mut data.columns_removed)
+        .chain(retyped)
+        .chain(differing.map(|(name, _)| name));
+    for name in names {
+        *name = HIDDEN.to_owned();
     }
 }
 
 pub fn note(audience: Audience) -> String {
     let why = match audience {
         Audience::Public => "this repository is public",
-        _ => "this CI system does not say that the repository is private",
+        _ => "nothing here says that this output is private",
     };
     format!("No values are shown, because {why}. `--show-values` shows them.")
 }

@@ -1,6 +1,34 @@
-//! Which environment variables hold secrets.
+//! The one list of a run's secrets, and which environment variables hold some.
+//!
+//! The list starts with the environment's. Whoever learns another, as from a profile or a URL, calls [`register`], and
+//! every output strikes them through [`Secrets::known`].
+
+mod profile;
+mod scrub;
 
 use std::env;
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
+
+pub use profile::of_profile;
+pub use scrub::Secrets;
+
+static KNOWN: LazyLock<Mutex<Arc<Secrets>>> =
+    LazyLock::new(|| Mutex::new(Arc::new(Secrets::default().with(&from_environment()))));
+
+/// Keeps these values out of every later log line, error and report.
+pub fn register(values: &[String]) {
+    let mut known = KNOWN.lock();
+    *known = Arc::new(known.with(values));
+}
+
+impl Secrets {
+    /// All that the run has learned so far.
+    pub fn known() -> Arc<Self> {
+        KNOWN.lock().clone()
+    }
+}
 
 /// Holds the address of the team's webhook, which is itself the credential.
 pub const WEBHOOK_VARIABLE: &str = "ROWCALL_WEBHOOK_URL";
@@ -51,7 +79,7 @@ pub fn is_ci_token(name: &str) -> bool {
 }
 
 /// The values that must appear in no output: CI tokens and every `DBT_ENV_SECRET_*`.
-pub fn from_environment() -> Vec<String> {
+fn from_environment() -> Vec<String> {
     env::vars_os()
         .filter(|(name, _)| {
             name.to_str()

@@ -1,13 +1,14 @@
-//! Passwords and tokens, which must appear in no output.
+//! Strikes passwords and tokens from text.
 
 /// A shorter secret, such as `dbt` or `test`, also occurs within ordinary words.
 const DISTINCTIVE: usize = 8;
 const STAND_IN: &str = "*****";
 
+#[derive(Default)]
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
-    pub fn new(secrets: &[String]) -> Self {
+    pub(super) fn with(&self, secrets: &[String]) -> Self {
         // A key of several lines may be quoted a line at a time, and a URL holds its password encoded.
         let forms = secrets.iter().flat_map(|secret| {
             let encoded =
@@ -26,6 +27,7 @@ impl Secrets {
             .chain(lines)
         });
         let mut forms: Vec<String> = forms.filter(|form| !form.trim().is_empty()).collect();
+        forms.extend_from_slice(&self.0);
         forms.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
         forms.dedup();
         Self(forms)
@@ -79,7 +81,7 @@ mod tests {
 
     #[test]
     fn a_secret_goes_in_every_form_and_ordinary_words_stay() {
-        let secrets = Secrets::new(&["test".into(), "p@ss'w0rd!".into(), String::new()]);
+        let secrets = Secrets::default().with(&["test".into(), "p@ss'w0rd!".into(), String::new()]);
         let text = "latest test: xp@ss'w0rd!x, 'p@ss''w0rd!', p%40ss%27w0rd%21";
         assert_eq!(secrets.scrub(text), "latest *****: x*****x, '*****', *****");
         assert_eq!(secrets.scrub_long("the test"), "the test");
