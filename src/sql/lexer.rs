@@ -9,6 +9,8 @@ pub struct Syntax {
     pub case: Case,
     /// The mark around a quoted name.
     pub name_quote: char,
+    /// Whether backticks are read as such a mark too.
+    pub backtick_names: bool,
     /// Whether `"a"` is a string, and not a name.
     pub double_quoted_strings: bool,
     /// Whether a backslash escapes the next character of a plain string.
@@ -33,6 +35,7 @@ impl Syntax {
     pub const STANDARD: Self = Self {
         case: Case::Ignored,
         name_quote: '"',
+        backtick_names: false,
         double_quoted_strings: false,
         backslash_escapes: false,
         backslash_escapes_in_names: false,
@@ -52,6 +55,10 @@ impl Syntax {
         nested_comments: true,
         ..Self::STANDARD
     };
+
+    fn quotes_names_with(&self, mark: u8) -> bool {
+        char::from(mark) == self.name_quote || (mark == b'`' && self.backtick_names)
+    }
 }
 
 /// What becomes of the letter case of a name.
@@ -172,7 +179,7 @@ fn next_token(syntax: &Syntax, sql: &str) -> Option<(Option<Kind>, usize)> {
             (Some(Kind::Constant), triple_quoted(rest)?)
         }
         [b'"', ..] if syntax.double_quoted_strings => string(0, syntax.backslash_escapes)?,
-        [mark, ..] if *mark == b'"' || char::from(*mark) == syntax.name_quote => (
+        [mark, ..] if *mark == b'"' || syntax.quotes_names_with(*mark) => (
             Some(Kind::QuotedName),
             quoted(rest, 0, syntax.backslash_escapes_in_names)?,
         ),
@@ -284,7 +291,7 @@ fn operator(syntax: &Syntax, text: &[u8]) -> usize {
     const UNUSUAL: &[u8] = b"~!@#%^&|`?";
     let goes_on = |at: &usize| {
         (b"+-*/<>=".contains(&text[*at]) || UNUSUAL.contains(&text[*at]))
-            && char::from(text[*at]) != syntax.name_quote
+            && !syntax.quotes_names_with(text[*at])
             && !text[*at..].starts_with(b"/*")
             && !starts_line_comment(syntax, &text[*at..])
     };

@@ -37,4 +37,8 @@ impl Dialect for BigQuery {
     fn digest(&self, text: &str) -> String {
         format!("to_hex(md5({text}))")
     }
+
+    fn quotes_whole_paths(&self) -> bool {
+        true
+    }
 }

@@ -46,4 +46,16 @@ impl Dialect for ClickHouse {
     fn now(&self) -> &'static str {
         "now()"
     }
+
+    fn renames_into_current_schema(&self) -> bool {
+        true
+    }
+
+    fn has_table_engines(&self) -> bool {
+        true
+    }
+
+    fn has_inline_rows(&self) -> bool {
+        true
+    }
 }

@@ -132,6 +132,31 @@ pub trait Dialect: Debug + Send + Sync {
     fn now(&self) -> &'static str {
         "current_timestamp"
     }
+
+    /// Whether one pair of quotes may hold a whole path, with its dots.
+    fn quotes_whole_paths(&self) -> bool {
+        false
+    }
+
+    /// Whether `rename to b`, with no schema, moves a relation to the session's current schema.
+    fn renames_into_current_schema(&self) -> bool {
+        false
+    }
+
+    /// Whether `use a` picks a database, and never a schema.
+    fn use_picks_a_database(&self) -> bool {
+        false
+    }
+
+    /// Whether a table's `engine` clause decides where its rows go.
+    fn has_table_engines(&self) -> bool {
+        false
+    }
+
+    /// Whether an `insert` may be followed by rows that are not SQL.
+    fn has_inline_rows(&self) -> bool {
+        false
+    }
 }
 
 /// Reading SQL by a dialect's rules.

@@ -30,4 +30,8 @@ impl Dialect for Redshift {
     fn digest(&self, text: &str) -> String {
         format!("md5({text})")
     }
+
+    fn use_picks_a_database(&self) -> bool {
+        true
+    }
 }

@@ -28,4 +28,8 @@ impl Dialect for Snowflake {
     fn digest(&self, text: &str) -> String {
         format!("md5({text})")
     }
+
+    fn renames_into_current_schema(&self) -> bool {
+        true
+    }
 }

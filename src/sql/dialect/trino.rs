@@ -11,6 +11,8 @@ impl Dialect for Trino {
     fn syntax(&self) -> &'static Syntax {
         &Syntax {
             case: Case::Ignored,
+            // Athena's DDL is Hive's.
+            backtick_names: true,
             ..Syntax::STANDARD
         }
     }
@@ -26,5 +28,9 @@ impl Dialect for Trino {
 
     fn digest(&self, text: &str) -> String {
         format!("to_hex(md5(to_utf8({text})))")
+    }
+
+    fn renames_into_current_schema(&self) -> bool {
+        true
     }
 }

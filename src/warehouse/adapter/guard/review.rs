@@ -1,0 +1,167 @@
+//! The review of one SQL text: splits it, asks whether each target is scratch, and tracks what the run has created.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use rustc_hash::FxHashMap;
+
+use super::reader::{Name, Reader};
+use super::{Guard, Ruling};
+
+/// What a name stands for, as far as the statements so far have shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Object {
+    /// It holds its own rows.
+    Table,
+    /// A write to it may reach another relation.
+    View,
+    /// A temporary relation that was dropped, so that its name may now mean one of production's.
+    Dropped,
+}
+
+/// A name without a schema is that of a temporary relation.
+pub type Known = FxHashMap<Name, Object>;
+
+/// `Err` holds what the statement would write to.
+pub type Allowed<T = ()> = Result<T, String>;
+
+/// What becomes of a statement that is not refused.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Send,
+    Skip,
+}
+
+pub const UNREADABLE_TARGET: &str = "a target that is not a plain name";
+
+pub struct Review<'a> {
+    pub guard: &'a Guard,
+    /// What this text creates. It counts for later texts only if this one is sent.
+    created: Known,
+}
+
+impl<'a> Review<'a> {
+    pub fn new(guard: &'a Guard) -> Self {
+        Self {
+            guard,
+            created: Known::default(),
+        }
+    }
+
+    pub fn script(&mut self, sql: &str) -> Ruling {
+        match self.actions(sql) {
+            Err(target) => Ruling::Refuse(target),
+            Ok(actions) if !actions.contains(&Action::Skip) => Ruling::Send,
+            Ok(actions) if !actions.contains(&Action::Send) => Ruling::Skip,
+            Ok(_) => Ruling::Refuse("privileges or storage, among other statements".into()),
+        }
+    }
+
+    fn actions(&mut self, sql: &str) -> Allowed<Vec<Action>> {
+        let dialect = self.guard.dialect;
+        let sql = self.without_inline_rows(sql);
+        let Some(tokens) = dialect.tokens(sql) else {
+            return Err("an unknown place: a quote or a comment is never closed".into());
+        };
+        // Every semicolon ends a statement here. If one was inside a block, the pieces are refused.
+        let mut actions = Vec::new();
+        for statement in tokens.split(|token| token.is(";")) {
+            if !statement.is_empty() {
+                actions.push(self.statement(Reader::new(dialect, statement))?);
+            }
+        }
+        Ok(actions)
+    }
+
+    /// ClickHouse takes whatever follows `insert … format CSV` as rows, and a seed's rows need not lex as SQL.
+    fn without_inline_rows<'s>(&self, sql: &'s str) -> &'s str {
+        static FORMAT: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?i)\bformat\s+csv\b").expect("a valid pattern"));
+        let dialect = self.guard.dialect;
+        if !dialect.has_inline_rows() {
+            return sql;
+        }
+        let Some(format) = FORMAT.find(sql) else {
+            return sql;
+        };
+        let head = &sql[..format.end()];
+        let tokens = dialect.tokens(head).unwrap_or_default();
+        let reader = Reader::new(dialect, &tokens);
+        let ends_in_format = tokens.last().is_some_and(|last| last.end() == head.len());
+        let is_plain_insert =
+            reader.starts_with(&["insert"]) && !reader.contains(";") && !reader.contains("select");
+        if ends_in_format && is_plain_insert {
+            head
+        } else {
+            sql
+        }
+    }
+
+    pub fn remember(self) {
+        if !self.created.is_empty() {
+            self.guard.known.lock().extend(self.created);
+        }
+    }
+
+    pub fn note(&mut self, name: Name, object: Object) {
+        self.created.insert(name, object);
+    }
+
+    pub fn object(&self, name: &Name) -> Option<Object> {
+        match self.created.get(name) {
+            Some(object) => Some(*object),
+            None => self.guard.known.lock().get(name).copied(),
+        }
+    }
+
+    pub fn is_scratch(&self, name: &Name) -> bool {
+        match &name.schema {
+            Some(schema) => (self.guard.may_write)(schema),
+            None => matches!(self.object(name), Some(Object::Table | Object::View)),
+        }
+    }
+
+    /// Reads the name of something that is to be created, altered or dropped.
+    pub fn scratch_name(&self, reader: &mut Reader) -> Allowed<Name> {
+        let name = reader.name().ok_or(UNREADABLE_TARGET)?;
+        self.must_be_scratch(&name)?;
+        Ok(name)
+    }
+
+    pub fn must_be_scratch(&self, name: &Name) -> Allowed {
+        if self.is_scratch(name) {
+            Ok(())
+        } else {
+            Err(name.to_string())
+        }
+    }
+
+    /// Reads the name of a relation whose rows are to change.
+    pub fn scratch_table(&self, reader: &mut Reader) -> Allowed {
+        reader.take_all(&["table", "only"]);
+        let name = self.scratch_name(reader)?;
+        if self.object(&name) == Some(Object::View) {
+            return Err(format!("the relation behind the view {name}"));
+        }
+        Ok(())
+    }
+
+    /// Reads one or more such names, with commas between them.
+    pub fn scratch_tables(&self, reader: &mut Reader) -> Allowed {
+        self.scratch_table(reader)?;
+        while reader.take(&[","]) {
+            self.scratch_table(reader)?;
+        }
+        Ok(())
+    }
+
+    /// Reads the name of a schema, which Spark and ClickHouse also call a database.
+    pub fn scratch_schema(&self, reader: &mut Reader) -> Allowed {
+        let schema = reader.name().ok_or(UNREADABLE_TARGET)?.identifier;
+        if (self.guard.may_write)(&schema) {
+            Ok(())
+        } else {
+            Err(format!("the schema `{schema}`"))
+        }
+    }
+}
