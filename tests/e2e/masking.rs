@@ -386,3 +386,21 @@ fn the_log_tells_steps_only_when_asked() {
     project.run("check --all -v").says(step).hides(statement);
     project.run("check --all -vv").says(step).says(statement);
 }
+
+#[test]
+fn a_name_in_camel_case_counts_upstream_whether_or_not_it_was_folded() {
+    let model = r#"select id, "patientDOB" as one, billingName as two, "emailCount" from raw.t"#;
+    let project = Project::new(&[
+        ("models/a.sql", model),
+        ("tests/everything.sql", "select * from {{ ref('a') }}"),
+    ]);
+    project.sql(
+        r#"create schema raw; create table raw.t as
+        select 1 as id, '1984-03-07' as "patientDOB", 'Quorvane' as billingName, 70417 as "emailCount""#,
+    );
+    let run = project.run("check --all");
+    run.exits(1)
+        .summary_has("70417")
+        .hides("1984")
+        .hides("Quorvane");
+}

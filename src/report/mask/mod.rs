@@ -4,8 +4,10 @@ mod columns;
 mod lineage;
 mod marks;
 mod message;
+mod name_lists;
 mod names;
 mod node_sql;
+mod numbers;
 mod shapes;
 #[cfg(test)]
 mod tests;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::names;
+use super::{names, numbers};
 
 static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     let shapes = [
@@ -33,8 +33,7 @@ pub fn is_sensitive(value: &str, is_key: bool) -> bool {
         || value.matches('.').count() > 1
         || !is_ordinary(value);
     (could_match && SHAPES.is_match(value.as_bytes()))
-        || (!is_key && is_card(value))
-        || is_iban(value)
+        || numbers::occur_in(value, is_key)
         || (value.len() > 6 && value.parse::<Ipv6Addr>().is_ok())
         || has_sensitive_key(value)
 }
@@ -51,48 +50,6 @@ pub fn occurs_in(text: &str) -> bool {
         || text
             .split(['"', '\'', '(', ')'])
             .any(|part| is_sensitive(part, false))
-}
-
-fn is_card(value: &str) -> bool {
-    let digits: Option<Vec<u32>> = value
-        .chars()
-        .filter(|c| !matches!(c, ' ' | '-'))
-        .map(|c| c.to_digit(10))
-        .collect();
-    let Some(digits) = digits.filter(|_| !value.starts_with('-')) else {
-        return false;
-    };
-    let is_issued = matches!(
-        (digits.len(), digits.as_slice()),
-        (15, [3, 4 | 7, ..]) | (16, [4..=6, ..] | [3, 5, ..] | [2, 2..=7, ..])
-    );
-    let weighed = digits
-        .iter()
-        .rev()
-        .enumerate()
-        .map(|(at, digit)| digit << (at % 2))
-        .map(|n| n / 10 + n % 10);
-    is_issued && weighed.sum::<u32>() % 10 == 0
-}
-
-fn is_iban(value: &str) -> bool {
-    let compact: Vec<char> = value.chars().filter(|c| *c != ' ').take(35).collect();
-    let [a, b, c, d, account @ ..] = compact.as_slice() else {
-        return false;
-    };
-    let remainder = account
-        .iter()
-        .chain([a, b, c, d])
-        .try_fold(0, |rest, character| {
-            character
-                .to_digit(36)
-                .map(|n| (rest * if n < 10 { 10 } else { 100 } + n) % 97)
-        });
-    let opens_right = a.is_ascii_uppercase()
-        && b.is_ascii_uppercase()
-        && c.is_ascii_digit()
-        && d.is_ascii_digit();
-    opens_right && (11..=30).contains(&account.len()) && remainder == Some(1)
 }
 
 /// JSON, an hstore or a query string with a key such as `first_name`.
