@@ -20,6 +20,9 @@ pub const ADAPTER: Facade = Facade::new(
         "execute",
         "add_query",
         "commit",
+        "cache_added",
+        "cache_dropped",
+        "cache_renamed",
         "verify_database",
         "get_relation",
         "list_relations_without_caching",
@@ -35,6 +38,9 @@ pub const ADAPTER: Facade = Facade::new(
         "truncate_relation",
     ],
 );
+
+/// What every adapter answers as rowcall does.
+pub const PORTABLE_ADAPTER: Facade = Facade::new("adapter", &["dispatch", "type", "quote"]);
 
 const NEEDS_DATABASE: &str =
     "the template queries the database while it renders, and there is no connection";
@@ -64,11 +70,11 @@ impl Context<'_> {
                     args.bind("adapter.dispatch", ["macro_name"], ["macro_namespace"])?;
                 let namespace = namespace.and_then(Value::given);
                 let namespace = namespace.as_ref().map(Value::string).transpose()?;
-                self.renderer
-                    .macros
-                    .dispatch(name.string()?, namespace, self.package)?
-                    .clone()
-                    .into()
+                let (macros, name) = (&self.renderer.macros, name.string()?);
+                match macros.dispatch(name, namespace, self.package) {
+                    Ok(found) => found.clone().into(),
+                    Err(error) => macros.dispatch_to_lacking(name, namespace).ok_or(error)?,
+                }
             }
             "type" => (&self.target.adapter).into(),
             "quote" => self
@@ -93,7 +99,8 @@ impl Context<'_> {
             "date_function" => "now()".into(),
             // The engine owns every transaction.
             "commit" => Value::None,
-            "verify_database" => "".into(),
+            // rowcall keeps no cache of relations.
+            "verify_database" | "cache_added" | "cache_dropped" | "cache_renamed" => "".into(),
             "execute" | "add_query" => self.execute(method, args)?,
             "get_relation" => self.get_relation(args)?.into(),
             "list_relations_without_caching" => {
@@ -116,11 +123,13 @@ impl Context<'_> {
                     .query(&args.exactly(method, ["sql"])?[0].to_string())?
                     .columns
                     .into_iter();
-                Value::list(
-                    columns.map(|(name, kind)| {
-                        Value::object(Column::new(name, driver_type_name(&kind)))
-                    }),
-                )
+                Value::list(columns.map(|(name, kind)| {
+                    Value::object(Column::new(
+                        name,
+                        driver_type_name(&kind),
+                        self.target.kind(),
+                    ))
+                }))
             }
             "get_columns_in_relation" | "get_missing_columns" if self.run.is_none() => {
                 Value::List(Default::default())
@@ -137,6 +146,7 @@ impl Context<'_> {
         let Some(how) = self.how() else {
             return Ok(QueryResult::default());
         };
+        self.require_postgres("run_query")?;
         let database = how
             .database
             .ok_or_else(|| Error::new(NEEDS_DATABASE).of_kind(ErrorKind::NeedsDatabase))?;
@@ -216,7 +226,7 @@ impl Context<'_> {
                 database,
                 schema: schema?,
                 identifier: identifier?,
-                ..Relation::default()
+                quoting: self.target.quoting(),
             };
             Some(RelationValue::from(relation).of_kind(&kind?))
         };

@@ -94,11 +94,21 @@ pub fn is_built_in(location: &Location) -> bool {
     location.file.starts_with(FOLDER)
 }
 
+/// Whether a built-in macro is right on every warehouse. The others yield to an adapter's own.
+pub fn is_portable(definition: &Macro) -> bool {
+    let file = definition.location.file.strip_prefix(FOLDER);
+    matches!(
+        file,
+        Some("dbt/helpers.sql" | "dbt/naming.sql" | "dbt/statements.sql" | "dbt/tests.sql")
+    )
+}
+
 pub const HELPERS: Facade = Facade::new(
     "rowcall",
     &[
         "catalog",
         "is_incremental",
+        "is_name",
         "literal",
         "operand",
         "serial_number",
@@ -116,6 +126,7 @@ impl Context<'_> {
         Ok(match name {
             "catalog" => super::table::from_result(self.query(first.string()?)?),
             "is_incremental" => self.is_incremental().into(),
+            "is_name" => dialect.column_name(&first.to_string()).is_some().into(),
             "literal" => dialect.literal(first.string()?).into(),
             "operand" if dialect.column_name(&first.to_string()).is_some() => first,
             "operand" => format!("({first})").into(),

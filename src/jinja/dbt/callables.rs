@@ -1,6 +1,6 @@
 //! The values that stand for the context's functions. They hold nothing of a render, and hand each call to its host.
 
-use super::{adapter, config, functions, variables};
+use super::{adapter, config, functions, lacking, variables};
 use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::jinja::{Args, Dict, Interpreter, Object, Value};
@@ -22,8 +22,11 @@ pub const FACADES: [Facade; 4] = [
 ];
 
 /// `project` is the renderer's `project_config`.
-pub fn callable(name: &str, project: &Value) -> Option<Value> {
+pub fn callable(name: &str, project: &Value, portable_only: bool) -> Option<Value> {
     match FACADES.into_iter().find(|facade| facade.name == name) {
+        Some(_) if name == "adapter" && portable_only => {
+            Some(Value::object(adapter::PORTABLE_ADAPTER))
+        }
         Some(facade) if matches!(name, "ref" | "adapter") => Some(Value::object(Facade {
             config: Some(project.clone()),
             ..facade
@@ -39,21 +42,56 @@ pub fn callable(name: &str, project: &Value) -> Option<Value> {
 
 /// dbt's settings object. It is undocumented, but packages reach it as `adapter.config` or `builtins.ref.config`.
 pub fn project_config(packages: &[Package], invocation: &Invocation) -> Value {
-    let describe = |package: &Package| {
-        let name = Value::from(package.name.clone());
-        Dict::from_iter([
-            ("project_name", name),
-            ("version", package.version.as_ref().into()),
-        ])
-    };
     let config = packages.first().map(describe).unwrap_or_default();
-    let dependencies = packages
-        .iter()
-        .map(|package| (package.name.clone(), Value::Dict(describe(package))));
+    let dependencies = packages.iter().map(|package| {
+        (
+            package.name.clone(),
+            Record::of("RuntimeConfig", describe(package)),
+        )
+    });
     config.insert("dependencies", Value::dict(dependencies));
     config.insert("cli_vars", &invocation.vars);
-    config.insert("args", Value::dict([("which", invocation.which)]));
-    Value::Dict(config)
+    config.insert("args", functions::arguments(invocation));
+    config.insert("target_name", &invocation.target.name);
+    config.insert("profile_name", &invocation.target.profile_name);
+    config.insert("threads", invocation.target.threads);
+    Record::of("RuntimeConfig", config)
+}
+
+fn describe(package: &Package) -> Dict {
+    let quoting = [
+        ("database", package.quoting.database),
+        ("schema", package.quoting.schema),
+        ("identifier", package.quoting.identifier),
+    ];
+    Dict::from_iter([
+        ("project_name", Value::from(package.name.clone())),
+        ("version", package.version.as_ref().into()),
+        ("quoting", Value::dict(quoting)),
+        ("flags", (&package.flags).into()),
+    ])
+}
+
+/// An object that has only attributes. Its class tells which others dbt's has.
+pub struct Record {
+    class: &'static str,
+    fields: Dict,
+}
+
+impl Record {
+    pub fn of(class: &'static str, fields: Dict) -> Value {
+        Value::object(Self { class, fields })
+    }
+}
+
+impl Object for Record {
+    fn type_name(&self) -> &'static str {
+        self.class
+    }
+
+    fn attribute(&self, name: &str) -> Option<Value> {
+        self.fields.field(name)
+    }
 }
 
 /// An object whose methods the host runs, under names such as `config.get`.
@@ -105,6 +143,7 @@ impl Object for Facade {
 /// `builtins`: the functions that a project's macros may have hidden.
 pub struct Builtins {
     pub project: Value,
+    pub portable_only: bool,
 }
 
 impl Object for Builtins {
@@ -113,7 +152,7 @@ impl Object for Builtins {
     }
 
     fn attribute(&self, name: &str) -> Option<Value> {
-        callable(name, &self.project)
+        callable(name, &self.project, self.portable_only).or_else(|| lacking::global(name))
     }
 }
 

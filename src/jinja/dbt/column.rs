@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::jinja::{Args, Interpreter, Object, Value};
-use crate::project::quote_identifier;
+use crate::project::Adapter;
 
 const STRINGS: &[&str] = &["text", "character varying", "character", "varchar"];
 const NUMERICS: &[&str] = &["numeric", "decimal"];
@@ -11,6 +11,7 @@ const FLOATS: &[&str] = &[
     "float",
     "float4",
     "float8",
+    "float64",
     "double",
     "double precision",
 ];
@@ -38,11 +39,13 @@ pub struct Column {
     char_size: Option<i64>,
     precision: Option<i64>,
     scale: Option<i64>,
+    adapter: Adapter,
 }
 
 impl Column {
-    pub fn new(name: String, dtype: String) -> Self {
+    pub fn new(name: String, dtype: String, adapter: Adapter) -> Self {
         Self {
+            adapter,
             name,
             dtype,
             ..Self::default()
@@ -50,13 +53,13 @@ impl Column {
     }
 
     /// From a type as SQL writes it, such as `numeric(8,2)`.
-    fn described(name: String, written: &str) -> Self {
+    fn described(name: String, written: &str, adapter: Adapter) -> Self {
         let (dtype, sizes) = written.split_once('(').unwrap_or((written, ""));
         let sizes: Vec<_> = sizes
             .split([',', ')'])
             .map_while(|size| size.trim().parse().ok())
             .collect();
-        let column = Self::new(name, dtype.to_owned());
+        let column = Self::new(name, dtype.to_owned(), adapter);
         match sizes[..] {
             [size] => Self {
                 char_size: Some(size),
@@ -108,11 +111,22 @@ fn numeric_type(dtype: &str, precision: &Value, scale: &Value) -> String {
     }
 }
 
-fn translate_type(label: &str) -> &str {
-    if label.eq_ignore_ascii_case("string") {
-        "TEXT"
-    } else {
-        label
+/// The adapter's name for one of dbt's type labels.
+fn translate_type(label: &str, adapter: Adapter) -> &str {
+    match (adapter, label.to_uppercase().as_str()) {
+        (Adapter::BigQuery, "TEXT") => "STRING",
+        (Adapter::BigQuery, "FLOAT") => "FLOAT64",
+        (Adapter::BigQuery, "INTEGER") => "INT64",
+        (Adapter::ClickHouse, "STRING") => "String",
+        (Adapter::ClickHouse, "TIMESTAMP") => "DateTime",
+        (Adapter::ClickHouse, "FLOAT") => "Float32",
+        (Adapter::ClickHouse, "INTEGER") => "Int32",
+        (Adapter::Databricks, "LONG") => "BIGINT",
+        (Adapter::Trino, "FLOAT") => "DOUBLE",
+        (Adapter::Trino | Adapter::Athena, "STRING") | (Adapter::Athena, "TEXT") => "VARCHAR",
+        (Adapter::BigQuery | Adapter::Databricks | Adapter::Spark, _) => label,
+        (_, "STRING") => "TEXT",
+        _ => label,
     }
 }
 
@@ -124,7 +138,7 @@ impl Object for Column {
     fn attribute(&self, name: &str) -> Option<Value> {
         Some(match name {
             "name" | "column" => (&self.name).into(),
-            "quoted" => quote_identifier(&self.name).into(),
+            "quoted" => self.adapter.quote(&self.name).into(),
             "dtype" => (&self.dtype).into(),
             "data_type" | "expanded_data_type" => self.data_type().into(),
             "char_size" => self.char_size.into(),
@@ -179,7 +193,7 @@ impl Object for Column {
                 self.data_type()
             )
             .into(),
-            _ => return ColumnClass.call_method(name, args, vm),
+            _ => return ColumnClass(self.adapter).call_method(name, args, vm),
         })
     }
 
@@ -202,7 +216,7 @@ impl Object for Column {
 }
 
 /// `api.Column`.
-pub struct ColumnClass;
+pub struct ColumnClass(pub Adapter);
 
 impl Object for ColumnClass {
     fn type_name(&self) -> &'static str {
@@ -226,6 +240,7 @@ impl Object for ColumnClass {
             char_size,
             precision,
             scale,
+            adapter: self.0,
         }))
     }
 
@@ -245,15 +260,20 @@ impl Object for ColumnClass {
                 let [name, label] = args.exactly(method, ["name", "label_or_dtype"])?;
                 Value::object(Column::new(
                     name.to_string(),
-                    translate_type(label.string()?).to_owned(),
+                    translate_type(label.string()?, self.0).to_owned(),
+                    self.0,
                 ))
             }
             "from_description" => {
                 let [name, written] = args.exactly(method, ["name", "raw_data_type"])?;
-                Value::object(Column::described(name.to_string(), written.string()?))
+                Value::object(Column::described(
+                    name.to_string(),
+                    written.string()?,
+                    self.0,
+                ))
             }
             "translate_type" => {
-                translate_type(args.exactly(method, ["dtype"])?[0].string()?).into()
+                translate_type(args.exactly(method, ["dtype"])?[0].string()?, self.0).into()
             }
             "string_type" => string_type(&args.exactly(method, ["size"])?[0]).into(),
             _ => {

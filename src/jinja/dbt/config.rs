@@ -88,6 +88,7 @@ impl Context<'_> {
             if matches!(&*key, "pre_hook" | "post_hook" | "pre-hook" | "post-hook") {
                 restore_this(&mut value, &self.this().to_string());
             }
+            self.refuse_placeholder(&value)?;
             settings.insert(key, value);
         }
         let mut effects = self.effects.borrow_mut();

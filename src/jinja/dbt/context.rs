@@ -6,13 +6,15 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
-use super::callables::{Builtins, Constant, FACADES, FUNCTIONS, callable};
+use super::callables::{Builtins, Constant, FACADES, FUNCTIONS, Record, callable};
 use super::macros::{Namespace, PackageValue};
 use super::relation::{RelationClass, RelationValue};
-use super::{Compile, Inspection, Renderer, builtin, column, functions, variables};
+use super::{
+    Compile, Inspection, Renderer, TestOrigin, builtin, column, functions, lacking, variables,
+};
 use crate::data::{Data, Map};
 use crate::error::{Location, Result};
-use crate::jinja::{Args, Dict, Host, Interpreter, Phase, Value};
+use crate::jinja::{Args, Dict, Host, Interpreter, Macro, Missing, Phase, Value};
 use crate::project::{Node, NodeId, Relation, Target};
 
 pub struct Context<'a> {
@@ -120,6 +122,23 @@ impl<'a> Context<'a> {
         self.run.as_ref().map(|run| &run.how)
     }
 
+    /// See [`Compile::portable_only`]. dbt cannot render a stand-in for a package that is not installed.
+    pub fn portable_only(&self) -> bool {
+        if !self.how().is_some_and(|how| how.portable_only) {
+            return false;
+        }
+        let test = self.node.and_then(Node::generic_test);
+        test.is_none_or(|test| self.renderer.test_origin(test, self.package) != TestOrigin::StandIn)
+    }
+
+    /// Fails if the render must be portable, since another adapter may do `what` in its own way.
+    pub fn require_postgres(&self, what: &str) -> Result<()> {
+        if self.portable_only() {
+            return Err(lacking::needs_dbt(what));
+        }
+        Ok(())
+    }
+
     /// Runs `work` in this context. Its error names the project's own lines, and `at` if none of that file is there.
     pub fn evaluate<T>(
         &self,
@@ -195,6 +214,7 @@ impl<'a> Context<'a> {
         }
         self.member(name)
             .or_else(|| Some(macros.namespace("dbt")?.get(name)?.clone().into()))
+            .or_else(|| lacking::global(name))
     }
 
     fn package_value(&self, package: &str, namespace: Arc<Namespace>) -> Value {
@@ -208,6 +228,7 @@ impl<'a> Context<'a> {
                 });
         Value::object(PackageValue {
             namespace,
+            is_dbt: package == "dbt",
             overrides: overrides.collect(),
         })
     }
@@ -224,15 +245,17 @@ impl<'a> Context<'a> {
             "context" => self.everything(),
             "builtins" => Value::object(Builtins {
                 project: self.renderer.project_config.clone(),
+                portable_only: self.portable_only(),
             }),
             "api" => {
                 let relation = Value::object(RelationClass(self.renderer.root().quoting));
-                Value::dict([
-                    ("Relation", relation),
-                    ("Column", Value::object(column::ColumnClass)),
-                ])
+                let classes = Dict::from_iter([("Relation", relation)]);
+                if !self.portable_only() {
+                    classes.insert("Column", self.member("column"));
+                }
+                Record::of("api", classes)
             }
-            "column" => Value::object(column::ColumnClass),
+            "column" => Value::object(column::ColumnClass(self.target.kind())),
             "project_name" => self.renderer.root().name.clone().into(),
             "database" => self
                 .own_relation()
@@ -262,14 +285,11 @@ impl<'a> Context<'a> {
                     Value::list(nodes.map(|(_, node)| node.unique_id.clone()))
                 })
             }
-            "invocation_args_dict" => Value::dict([
-                ("which", Value::from(invocation.which)),
-                ("vars", (&invocation.vars).into()),
-            ]),
+            "invocation_args_dict" => functions::arguments(invocation),
             "sql" | "compiled_code" | "defer_relation" => Value::None,
             "sql_now" => "now()".into(),
             _ => {
-                return callable(name, &self.renderer.project_config)
+                return callable(name, &self.renderer.project_config, self.portable_only())
                     .or_else(|| functions::member(name, invocation));
             }
         })
@@ -288,6 +308,7 @@ impl<'a> Context<'a> {
             .chain(macros.namespaces().map(|(name, _)| name))
             .chain([FUNCTIONS, VALUES, functions::FUNCTIONS, functions::VALUES].concat())
             .chain(FACADES.map(|facade| facade.name))
+            .chain(lacking::global_names().map(|name| -> &str { name }))
             .filter(|name| *name != "context");
             Value::Dict(
                 names
@@ -343,6 +364,10 @@ impl Host for Context<'_> {
             "dbt_utils" if in_built_in() => {
                 Some(self.package_value(name, Arc::new(Namespace::of_library(&builtin::DBT_UTILS))))
             }
+            "column" | "dbt_version" | "sql_now" => {
+                self.require_postgres(name)?;
+                self.lookup(name)
+            }
             _ => self.lookup(name),
         })
     }
@@ -356,6 +381,7 @@ impl Host for Context<'_> {
             ("var", method) => self.call_var(method, args, vm),
             ("env_var", _) => variables::env_var(args, self.overrides("env_vars"), false),
             ("adapter", method) => self.call_adapter(method, args, vm),
+            (lacking::CALL, _) => self.call_lacking(args),
             ("rowcall", helper) => self.call_helper(helper, args),
             ("load_result" | "store_result" | "store_raw_result", _) => {
                 self.call_results(name, args)
@@ -376,5 +402,16 @@ impl Host for Context<'_> {
 
     fn now(&self) -> Timestamp {
         self.renderer.invocation.started_at
+    }
+
+    fn missing(&self, what: Missing) -> Result<Option<Value>> {
+        self.answer_for(what)
+    }
+
+    fn before_macro(&self, definition: &Macro) -> Result<()> {
+        if self.portable_only() && self.renderer.macros.depends_on_adapter(definition) {
+            return Err(lacking::needs_dbt(&definition.name));
+        }
+        Ok(())
     }
 }

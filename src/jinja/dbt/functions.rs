@@ -3,9 +3,8 @@
 use jiff::tz::Offset;
 use md5::{Digest, Md5};
 
-use super::adapter::needs_database;
-use super::callables::Facade;
-use crate::error::{Context as _, Error, Result};
+use super::callables::{Facade, Record};
+use crate::error::{Context as _, Error, ErrorKind, Result};
 use crate::jinja::{Args, Dict, Interpreter, JsonStyle, Value, modules};
 use crate::project::{Adapter, Invocation, Target};
 use crate::{data::Data, yaml};
@@ -14,6 +13,7 @@ use crate::{data::Data, yaml};
 const DBT_VERSION: &str = "1.11.0";
 
 pub const FUNCTIONS: &[&str] = &[
+    "diff_of_two_dicts",
     "env_var",
     "fromjson",
     "fromyaml",
@@ -66,12 +66,7 @@ pub fn member(name: &str, invocation: &Invocation) -> Option<Value> {
         })),
         "dbt_version" => DBT_VERSION.into(),
         "exceptions" => Value::object(EXCEPTIONS),
-        "flags" => Value::dict([
-            ("WHICH", Value::from(invocation.which)),
-            ("STORE_FAILURES", invocation.store_failures.into()),
-            ("FULL_REFRESH", false.into()),
-            ("EMPTY", false.into()),
-        ]),
+        "flags" => flags(invocation),
         "invocation_id" => (&invocation.id).into(),
         "modules" => modules(),
         "run_started_at" => Value::datetime(
@@ -81,6 +76,56 @@ pub fn member(name: &str, invocation: &Invocation) -> Option<Value> {
         "thread_id" => "MainThread".into(),
         _ => return None,
     })
+}
+
+/// As they are when dbt is given no options.
+fn flags(invocation: &Invocation) -> Value {
+    let flags = Dict::from_iter([
+        ("WHICH", Value::from(invocation.which)),
+        ("STORE_FAILURES", invocation.store_failures.into()),
+        (
+            "INVOCATION_COMMAND",
+            format!("dbt {}", invocation.which).into(),
+        ),
+        ("INDIRECT_SELECTION", "eager".into()),
+        ("LOG_FORMAT", "default".into()),
+        ("PRINTER_WIDTH", Value::Int(80)),
+        ("WARN_ERROR", Value::None),
+        ("NO_PRINT", Value::None),
+        ("TARGET_PATH", Value::None),
+    ]);
+    for name in [
+        "FULL_REFRESH",
+        "EMPTY",
+        "DEBUG",
+        "QUIET",
+        "FAIL_FAST",
+        "CACHE_SELECTED_ONLY",
+    ] {
+        flags.insert(name, false);
+    }
+    for name in [
+        "INTROSPECT",
+        "PARTIAL_PARSE",
+        "USE_COLORS",
+        "VERSION_CHECK",
+        "WRITE_JSON",
+    ] {
+        flags.insert(name, true);
+    }
+    Record::of("flags", flags)
+}
+
+/// `invocation_args_dict`. As in dbt, it leaves out the options that were not given.
+pub fn arguments(invocation: &Invocation) -> Value {
+    Value::dict([
+        ("which", Value::from(invocation.which)),
+        ("vars", (&invocation.vars).into()),
+        (
+            "invocation_command",
+            format!("dbt {}", invocation.which).into(),
+        ),
+    ])
 }
 
 pub fn target(target: &Target) -> Value {
@@ -144,6 +189,10 @@ pub fn call(name: &str, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
                 .map(Value::from)
                 .context("cannot write the value as YAML")
         }
+        "diff_of_two_dicts" => {
+            let [ours, theirs] = args.exactly(name, ["dict_a", "dict_b"])?;
+            difference(&ours, &theirs)
+        }
         "local_md5" => {
             let [text] = args.exactly(name, ["value"])?;
             Ok(hex::encode(Md5::digest(text.string()?)).into())
@@ -158,14 +207,10 @@ pub fn call(name: &str, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
         }
         "try_or_compiler_error" if args.positional.len() >= 2 => {
             let (message, function) = (args.positional.remove(0), args.positional.remove(0));
-            let reword = |error| {
-                if needs_database(&error) {
-                    error
-                } else {
-                    Error::new(message.to_string())
-                }
-            };
-            vm.call(&function, args).map_err(reword)
+            vm.call(&function, args).map_err(|error| match error.kind {
+                ErrorKind::NeedsDatabase | ErrorKind::NeedsDbt => error,
+                _ => Error::new(message.to_string()),
+            })
         }
         "try_or_compiler_error" => Err(Error::new(format!(
             "`{name}` needs a message and a function"
@@ -175,6 +220,29 @@ pub fn call(name: &str, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
             Err(Error::new(message.to_string().trim()))
         }
     }
+}
+
+/// For each key of `ours`, the texts in its list that `theirs` does not have under that key. Case is ignored.
+fn difference(ours: &Value, theirs: &Value) -> Result<Value> {
+    let lower = |text: &Value| text.to_string().to_lowercase();
+    let mut known = Vec::new();
+    for (key, items) in theirs.pairs().ok_or_else(|| theirs.expected("a dict"))? {
+        known.extend(
+            items
+                .iterate()?
+                .iter()
+                .map(|item| (lower(&key), lower(item))),
+        );
+    }
+    let result = Dict::default();
+    for (key, items) in ours.pairs().ok_or_else(|| ours.expected("a dict"))? {
+        let mut items = items.iterate()?;
+        items.retain(|item| !known.contains(&(lower(&key), lower(item))));
+        if !items.is_empty() {
+            result.insert(key, Value::list(items));
+        }
+    }
+    Ok(Value::Dict(result))
 }
 
 fn unless_strict(function: &str, result: Result<Value>, default: Option<Value>) -> Result<Value> {

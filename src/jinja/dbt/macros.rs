@@ -6,9 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Templates;
 use super::builtin::{self, Library};
+use super::lacking::{self, Placeholder};
 use crate::error::{Error, Result};
 use crate::jinja::{Args, Interpreter, Macro, Object, Value};
-use crate::project::{MacroFile, Package};
+use crate::project::{Adapter, MacroFile, Package};
 
 /// Adapters that inherit another's macros.
 const PARENT_ADAPTERS: &[(&str, &str)] = &[
@@ -58,6 +59,7 @@ pub struct Macros {
     prefixes: Vec<String>,
     /// The macros of dbt's that dispatch finds in a package first.
     redirected: FxHashSet<String>,
+    lacks_adapter: bool,
 }
 
 /// The macros of one package.
@@ -118,8 +120,9 @@ impl Macros {
                     .extend(namespaces.remove(&*package).unwrap_or_default().macros);
             }
         }
-        // dbt's asks the database, where ours is told which branch to take.
-        dbt.macros.remove("is_incremental");
+        let kind = Adapter::named(adapter);
+        let lacks_adapter = kind != Adapter::Postgres && dbt.macros.is_empty();
+        dbt.macros.retain(|name, _| !yields_to_built_in(name, kind));
         let mut macros = Self {
             root: root.name.clone(),
             packages: namespaces
@@ -130,6 +133,7 @@ impl Macros {
             search_orders: root.dispatch.clone(),
             prefixes,
             redirected: FxHashSet::default(),
+            lacks_adapter,
         };
         macros.redirected = macros.find_redirected();
         Ok(macros)
@@ -144,7 +148,31 @@ impl Macros {
         let implementations = names.filter_map(|name| name.split_once("__"));
         let for_this_adapter =
             implementations.filter(|(prefix, _)| self.prefixes.iter().any(|own| own == prefix));
-        for_this_adapter.map(|(_, name)| name.to_owned()).collect()
+        // An adapter that rowcall does not know keeps its own tests and names.
+        let adapters_own = self
+            .dbt
+            .macros
+            .keys()
+            .filter_map(|name| name.split_once("__"));
+        let kept = adapters_own.filter(|(_, name)| has_portable_built_in(name));
+        for_this_adapter
+            .chain(kept)
+            .map(|(_, name)| name.to_owned())
+            .collect()
+    }
+
+    /// Whether the adapter has macros that were not loaded, so that any unknown name may be one of them.
+    pub fn lacks_adapter(&self) -> bool {
+        self.lacks_adapter
+    }
+
+    /// Whether the macro is dbt's or the adapter's, and could render otherwise there than here.
+    pub fn depends_on_adapter(&self, definition: &Macro) -> bool {
+        let is_dbts = self
+            .dbt
+            .get(&definition.name)
+            .is_some_and(|own| std::ptr::eq(&**own, definition));
+        is_dbts && !builtin::is_portable(definition)
     }
 
     pub fn namespace(&self, package: &str) -> Option<&Arc<Namespace>> {
@@ -234,24 +262,41 @@ impl Macros {
                 .iter()
                 .find_map(|candidate| self.find(candidate, package)),
         };
-        // Without another adapter's own macros, PostgreSQL's still show what a node depends on.
-        let searches_dbt = order.as_ref().is_none_or(|order| order.contains(&"dbt"));
-        found
-            .or_else(|| {
-                builtin::DBT
-                    .get(&format!("postgres__{name}"))
-                    .filter(|_| searches_dbt)
-            })
-            .ok_or_else(|| {
-                let places = order
-                    .map(|order| format!(" in {}", order.join(" or ")))
-                    .unwrap_or_default();
-                Error::new(format!(
-                    "dispatch found no implementation of the macro `{name}`"
-                ))
-                .help(format!("define `{}`{places}", candidates.join("` or `")))
-            })
+        found.ok_or_else(|| {
+            let places = order
+                .map(|order| format!(" in {}", order.join(" or ")))
+                .unwrap_or_default();
+            Error::new(format!(
+                "dispatch found no implementation of the macro `{name}`"
+            ))
+            .help(format!("define `{}`{places}", candidates.join("` or `")))
+        })
     }
+
+    /// What dispatch gives when it finds nothing here, if dbt's would find something.
+    pub fn dispatch_to_lacking(&self, name: &str, namespace: Option<&str>) -> Option<Value> {
+        let order = namespace.and_then(|namespace| self.search_order(namespace));
+        let searches_dbt = order.is_none_or(|order| order.contains(&"dbt"));
+        let exists = self.lacks_adapter || lacking::is_macro(&format!("default__{name}"));
+        (searches_dbt && exists).then(|| Placeholder::of(name))
+    }
+}
+
+/// Whether a macro from a dbt installation gives way to rowcall's. Shared scans rely on the SQL of rowcall's tests,
+/// and its `is_incremental` is told which branch to take.
+fn yields_to_built_in(name: &str, adapter: Adapter) -> bool {
+    match name.split_once("__") {
+        Some((prefix, public)) => {
+            has_portable_built_in(public) && (prefix == "default" || adapter != Adapter::Other)
+        }
+        None => has_portable_built_in(name),
+    }
+}
+
+fn has_portable_built_in(name: &str) -> bool {
+    builtin::DBT
+        .get(name)
+        .is_some_and(|own| builtin::is_portable(own))
 }
 
 impl Namespace {
@@ -311,6 +356,7 @@ impl PartialEq for Namespace {
 /// A package's name in a template: a mapping of its macros.
 pub struct PackageValue {
     pub namespace: Arc<Namespace>,
+    pub is_dbt: bool,
     /// What a unit test puts in place of some of them.
     pub overrides: Vec<(String, Value)>,
 }
@@ -321,9 +367,13 @@ impl Object for PackageValue {
     }
 
     fn attribute(&self, name: &str) -> Option<Value> {
-        let definition = self.namespace.get(name)?;
+        let written = match self.namespace.get(name) {
+            Some(definition) => definition.clone().into(),
+            None if self.is_dbt && lacking::is_macro(name) => Placeholder::of(name),
+            None => return None,
+        };
         let replacement = self.overrides.iter().find(|(replaced, _)| replaced == name);
-        Some(replacement.map_or_else(|| definition.clone().into(), |(_, value)| value.clone()))
+        Some(replacement.map_or(written, |(_, value)| value.clone()))
     }
 
     fn item(&self, key: &Value) -> Option<Value> {

@@ -14,8 +14,10 @@ mod ctes;
 mod functions;
 mod generic_test;
 mod graph;
+mod lacking;
 mod macros;
 mod naming;
+mod parts;
 mod reach;
 mod references;
 mod relation;
@@ -40,7 +42,7 @@ pub use templates::Templates;
 
 use crate::data::Map;
 use crate::error::{Location, Result};
-use crate::jinja::Value;
+use crate::jinja::{Macro, Value};
 use crate::project::{
     Invocation, MacroFile, NodeId, Package, Project, Reference, Relation, Target,
 };
@@ -94,6 +96,9 @@ pub struct Compile<'a> {
     pub database: Option<&'a dyn Database>,
     /// The start and end of a microbatch, to which every parent with an `event_time` is cut.
     pub batch: Option<(Timestamp, Timestamp)>,
+    /// Whether the SQL is for another warehouse than PostgreSQL. Whatever its adapter could render otherwise then
+    /// fails with `ErrorKind::NeedsDbt`.
+    pub portable_only: bool,
 }
 
 impl<'a> Compile<'a> {
@@ -110,6 +115,7 @@ impl<'a> Compile<'a> {
             incremental: false,
             batch: None,
             database: None,
+            portable_only: false,
         }
     }
 }
@@ -143,6 +149,21 @@ impl Renderer {
 
     pub fn invocation(&self) -> &Invocation {
         &self.invocation
+    }
+
+    /// Every macro, generic test and materialization of the project and its packages.
+    #[allow(dead_code)]
+    pub fn macros(&self) -> Vec<&Macro> {
+        let packages = self
+            .packages
+            .iter()
+            .filter_map(|package| self.macros.namespace(&package.name));
+        let mut all: Vec<&Macro> = packages
+            .flat_map(|package| package.written())
+            .map(Arc::as_ref)
+            .collect();
+        all.sort_by_key(|definition| (&definition.location, &definition.name));
+        all
     }
 
     /// Whether the project replaces this built-in macro, such as `ref` or `get_where_subquery`, or this materialization

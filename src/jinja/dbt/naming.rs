@@ -42,6 +42,11 @@ impl Renderer {
             let generated = generated
                 .given()
                 .map(|part| part.to_string().trim().to_owned());
+            if let Some(part) = &generated {
+                context
+                    .refuse_placeholder(&part.as_str().into())
+                    .map_err(|error| error.at(&node.location))?;
+            }
             described.insert(key, generated.clone());
             match key {
                 "database" => relation.database = database_name(generated.as_deref(), target),

@@ -82,6 +82,9 @@ impl Context<'_> {
         };
         let id = self.resolve_reference(&reference, run)?;
         let parent = &run.how.project[id];
+        if is_read_from_files(parent) {
+            self.require_postgres("external_location")?;
+        }
         let relation = match run.unit_test {
             // A unit test calls the real function.
             _ if parent.is_function() => {
@@ -99,7 +102,10 @@ impl Context<'_> {
             None => (run.how.relations)(id).into(),
         };
         Ok(match (run.how.batch, parent.config.text("event_time")) {
-            (Some(batch), Some(column)) => relation.filtered(batch_filter(column, batch)).into(),
+            (Some(batch), Some(column)) => {
+                self.require_postgres("event_time")?;
+                relation.filtered(batch_filter(column, batch)).into()
+            }
             _ => relation.into(),
         })
     }
@@ -127,6 +133,12 @@ impl Context<'_> {
         self.effects.borrow_mut().inlined.push(id);
         RelationValue::cte(inlined_name(&how.project[id]))
     }
+}
+
+/// DuckDB's adapter writes such a source as a path or a call, and not by its name.
+fn is_read_from_files(node: &Node) -> bool {
+    let is_set = |key| node.meta.contains_key(key) || node.config.get(key).is_some();
+    node.source().is_some() && (is_set("external_location") || is_set("plugin"))
 }
 
 pub fn inlined_name(node: &Node) -> String {

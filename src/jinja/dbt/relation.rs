@@ -1,13 +1,34 @@
 //! dbt's `Relation`: the value of `ref`, `source` and `this`.
 
 use super::ctes::cte_name;
+use super::parts::{PARTS, Parts};
 use crate::error::Result;
 use crate::jinja::{Args, Interpreter, Object, Value};
 use crate::project::{Adapter, Quoting, Relation};
 
-const PARTS: [&str; 3] = ["database", "schema", "identifier"];
 const IDENTIFIER: usize = 2;
 const LONGEST_NAME: usize = 63;
+
+/// The first `POSTGRES_METHODS` give other results on other adapters.
+const METHODS: &[&str] = &[
+    "information_schema",
+    "information_schema_only",
+    "relation_max_name_length",
+    "render",
+    "include",
+    "quote",
+    "quoted",
+    "incorporate",
+    "replace_path",
+    "without_identifier",
+    "matches",
+    "get",
+    "create",
+    "add_ephemeral_prefix",
+    "get_default_quote_policy",
+    "get_default_include_policy",
+];
+const POSTGRES_METHODS: usize = 3;
 
 /// Each array follows `PARTS`.
 #[derive(Clone, Default, PartialEq)]
@@ -151,14 +172,10 @@ fn set_flags(flags: &mut [bool; 3], given: [Option<Value>; 3], when: bool) {
     }
 }
 
-fn policy(flags: [bool; 3]) -> Value {
-    Value::dict(PARTS.into_iter().zip(flags))
-}
-
 /// The names of the kinds, which the class and its instances both have.
 fn kind_constant(name: &str) -> Option<Value> {
     match name {
-        "Table" | "View" | "CTE" | "External" => Some(name.to_lowercase().into()),
+        "Table" | "View" | "CTE" | "External" | "Function" => Some(name.to_lowercase().into()),
         "MaterializedView" => Some("materialized_view".into()),
         _ => None,
     }
@@ -166,7 +183,19 @@ fn kind_constant(name: &str) -> Option<Value> {
 
 impl Object for RelationValue {
     fn type_name(&self) -> &'static str {
-        "PostgresRelation"
+        match self.adapter {
+            Adapter::Postgres => "PostgresRelation",
+            Adapter::Redshift => "RedshiftRelation",
+            Adapter::Snowflake => "SnowflakeRelation",
+            Adapter::BigQuery => "BigQueryRelation",
+            Adapter::Databricks => "DatabricksRelation",
+            Adapter::Spark => "SparkRelation",
+            Adapter::DuckDb => "DuckDBRelation",
+            Adapter::Trino => "TrinoRelation",
+            Adapter::Athena => "AthenaRelation",
+            Adapter::ClickHouse => "ClickHouseRelation",
+            Adapter::Other => "BaseRelation",
+        }
     }
 
     fn attribute(&self, name: &str) -> Option<Value> {
@@ -178,9 +207,21 @@ impl Object for RelationValue {
             "is_table" | "is_view" | "is_cte" | "is_materialized_view" | "is_function" => {
                 (self.kind.as_deref() == name.strip_prefix("is_")).into()
             }
-            "path" => Value::dict(PARTS.into_iter().zip(self.path.clone())),
-            "quote_policy" => policy(self.quoted),
-            "include_policy" => policy(self.omitted.map(|omitted| !omitted)),
+            "project" if self.adapter == Adapter::BigQuery => self.path[0].clone().into(),
+            "dataset" if self.adapter == Adapter::BigQuery => self.path[1].clone().into(),
+            "can_be_renamed" if self.adapter == Adapter::Postgres => matches!(
+                self.kind.as_deref(),
+                Some("table" | "view" | "materialized_view")
+            )
+            .into(),
+            "can_be_replaced" if self.adapter == Adapter::Postgres => {
+                matches!(self.kind.as_deref(), Some("table" | "view")).into()
+            }
+            "is_pointer" | "dbt_created" => false.into(),
+            "limit" => Value::None,
+            "path" => Parts::path(self.path.clone()),
+            "quote_policy" => Parts::policy(self.quoted),
+            "include_policy" => Parts::policy(self.omitted.map(|omitted| !omitted)),
             "quote_character" => self.adapter.dialect().syntax().name_quote.into(),
             "metadata" => Value::dict([("type", self.type_name())]),
             _ => return kind_constant(name),
@@ -188,21 +229,11 @@ impl Object for RelationValue {
     }
 
     fn methods(&self) -> &'static [&'static str] {
-        &[
-            "render",
-            "include",
-            "quote",
-            "quoted",
-            "incorporate",
-            "replace_path",
-            "without_identifier",
-            "information_schema",
-            "information_schema_only",
-            "matches",
-            "get",
-            "create",
-            "relation_max_name_length",
-        ]
+        if self.adapter == Adapter::Postgres {
+            METHODS
+        } else {
+            &METHODS[POSTGRES_METHODS..]
+        }
     }
 
     fn call_method(&self, name: &str, mut args: Args, vm: &mut Interpreter) -> Result<Value> {
@@ -309,7 +340,10 @@ impl Object for RelationClass {
             "add_ephemeral_prefix" => {
                 Ok(cte_name(&args.exactly(name, ["name"])?[0].to_string()).into())
             }
-            _ => Ok(policy([true; 3])),
+            "get_default_quote_policy" => {
+                Ok(Parts::policy([self.0.adapter.quotes_by_default(); 3]))
+            }
+            _ => Ok(Parts::policy([self.0.adapter.has_databases(), true, true])),
         }
     }
 }

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 
 use super::variables::{self, VAR};
-use super::{Renderer, Templates, functions};
+use super::{Renderer, Templates, functions, lacking};
 use crate::data::{Data, Map};
 use crate::error::{Location, Result};
-use crate::jinja::{Args, Host, Interpreter, Phase, Value, has_jinja};
+use crate::jinja::{Args, Host, Interpreter, Missing, Phase, Value, has_jinja};
 use crate::project::{Invocation, Target};
 
 /// Renders one string of profiles.yml, packages.yml (`target` absent, secrets readable) or dbt_project.yml, with dbt's
@@ -114,5 +114,14 @@ impl Host for Settings<'_> {
 
     fn now(&self) -> Timestamp {
         self.invocation.started_at
+    }
+
+    fn missing(&self, what: Missing) -> Result<Option<Value>> {
+        match what {
+            Missing::Member { owner, name } if lacking::is_member(owner, name) => {
+                Err(lacking::needs_dbt(&format!("{}.{name}", owner.type_name())))
+            }
+            _ => Ok(None),
+        }
     }
 }

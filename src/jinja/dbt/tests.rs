@@ -1,14 +1,17 @@
 //! Renders of small projects, without a database.
 
+mod adapters;
+mod members;
+
 use tempfile::TempDir;
 
-use super::{Compiled, Renderer, Templates, TestOrigin, needs_database, render_setting};
+use super::{Compiled, TestOrigin, needs_database, render_setting};
 use crate::data::{Data, Map};
 use crate::error::{Location, Result};
 use crate::files::Files;
 use crate::load::Loader;
 use crate::load::scaffold::{folder, invocation};
-use crate::project::{MacroFile, Node, NodeId, Package, Target};
+use crate::project::{Node, NodeId, Target};
 use crate::revision::Revision;
 
 const PACKAGE: (&str, &str) = ("dbt_packages/kit/dbt_project.yml", "name: kit\n");
@@ -546,46 +549,4 @@ fn reach_follows_dispatch_vars_hooks_and_materializations() {
     assert_eq!(Vec::from_iter(reach.vars.into_keys()), ["x"]);
     assert!(reach.context.contains("target"));
     assert_eq!(shop.revision.renderer.reach(shop.node("b")).vars.len(), 2);
-}
-
-#[test]
-fn another_adapter_s_macros_win_over_ours() {
-    let file = |package: &str, text: &str| MacroFile {
-        package: package.into(),
-        path: "m.sql".into(),
-        text: text.into(),
-    };
-    let macros = [
-        file(
-            "dbt",
-            "{% macro default__hash(field) %}generic{% endmacro %}",
-        ),
-        file(
-            "dbt_spark",
-            "{% macro spark__concat(fields) %}inherited{% endmacro %}",
-        ),
-    ];
-    let packages = [Package {
-        name: "shop".into(),
-        ..Package::default()
-    }];
-    let renderer = Renderer::new(
-        invocation("databricks", "main"),
-        &packages,
-        &macros,
-        &Templates::default(),
-    )
-    .unwrap();
-    let code = "{{ config(got=[dbt.hash('x'), dbt.concat([]), current_timestamp()]) }}".into();
-    let inspection = renderer
-        .inspect(&Node {
-            package: "shop".into(),
-            code,
-            ..Node::default()
-        })
-        .unwrap();
-    assert_eq!(
-        inspection.configs[0]["got"].to_string(),
-        "['generic', 'inherited', 'now()']"
-    );
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Frame, Interpreter, Jump, Output};
+use super::{Frame, Interpreter, Jump, Missing, Output};
 use crate::error::{Error, Result};
 use crate::jinja::args::unexpected_keyword;
 use crate::jinja::syntax::tree::{Function, Name};
@@ -16,6 +16,11 @@ impl Interpreter<'_> {
             Value::Undefined {
                 absorbing: true, ..
             } => Ok(callee.clone()),
+            Value::Undefined { name, .. }
+                if let Some(substitute) = self.host.missing(Missing::Function(name))? =>
+            {
+                self.call(&substitute, args)
+            }
             other => Err(other.expected("a macro or a function")),
         }
     }
@@ -175,6 +180,7 @@ impl Object for MacroValue {
     }
 
     fn call(&self, args: Args, vm: &mut Interpreter) -> Result<Value> {
+        vm.host.before_macro(&self.0)?;
         let function = self.0.function()?;
         vm.in_frame(super::Source::Macro(self.0.clone()), 1, |vm| {
             vm.run_function(&self.0.name, function, args)

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Interpreter;
 use super::loops::Loop;
+use super::{Interpreter, Missing};
 use crate::error::{Error, Result};
 use crate::jinja::syntax::tree::{Application, Argument, Expression, Name};
 use crate::jinja::{Args, Value, library, limits};
@@ -145,6 +145,7 @@ impl Interpreter<'_> {
                 .or_else(|| value.attribute(name)),
             _ => value.attribute(name),
         };
+        let found = self.or_from_host(found, value, name)?;
         Ok(found.unwrap_or_else(|| match owner {
             Expression::Variable { name: owner, .. } => self.undefined(format!("{owner}.{name}")),
             _ => self.undefined(format!("{}.{name}", value.type_name())),
@@ -158,9 +159,27 @@ impl Interpreter<'_> {
                 absorbing: true, ..
             } => Ok(owner.clone()),
             Value::Undefined { .. } => Err(owner.expected("a value")),
-            _ => Ok(owner
-                .item(key)
-                .unwrap_or_else(|| self.undefined(format!("{}[{key:?}]", owner.type_name())))),
+            _ => {
+                let mut found = owner.item(key);
+                if let Some(name) = key.as_str() {
+                    found = self.or_from_host(found, owner, name)?;
+                }
+                Ok(found
+                    .unwrap_or_else(|| self.undefined(format!("{}[{key:?}]", owner.type_name()))))
+            }
+        }
+    }
+
+    /// Lets the host answer for a member that was not `found`.
+    pub(in crate::jinja) fn or_from_host(
+        &self,
+        found: Option<Value>,
+        owner: &Value,
+        name: &str,
+    ) -> Result<Option<Value>> {
+        match found {
+            None => self.host.missing(Missing::Member { owner, name }),
+            found => Ok(found),
         }
     }
 

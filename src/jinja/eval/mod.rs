@@ -26,6 +26,24 @@ pub trait Host {
 
     /// The run's fixed clock.
     fn now(&self) -> jiff::Timestamp;
+
+    /// Asked when a template wants something that is not there. It may refuse, or give a value to go on with.
+    fn missing(&self, _what: Missing) -> Result<Option<Value>> {
+        Ok(None)
+    }
+
+    /// May refuse to let a macro run.
+    fn before_macro(&self, _definition: &Macro) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Missing<'a> {
+    /// An attribute or an item.
+    Member { owner: &'a Value, name: &'a str },
+    /// An undefined name that is being called.
+    Function(&'a str),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -43,7 +43,3 @@
   {% if upper_bound <= 0 %}{{ exceptions.raise_compiler_error('get_powers_of_two needs a positive number') }}{% endif %}
   {% for exponent in range(1, 63) if 2 ** exponent >= upper_bound %}{{ return(exponent) }}{% endfor %}
 {% endmacro %}
-
-{% macro get_quoted_csv(column_names) -%}
-  {% for name in column_names %}{{ adapter.quote(name) }}{{ ', ' if not loop.last }}{% endfor %}
-{%- endmacro %}

@@ -14,6 +14,15 @@ group by {{ column_name }}
 having count(*) > 1
 {%- endmacro %}
 
+{# BigQuery does not match an expression in `group by` with the same one in `select`. #}
+{% macro bigquery__test_unique(model, column_name) -%}
+{%- if rowcall.is_name(column_name) -%}
+{{ dbt.default__test_unique(model, column_name) }}
+{%- else -%}
+{{ dbt.default__test_unique('(select ' ~ column_name ~ ' as tested from ' ~ model ~ ')', 'tested') }}
+{%- endif -%}
+{%- endmacro %}
+
 {% macro default__test_accepted_values(model, column_name, values, quote=true) -%}
 {%- set listed = rowcall.value_list(values, quote) -%}
 select {{ column_name }} as value_field, count(*) as n_records
@@ -27,6 +36,14 @@ select from_field
 from (select {{ column_name }} as from_field from {{ model }} where {{ column_name }} is not null) child
 left join (select {{ field }} as to_field from {{ to }}) parent on child.from_field = parent.to_field
 where parent.to_field is null
+{%- endmacro %}
+
+{# ClickHouse's left join leaves no null where it finds no row. #}
+{% macro clickhouse__test_relationships(model, column_name, to, field) -%}
+select {{ column_name }} as from_field
+from {{ model }}
+where {{ column_name }} is not null
+  and {{ rowcall.operand(column_name) }} not in (select {{ field }} from {{ to }} where {{ field }} is not null)
 {%- endmacro %}
 
 {# The line break ends any comment that would swallow the closing bracket. #}

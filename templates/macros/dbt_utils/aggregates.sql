@@ -21,13 +21,14 @@ where {{ failing }}
 
 {% test not_null_proportion(model, column_name, at_least, at_most=1, group_by_columns=[]) -%}
 {{ dbt_utils.failing_groups(
-  model, group_by_columns, 'count(' ~ column_name ~ ') / nullif(count(*), 0)::numeric(28,6)', 'not_null_proportion',
+  model, group_by_columns,
+  'count(' ~ column_name ~ ') / nullif(cast(count(*) as ' ~ dbt.type_numeric() ~ '), 0)', 'not_null_proportion',
   'not_null_proportion not between ' ~ at_least ~ ' and ' ~ at_most
 ) }}
 {%- endtest %}
 
 {% test recency(model, field, datepart, interval, ignore_time_component=false, group_by_columns=[]) -%}
-{%- set newest = 'max(' ~ field ~ ')' ~ ('::date' if ignore_time_component else '') -%}
+{%- set newest = ('cast(max(%s) as date)' if ignore_time_component else 'max(%s)') % field -%}
 {%- set oldest_allowed = dbt.cast(
   dbt.dateadd(datepart, -interval, dbt.current_timestamp()), 'date' if ignore_time_component else dbt.type_timestamp()
 ) -%}

@@ -6,7 +6,7 @@ from (
   select {{ column_name }} as id from {{ model }} where {{ column_name }} is not null and {{ from_condition }}
 ) child
 where not exists (
-  select from (
+  select 1 from (
     select {{ field }} as id from {{ to }} where {{ field }} is not null and {{ to_condition }}
   ) parent
   where parent.id = child.id
@@ -42,9 +42,9 @@ where count_a >= count_b
 {# The distinct rows that only one of two queries gives. #}
 {% macro either_side(a, b) -%}
 with a as ({{ a }}), b as ({{ b }})
-select 'a_minus_b' as which_diff, * from (table a except table b) only_a
+select 'a_minus_b' as which_diff, only_a.* from (select * from a {{ dbt.except() }} select * from b) only_a
 union all
-select 'b_minus_a', * from (table b except table a) only_b
+select 'b_minus_a', only_b.* from (select * from b {{ dbt.except() }} select * from a) only_b
 {%- endmacro %}
 
 {% test cardinality_equality(model, column_name, to, field) -%}
@@ -58,7 +58,7 @@ select 'b_minus_a', * from (table b except table a) only_b
 {% macro columns_of(relation, excluded) %}
   {% set excluded = (excluded or []) | map('lower') | list %}
   {% set kept = [] %}
-  {% for column in dbt.get_column_schema_from_query('select * from ' ~ relation) if column.name | lower not in excluded %}
+  {% for column in adapter.get_column_schema_from_query('select * from ' ~ relation ~ ' where 1 = 0') if column.name | lower not in excluded %}
     {% do kept.append(column) %}
   {% endfor %}
   {{ return(kept) }}
@@ -66,7 +66,7 @@ select 'b_minus_a', * from (table b except table a) only_b
 
 {% test equality(model, compare_model, compare_columns=none, exclude_columns=none, precision=none) -%}
 {#- The differing rows, plus how many more of them one side has than the other. -#}
-{{ config(fail_calc="2 * greatest(count(*) filter (where which_diff = 'a_minus_b'), count(*) filter (where which_diff = 'b_minus_a'))") }}
+{{ config(fail_calc="2 * greatest(count(case when which_diff = 'a_minus_b' then 1 end), count(case when which_diff = 'b_minus_a' then 1 end))") }}
 {%- if compare_columns and exclude_columns -%}
   {{ exceptions.raise_compiler_error('equality takes `compare_columns` or `exclude_columns`, not both') }}
 {%- endif -%}
@@ -79,7 +79,7 @@ select 'b_minus_a', * from (table b except table a) only_b
   {%- endif -%}
   {%- set compared = [] -%}
   {%- for column in columns if column.name | lower in wanted -%}
-    {%- set rounded = 'round(' ~ column.quoted ~ '::numeric(28,6), ' ~ precision ~ ') as ' ~ column.quoted -%}
+    {%- set rounded = 'round(cast(' ~ column.quoted ~ ' as ' ~ dbt.type_numeric() ~ '), ' ~ precision ~ ') as ' ~ column.quoted -%}
     {%- do compared.append(rounded if precision and (column.is_float() or column.is_numeric()) else column.quoted) -%}
   {%- endfor -%}
 {%- endif -%}

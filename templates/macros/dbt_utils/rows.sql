@@ -59,18 +59,17 @@ where {{ column_name }} <> previous_value + {{ interval }}
 {%- if not before_next -%}
   {{ exceptions.raise_compiler_error('`gaps` must be allowed, not_allowed or required, not `' ~ gaps ~ '`') }}
 {%- endif -%}
+{%- set ranges = ('partition by ' ~ partition_by ~ ' ' if partition_by else '')
+  ~ 'order by ' ~ lower_bound_column ~ ', ' ~ upper_bound_column -%}
 select *
 from (
   select {{ partition_by ~ ' as partition_by_col,' if partition_by }}
     {{ lower_bound_column }} as lower_bound,
     {{ upper_bound_column }} as upper_bound,
-    lead({{ lower_bound_column }}) over ranges as next_lower_bound,
-    lead(false, 1, true) over ranges as is_last_record
+    lead({{ lower_bound_column }}) over ({{ ranges }}) as next_lower_bound,
+    lead(1) over ({{ ranges }}) is null as is_last_record
   from {{ model }}
-  window ranges as (
-    {{ 'partition by ' ~ partition_by if partition_by }} order by {{ lower_bound_column }}, {{ upper_bound_column }}
-  )
 ) neighbours
-where (lower_bound {{ '<=' if zero_length_range_allowed else '<' }} upper_bound) is not true
+where not coalesce(lower_bound {{ '<=' if zero_length_range_allowed else '<' }} upper_bound, false)
   or not coalesce(upper_bound {{ before_next }} next_lower_bound, is_last_record)
 {%- endtest %}

@@ -139,7 +139,8 @@ fn attr(value: Value, args: Args, vm: &mut Interpreter) -> Result<Value> {
     if value.is_undefined() {
         return vm.item(&value, &name);
     }
-    Ok(value
-        .own_attribute(name.string()?)
+    let found = value.own_attribute(name.string()?);
+    Ok(vm
+        .or_from_host(found, &value, name.string()?)?
         .unwrap_or_else(|| vm.undefined(name.text())))
 }

@@ -14,6 +14,8 @@ pub(super) const PYTZ: Module = Module {
     name: "pytz",
     members: |name| match name {
         "utc" | "UTC" => Some(Value::object(Zone::named(TimeZone::UTC))),
+        "all_timezones" => Some(Value::list(zone_names())),
+        "all_timezones_set" => Value::set(zone_names().into_iter().map(Value::from)).ok(),
         _ => None,
     },
     functions: &["timezone", "FixedOffset"],
@@ -32,6 +34,17 @@ pub(super) const PYTZ: Module = Module {
     },
     ..Module::EMPTY
 };
+
+/// The system's zones, without the files beside them that name no place.
+fn zone_names() -> Vec<String> {
+    let mut names: Vec<_> = jiff::tz::db()
+        .available()
+        .map(|name| name.to_string())
+        .collect();
+    names.retain(|name| name.starts_with(char::is_uppercase) && name != "Factory");
+    names.sort_unstable();
+    names
+}
 
 /// As in pytz, a zone stays at one offset until it is localized or normalized.
 #[derive(Clone)]
