@@ -16,7 +16,7 @@ fn each_materialization_makes_its_kind_of_relation() {
         ),
     ]);
     project.run("check --all --keep-schema").exits(0);
-    for (name, kind) in [("v", "vp"), ("t", "rp"), ("m", "mp")] {
+    for (name, kind) in [("v", "vp"), ("t", "ru"), ("m", "mp")] {
         let query = format!(
             "select concat(relkind, relpersistence) from pg_class where oid = '{}'::regclass",
             project.kept(name)

@@ -2,7 +2,9 @@
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{GATED_MODEL, GATED_TEST, Gate, SHOP, has_shop_verdicts, new_role};
+use super::{
+    GATED_MODEL, GATED_TEST, Gate, SHOP, has_shop_verdicts, new_role, wait_until_locked_out,
+};
 use crate::support::{Project, Server, Settings, wait_until};
 
 const DROP_CONNECTIONS: &str = "select pg_terminate_backend(pid, 60000) from pg_stat_activity \
@@ -10,7 +12,7 @@ const DROP_CONNECTIONS: &str = "select pg_terminate_backend(pid, 60000) from pg_
 
 #[test]
 fn work_whose_connection_drops_starts_over() {
-    let late = "{{ config(post_hook='select pg_advisory_xact_lock_shared(1)') }} select * from {{ ref('orders') }}";
+    let late = "{{ config(post_hook='select public.gate()') }} select * from {{ ref('orders') }}";
     for (gated, verdict) in [(GATED_TEST, "fail 3"), (("models/gated.sql", late), "pass")] {
         let project = Project::new(SHOP);
         let gate = Gate::close(project.db());
@@ -138,19 +140,17 @@ fn a_test_that_waits_for_a_deploy_reads_the_new_table() {
     let deploy = project.sql(EVENTS).db().session();
     deploy.sql(&format!("begin; {SWAP}"));
     let running = project.rowcall("check --all --lock-timeout 10m").spawn();
-    let blocked = "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'relation'";
-    wait_until("the test waits for the deploy", || {
-        project.db().value(blocked) == "1"
-    });
+    wait_until_locked_out(project.db());
     deploy.sql("commit");
     running.wait().has("sevens", "fail 2");
 }
 
 #[test]
 fn a_long_query_gives_way_to_a_deploy_and_runs_again() {
-    let slow = "select id from raw.events, pg_advisory_xact_lock_shared(1) where id > 0";
+    let slow = "select id from raw.events, public.gate() where id > 0";
     let model = format!("{{{{ config(materialized='table', post_hook='select 1') }}}} {slow}");
-    let slow_hook = "{{ config(materialized='table', post_hook='select pg_advisory_xact_lock_shared(1)') }} table raw.events";
+    let slow_hook =
+        "{{ config(materialized='table', post_hook='select public.gate()') }} table raw.events";
     let test_of_model = ("tests/slow.sql", "select * from {{ ref('slow_model') }}");
     let built_from = |model| vec![("models/slow_model.sql", model), test_of_model];
     for files in &[
@@ -165,20 +165,6 @@ fn a_long_query_gives_way_to_a_deploy_and_runs_again() {
         gate.open();
         running.wait().has("slow", "fail 2");
     }
-}
-
-#[test]
-fn a_deploy_that_takes_a_scratch_view_with_it_is_no_pass() {
-    let project = Project::new(&[
-        ("models/orders.sql", "select * from raw.events"),
-        GATED_MODEL,
-        ("tests/later.sql", "select * from {{ ref('gated') }}"),
-    ]);
-    let gate = Gate::close(project.sql(EVENTS).db());
-    let running = gate.hold(&project);
-    project.sql(SWAP);
-    gate.open();
-    running.wait().exits(1).has("gated", "error").says("deploy");
 }
 
 #[test]

@@ -7,6 +7,8 @@ const PRODUCTION: &str = "
     create table raw.events as select 1 as id;
     create table raw.spare (id int);
     create view raw.recent as table raw.events;
+    create text search configuration raw.words (copy = simple);
+    create operator family raw.ops using btree;
     create type raw.mood as enum ('calm');
     create function raw.answer() returns int language sql as 'select 42';
     create function raw.run(statement text) returns int language plpgsql as
@@ -47,6 +49,18 @@ const STRAYS: &[(&str, &str)] = &[
     ("grant select (id) on raw.events to public", "raw.events"),
     ("grant usage on schema raw to public", "raw`"),
     ("create role stray_role", "pg_authid"),
+    (
+        "alter operator family raw.ops using btree add operator 1 < (int, bigint)",
+        "pg_amop",
+    ),
+    (
+        "alter text search configuration raw.words alter mapping for word with english_stem",
+        "raw.words",
+    ),
+    (
+        "alter text search configuration raw.words drop mapping for word",
+        "pg_ts_config_map",
+    ),
 ];
 
 fn project(models: &[(String, String)]) -> Project {
@@ -273,4 +287,54 @@ fn the_databases_own_log_of_ddl_is_not_held_against_a_model() {
         .has("c", "error")
         .says("raw.events")
         .hides("ddl_log");
+}
+
+#[test]
+fn a_grant_on_a_parameter_is_undone() {
+    let project = one_model(
+        "{{ config(post_hook='do $$ begin grant set on parameter work_mem to public; end $$') }} select 1 as id",
+    );
+    if project.db().value("select to_regclass('pg_parameter_acl')") == "NULL" {
+        // There is no such grant before PostgreSQL 15.
+        return;
+    }
+    check(&project).exits(0).summary_has("pg_parameter_acl");
+    assert_eq!(
+        project.db().value("select count(*) from pg_parameter_acl"),
+        "0"
+    );
+}
+
+#[test]
+fn an_event_triggers_sequence_excuses_no_other() {
+    let table = "{{ config(materialized='table', post_hook='create index on {{ this }} (id)') }}";
+    let project = project(&[
+        ("models/a.sql".into(), format!("{table} select 1 as id")),
+        (
+            "models/b.sql".into(),
+            format!("{table} select nextval('raw.ids') as id"),
+        ),
+    ]);
+    project.sql(
+        "create sequence raw.ids; create sequence raw.version;
+         create function raw.bump() returns event_trigger language plpgsql as $$begin perform nextval('raw.version'); end$$;
+         create event trigger bump on ddl_command_end execute function raw.bump()",
+    );
+    check(&project)
+        .has("a", "pass")
+        .has("b", "error")
+        .says("raw.ids")
+        .hides("raw.version");
+}
+
+#[test]
+fn a_hooks_write_through_another_models_view_is_noted() {
+    let project = one_model("select * from raw.events");
+    project.write(&[(
+        "models/b.sql",
+        "{{ config(post_hook='delete from {{ this.schema }}.a') }} select * from {{ ref('a') }}",
+    )]);
+    check(&project)
+        .exits(0)
+        .summary_has("write to `raw.events` was rolled back");
 }

@@ -35,6 +35,11 @@ fn sigterm_stops_a_build() {
     is_stopped_cleanly(Project::new(SHOP).write(&[GATED_MODEL]), Signal::TERM);
 }
 
+#[test]
+fn sighup_stops_a_build() {
+    is_stopped_cleanly(Project::new(SHOP).write(&[GATED_MODEL]), Signal::HUP);
+}
+
 /// Kills a run, and gives the schemas that it leaves.
 fn kill_a_run(project: &Project) -> Vec<String> {
     let gate = Gate::close(project.db());

@@ -6,8 +6,11 @@ mod faults;
 mod guard;
 mod leftovers;
 mod limits;
+mod loads;
 mod pooler;
 mod privileges;
+mod publication;
+mod ties;
 mod tls;
 
 use crate::support::{Database, Files, Project, Run, Running, Session, wait_until};
@@ -39,13 +42,13 @@ fn has_shop_verdicts(run: &Run) -> &Run {
 /// A test that stands at the [`Gate`], and then fails with three rows.
 const GATED_TEST: (&str, &str) = (
     "tests/gated.sql",
-    "select id from {{ ref('orders') }}, pg_advisory_xact_lock_shared(1)",
+    "select id from {{ ref('orders') }}, public.gate()",
 );
 
 /// A model whose build stands at the [`Gate`].
 const GATED_MODEL: (&str, &str) = (
     "models/gated.sql",
-    "{{ config(pre_hook='select pg_advisory_xact_lock_shared(1)') }} select * from {{ ref('orders') }}",
+    "{{ config(pre_hook='select public.gate()') }} select * from {{ ref('orders') }}",
 );
 
 /// Holds runs at a known point for as long as a test needs, however slow the machine is.
@@ -54,6 +57,11 @@ struct Gate(Session);
 impl Gate {
     fn close(database: &Database) -> Self {
         let session = database.session();
+        // rowcall's own waits for a lock are too short to be seen for certain.
+        session.sql(
+            "create or replace function public.gate() returns void language sql set lock_timeout = 0
+                 as 'select pg_advisory_xact_lock_shared(1)'",
+        );
         session.sql("select pg_advisory_lock(1)");
         Self(session)
     }
@@ -84,6 +92,15 @@ impl Gate {
     fn open(self) {
         self.0.sql("select pg_advisory_unlock(1)");
     }
+}
+
+fn wait_until_locked_out(database: &Database) {
+    let session = database.session();
+    let blocked = "select from pg_stat_activity where datname = current_database() \
+        and wait_event = 'relation' and application_name like 'rowcall %'";
+    wait_until("rowcall waits for a table", || {
+        !session.sql(blocked).is_empty()
+    });
 }
 
 /// A new role that can log in, with a name that no other test uses.

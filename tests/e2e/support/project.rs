@@ -18,6 +18,23 @@ const DEFAULTS: Files = &[
     (".gitignore", "target/\nlogs/\nprofiles.yml\n.user.yml\n"),
 ];
 
+/// Scratch tables are unlogged, and scratch views read through functions. Production's are neither.
+const AS_DBT_BUILDS: &str = "do $$ declare found record; begin
+    for found in select oid::regclass as name from pg_class
+        where relkind = 'r' and relpersistence = 'u' and relnamespace::regnamespace::text ~ '^analytics' order by oid
+    loop
+        execute format('alter table %s set logged', found.name);
+    end loop;
+    for found in select c.oid::regclass as name, p.oid::regprocedure as function, prosrc,
+            (select string_agg(quote_ident(attname), ', ' order by attnum) from pg_attribute where attrelid = c.oid) as columns
+        from pg_class c join pg_proc p on proname = 'rowcall_view_' || c.oid
+        where relkind = 'v' and relnamespace::regnamespace::text ~ '^analytics'
+    loop
+        execute format('create or replace view %s as select %s from (%s) as query', found.name, found.columns, found.prosrc);
+        execute format('drop function %s', found.function);
+    end loop;
+end $$";
+
 pub struct Project {
     /// Holds the repository, a home folder, and whatever else a test keeps outside the checkout.
     sandbox: TempDir,
@@ -169,10 +186,12 @@ impl Project {
         for schema in &kept {
             let name = schema.replacen(&kept[0], "analytics", 1);
             self.sql(&format!(
-                "comment on schema {schema} is null; alter schema {schema} rename to {name}"
+                "comment on schema {schema} is null; alter schema {schema} rename to {name};
+                 update pg_proc set prosrc = replace(prosrc, '{schema}.', '{name}.')
+                 where starts_with(proname, 'rowcall_view_')"
             ));
         }
-        self
+        self.sql(AS_DBT_BUILDS)
     }
 
     /// Any program, in the repository, with nothing of the caller's environment but PATH.

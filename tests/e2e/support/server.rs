@@ -1,5 +1,6 @@
 //! A real PostgreSQL on loopback that ends with the test process, however that ends.
 
+use std::env;
 use std::fs::{self, OpenOptions, Permissions};
 use std::io::Write;
 use std::net::TcpListener;
@@ -69,7 +70,7 @@ impl Server {
         hand_over(&folder);
         let watchdog = as_server_user(Path::new("sh"))
             .args(["-c", WATCHDOG, "watchdog"])
-            .args([&postgres_program("pg_ctl"), &folder])
+            .args([&server_program("pg_ctl"), &folder])
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
@@ -127,7 +128,7 @@ impl Server {
     }
 
     fn command(&self, program: &str) -> Command {
-        let mut command = as_server_user(&postgres_program(program));
+        let mut command = as_server_user(&server_program(program));
         command
             .env_clear()
             .env("LC_ALL", "C")
@@ -175,6 +176,14 @@ impl Drop for Server {
     fn drop(&mut self) {
         // Waiting closes the watchdog's standard input.
         let _ = self.watchdog.wait();
+    }
+}
+
+/// `ROWCALL_TEST_POSTGRES` names the `bin` folder of another version to test against.
+fn server_program(name: &str) -> PathBuf {
+    match env::var_os("ROWCALL_TEST_POSTGRES") {
+        Some(folder) => Path::new(&folder).join(name),
+        None => postgres_program(name),
     }
 }
 

@@ -66,7 +66,14 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn create_table(&self) -> &'static str {
-        if self.build.small {
+        let Site {
+            scratch, options, ..
+        } = self.site;
+        // A hook may give it a foreign key to an unlogged table, which a logged one cannot have.
+        if self.build.small
+            && !self.has_hooks()
+            && !scratch.is_some_and(|scratch| scratch.needs_unlogged(options))
+        {
             "create table"
         } else {
             "create unlogged table"
@@ -200,12 +207,15 @@ impl<'a> Builder<'a> {
             && !self.build.incremental_pass
             && !self.is_microbatch()
             && compiled.header.is_none()
-            && self
-                .node
-                .hooks("pre-hook")
-                .chain(self.node.hooks("post-hook"))
-                .next()
-                .is_none()
+            && !self.has_hooks()
+    }
+
+    fn has_hooks(&self) -> bool {
+        let mut hooks = self
+            .node
+            .hooks("pre-hook")
+            .chain(self.node.hooks("post-hook"));
+        hooks.next().is_some()
     }
 
     /// Puts the rows of the node's SQL into its relation.

@@ -103,14 +103,16 @@ impl<'a> Site<'a> {
             return Ok(Vec::new());
         }
         packages.sort_by_key(|package| (*package.name == *project.name(), &package.name));
-        let transaction = self.begin();
-        for package in packages {
-            for hook in &package.on_run_start {
-                let database = transaction.hooks();
-                self.run_hook(hook, None, &package.name, &database, self.how())?;
+        self.connection.persisting(|| {
+            let transaction = self.begin();
+            for package in &packages {
+                for hook in &package.on_run_start {
+                    let database = transaction.hooks();
+                    self.run_hook(hook, None, &package.name, &database, self.how())?;
+                }
             }
-        }
-        transaction.commit()
+            transaction.commit()
+        })
     }
 
     fn run_hook(

@@ -28,12 +28,32 @@ const SEARCHED: &[&str] = &[
     "pg_type",
 ];
 
-/// The catalogs of what belongs to the whole database or server. All others change only along with an object
-/// that is locked or searched for.
-const GLOBAL: &str = "pg_am pg_auth_members pg_authid pg_conversion pg_database pg_db_role_setting pg_default_acl \
-    pg_event_trigger pg_foreign_data_wrapper pg_foreign_server pg_language pg_largeobject pg_largeobject_metadata \
-    pg_opclass pg_opfamily pg_publication pg_publication_rel pg_shdescription pg_subscription pg_tablespace \
-    pg_transform pg_ts_parser pg_ts_template pg_user_mapping";
+/// The catalogs that change only along with an object that is locked or searched for. A change in any catalog that is
+/// neither here nor in `SEARCHED` belongs to the whole database or server, also in one that a later PostgreSQL adds.
+const DEPENDENT: &[&str] = &[
+    "pg_aggregate",
+    "pg_attrdef",
+    "pg_depend",
+    "pg_description",
+    "pg_enum",
+    "pg_foreign_table",
+    "pg_index",
+    "pg_inherits",
+    "pg_init_privs",
+    "pg_partitioned_table",
+    "pg_policy",
+    "pg_range",
+    "pg_rewrite",
+    "pg_seclabel",
+    "pg_sequence",
+    "pg_shdepend",
+    "pg_statistic",
+    "pg_statistic_ext_data",
+    "pg_trigger",
+];
+
+/// Its rows belong to a text search configuration, which is not locked when they change.
+const MAPPINGS: &str = "pg_ts_config_map";
 
 /// The catalogs of a relation's parts, which are in no schema and are judged by their relation's lock.
 const PARTS: &[&str] = &["pg_attrdef", "pg_policy", "pg_rewrite", "pg_trigger"];
@@ -82,17 +102,13 @@ impl Trace {
             where pid = pg_backend_pid() and mode not in ('AccessShareLock', 'RowShareLock') \
               and (locktype = 'object' or locktype = 'relation' and relation >= 16384) \
             union all ";
+        // A database's own relations have higher ids than any catalog.
         static QUERY: LazyLock<String> = LazyLock::new(|| {
-            let catalogs = format!(
-                "{},pg_depend,{}",
-                SEARCHED.join(","),
-                GLOBAL.replace(' ', ",")
-            );
             format!(
-                "{LOCKS}select current_setting('track_counts'), catalog, \
-                   pg_stat_get_xact_tuples_inserted(catalog)::text, pg_stat_get_xact_tuples_updated(catalog)::text, \
-                   pg_stat_get_xact_tuples_deleted(catalog)::text \
-                 from unnest('{{{catalogs}}}'::regclass[]) catalog"
+                "{LOCKS}select current_setting('track_counts'), oid::regclass, \
+                   pg_stat_get_xact_tuples_inserted(oid)::text, pg_stat_get_xact_tuples_updated(oid)::text, \
+                   pg_stat_get_xact_tuples_deleted(oid)::text \
+                 from pg_class where oid between 1 and 9999 and relkind = 'r'"
             )
         });
         if with_locks {
@@ -144,6 +160,7 @@ pub struct Footprint {
     catalogs: BTreeSet<String>,
     /// Whether an object may have changed its schema, or a schema its name.
     moves: bool,
+    adds_mappings: bool,
 }
 
 #[derive(Default)]
@@ -181,10 +198,14 @@ impl Footprint {
                 "pg_type" => updated == 0 && inserted <= 2 * made("rv"),
                 "pg_attribute" => updated == 0,
                 other if SEARCHED.contains(&other) => inserted + updated == 0,
-                "pg_depend" => true,
+                other if DEPENDENT.contains(&other) => true,
+                // A configuration that is dropped takes its mappings along, and is locked.
+                MAPPINGS if locks.iter().any(|lock| lock.object.0 == "pg_ts_config") => true,
                 _ => *now == earlier,
             };
-            if !explained {
+            if catalog == MAPPINGS && !explained && inserted + updated > 0 {
+                self.adds_mappings = true;
+            } else if !explained {
                 self.catalogs.insert(catalog.clone());
             }
             self.moves |= updated > 0 && ["pg_depend", "pg_namespace"].contains(&catalog.as_str());
@@ -198,6 +219,10 @@ impl Footprint {
         // What was locked before was judged then, but may have been moved since.
         self.locks
             .extend(after.locks.iter().filter(|_| self.moves).cloned());
+    }
+
+    pub fn changes_functions(&self) -> bool {
+        self.catalogs.contains("pg_proc")
     }
 
     /// Asks the database only if the traces leave a doubt.
@@ -220,6 +245,11 @@ impl Footprint {
             .filter(|lock| !is_clear(lock) && !PARTS.contains(&lock.object.0.as_str()));
         findings.displaced = doubtful.map(|lock| lock.object.clone()).collect();
         let mut sources = sources_of(&findings.displaced);
+        if self.adds_mappings {
+            sources.push(format!(
+                "select 'pg_ts_config'::regclass::oid, mapcfg from {MAPPINGS} where {WRITTEN_HERE}"
+            ));
+        }
         for catalog in &self.catalogs {
             match catalog.as_str() {
                 "pg_attribute" => sources.push(format!(
@@ -241,7 +271,6 @@ impl Footprint {
             }
             findings.strays.extend(found.if_outside(may_write));
         }
-        findings.strays = chief(findings.strays);
         Ok(findings)
     }
 }
@@ -253,12 +282,10 @@ pub fn outside(
     may_write: &dyn Fn(&str) -> bool,
 ) -> Result<BTreeSet<String>> {
     let found = identify(connection, &sources_of(objects))?;
-    Ok(chief(
-        found
-            .iter()
-            .filter_map(|found| found.if_outside(may_write))
-            .collect(),
-    ))
+    Ok(found
+        .iter()
+        .filter_map(|found| found.if_outside(may_write))
+        .collect())
 }
 
 struct Identity {
@@ -285,7 +312,7 @@ impl Identity {
 }
 
 /// Leaves out the types, indexes and sequences that came along with a table.
-fn chief(names: BTreeSet<String>) -> BTreeSet<String> {
+pub fn without_dependents(names: &[String]) -> Vec<String> {
     let has_table = names
         .iter()
         .any(|name| name.starts_with('`') || name.starts_with("the view"));
@@ -295,8 +322,9 @@ fn chief(names: BTreeSet<String>) -> BTreeSet<String> {
             .any(|kind| name.starts_with(&format!("the {kind}")))
     };
     names
-        .into_iter()
+        .iter()
         .filter(|name| !(has_table && is_part(name)))
+        .cloned()
         .collect()
 }
 
@@ -341,11 +369,12 @@ fn identify(connection: &Connection, sources: &[String]) -> Result<Vec<Identity>
         .collect())
 }
 
-fn cells(row: Vec<Option<String>>) -> [String; 5] {
+/// A null is empty text.
+pub fn cells<const N: usize>(row: Vec<Option<String>>) -> [String; N] {
     let mut cells = row.into_iter();
     std::array::from_fn(|_| cells.next().flatten().unwrap_or_default())
 }
 
-fn unquoted(name: &str) -> String {
+pub fn unquoted(name: &str) -> String {
     crate::sql::column_name(name).unwrap_or_default()
 }

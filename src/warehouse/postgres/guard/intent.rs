@@ -66,6 +66,10 @@ pub fn of(sql: &str) -> Intent<'_> {
         | ["set", "session", "characteristics", ..]
         // These would lift the time-outs and the profile's role.
         | ["reset", "all" | "role" | "statement_timeout" | "lock_timeout"] => Intent::Nothing,
+        // A longer wait for a lock could make a load lose a deadlock, and a logged table could be published.
+        ["set", "lock_timeout", ..] | ["set", "local" | "session", "lock_timeout", ..] => Intent::Nothing,
+        ["alter", "table", .., "set", "logged"] if !words.contains(&",") => Intent::Nothing,
+        ["create" | "alter" | "drop", "publication" | "subscription", ..] => Intent::Outside("the database's replication"),
         ["analyze" | "analyse", ..] => Intent::Analyze,
         ["grant" | "revoke", ..] | ["alter", "default", "privileges", ..] => Intent::Grant(subject(sql, &tokens, "on")),
         ["alter", .., "owner", "to", _] if !words.contains(&",") => Intent::Grant(subject(sql, &tokens, "alter")),
@@ -116,7 +120,7 @@ fn target(tokens: &[Token]) -> Option<(String, String)> {
     target_after_keywords(&crate::sql::tokens(call[2].text.trim_matches('\''))?)
 }
 
-fn target_after_keywords(tokens: &[Token]) -> Option<(String, String)> {
+pub fn target_after_keywords(tokens: &[Token]) -> Option<(String, String)> {
     match &tokens[tokens
         .iter()
         .position(|token| !token.is_any(BEFORE_TARGET))?..]

@@ -1,18 +1,26 @@
-//! The only way to write: a transaction that undoes whatever the project's SQL changes outside scratch.
+//! The only way to write: a transaction that undoes whatever the project's SQL changes outside scratch, and that
+//! commits nothing which could get in production's way.
 
+mod detach;
+mod event_triggers;
 mod footprint;
 mod intent;
 mod script;
+mod ties;
+mod unlogged;
+mod view;
 
+use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 
 use self::footprint::{Footprint, Trace};
+use self::unlogged::Unlogged;
 use super::build::Site;
+use super::scratch::Scratch;
 use super::server::{Access, Connection};
 use crate::error::{Error, Result};
 use crate::jinja::QueryResult;
 use crate::sql::statements;
-use crate::warehouse::scratch::Side;
 
 /// An open transaction always has this savepoint, at the start of its latest step.
 const NEXT_STEP: &str = "release step; savepoint step";
@@ -32,11 +40,21 @@ impl<'a> Statement<'a> {
         let (Self::Own(sql) | Self::Guarded(sql)) = self;
         sql
     }
+
+    fn with_sql(self, sql: &str) -> Statement<'_> {
+        match self {
+            Self::Own(_) => Statement::Own(sql),
+            Self::Guarded(_) => Statement::Guarded(sql),
+        }
+    }
 }
 
 /// Begins with its first statement, and rolls back when dropped. Settings and temporary tables end with it.
 /// While it is open, `Connection::read` and `Connection::describe` see what it has written, and any other
 /// transaction on the connection is part of it.
+///
+/// It ends early, with an error, if another program waits for one of its locks. So begin it inside
+/// `Connection::persisting`, which then starts over.
 pub struct Transaction<'a> {
     site: &'a Site<'a>,
     connection: &'a Connection,
@@ -44,6 +62,9 @@ pub struct Transaction<'a> {
     /// Whether it began the connection's transaction, and so must end it.
     began: Cell<bool>,
     made_schema: Cell<bool>,
+    made_function: Cell<bool>,
+    /// The answer to `ties::QUERY`, and the connection's count of round trips when it came.
+    ties: RefCell<Option<(u64, QueryResult)>>,
     /// Whether a trigger may be waiting for the commit.
     defers: Cell<bool>,
     notes: RefCell<Vec<String>>,
@@ -64,6 +85,8 @@ impl Site<'_> {
             also_writable: None,
             began: Cell::default(),
             made_schema: Cell::default(),
+            made_function: Cell::default(),
+            ties: RefCell::default(),
             defers: Cell::default(),
             notes: RefCell::default(),
         }
@@ -81,7 +104,26 @@ impl Transaction<'_> {
     /// Runs the statements in one round trip. If one fails, all are undone and the transaction can go on.
     /// Results hold values as text, and no type names.
     pub fn run(&self, statements: &[Statement]) -> Result<Vec<QueryResult>> {
-        match self.step(statements)? {
+        let options = self.site.options;
+        let must_unlog = self
+            .shared_scratch()
+            .is_some_and(|it| it.needs_unlogged(options));
+        let texts: Vec<_> = statements
+            .iter()
+            .map(|it| {
+                if must_unlog {
+                    self.unlogged(it.sql())
+                } else {
+                    it.sql().into()
+                }
+            })
+            .collect();
+        let statements: Vec<_> = statements
+            .iter()
+            .zip(&texts)
+            .map(|(it, sql)| it.with_sql(sql))
+            .collect();
+        match self.step(&statements)? {
             Step::Done(results) => Ok(results),
             Step::Strayed(changed) => Err(stray_write(&changed)),
         }
@@ -100,12 +142,19 @@ impl Transaction<'_> {
         if self.defers.get() {
             self.run(&[Statement::Guarded("set constraints all immediate")])?;
         }
+        if let Some(scratch) = self.shared_scratch()
+            && self.made_function.get()
+        {
+            self.detach_functions(scratch)?;
+        }
         if self.began.get() {
             // Were the transaction in a failed state, `commit` alone would roll it back without a word.
-            let tidy = self.connection.tidy();
-            self.connection
-                .exchange(&[format!("release step; discard temp; {tidy}commit")])
-                .remove(0)?;
+            let mut closing = vec![NEXT_STEP.to_owned()];
+            if let Some(scratch) = self.shared_scratch() {
+                closing.extend(self.detaching(scratch)?);
+            }
+            closing.push(format!("discard temp; {}commit", self.connection.tidy()));
+            self.send(&[&closing.join(";\n")])?;
             self.end();
         }
         if let Some(scratch) = self
@@ -116,6 +165,24 @@ impl Transaction<'_> {
             scratch.adopt(self.connection)?;
         }
         Ok(self.notes.take())
+    }
+
+    /// The run's schemas, if they are on a server that others use.
+    fn shared_scratch(&self) -> Option<&Scratch> {
+        self.site
+            .scratch
+            .filter(|_| !self.connection.is_throwaway())
+    }
+
+    fn unlogged<'s>(&self, sql: &'s str) -> Cow<'s, str> {
+        let Some(scratch) = self.shared_scratch() else {
+            return sql.into();
+        };
+        let unlogged = Unlogged {
+            is_scratch: &|schema| scratch.names.owns(schema),
+            allows_partitioned: self.connection.version() < 18,
+        };
+        unlogged.rewrite(sql)
     }
 
     fn may_write(&self, schema: &str) -> bool {
@@ -137,35 +204,9 @@ impl Transaction<'_> {
     }
 
     fn step(&self, statements: &[Statement]) -> Result<Step> {
-        match self.attempt(statements)? {
-            Step::Strayed(_) if self.learn_ddl_logs()? => self.attempt(statements),
-            step => Ok(step),
-        }
-    }
-
-    /// Replication and audit tools log every `create table` through an event trigger. That write is the database's
-    /// own, and not the project's. Says whether there are such logs.
-    fn learn_ddl_logs(&self) -> Result<bool> {
-        let Some(scratch) = self.site.scratch else {
-            return Ok(false);
-        };
-        if self
-            .connection
-            .read("select 1 from pg_event_trigger where evtenabled <> 'D'")?
-            .rows
-            .is_empty()
-        {
-            return Ok(false);
-        }
-        let harmless = format!(
-            "create table {}.rowcall_trial as select",
-            scratch.names.target(Side::Head).schema
-        );
-        match self.attempt(&[Statement::Guarded(&harmless)])? {
-            Step::Strayed(logs) => drop(scratch.ddl_logs.set(logs)),
-            Step::Done(_) => self.undo(),
-        }
-        Ok(scratch.ddl_logs.get().is_some())
+        self.learn_event_triggers()?;
+        self.connection.give_way_if_waited_for()?;
+        self.attempt(statements)
     }
 
     fn attempt(&self, statements: &[Statement]) -> Result<Step> {
@@ -186,6 +227,14 @@ impl Transaction<'_> {
                 messages.push(statement.sql());
             }
         }
+        // Most builds commit right after they create their relation, and this spares them a round trip.
+        let asks_for_ties = self.shared_scratch().is_some()
+            && statements
+                .first()
+                .is_some_and(|first| first.sql().starts_with("create"));
+        if asks_for_ties {
+            messages.push(ties::QUERY);
+        }
 
         let mut answers = self.send(&messages)?.into_iter();
         let mut next = || answers.next().unwrap_or_default();
@@ -196,6 +245,13 @@ impl Transaction<'_> {
             if let Some(before) = before {
                 footprint.add(&before, &Trace::read(next()));
             }
+        }
+        if asks_for_ties {
+            self.ties
+                .replace(Some((self.connection.round_trips(), next())));
+        }
+        if footprint.changes_functions() {
+            self.made_function.set(true);
         }
         self.judge(&footprint, statements, results)
             .inspect_err(|_| self.undo())
@@ -209,7 +265,11 @@ impl Transaction<'_> {
     ) -> Result<Step> {
         let may_write = |schema: &str| self.may_write(schema);
         let mut afterwards = footprint.inspect(self.connection, &may_write)?;
-        if let Some(logs) = self.site.scratch.and_then(|scratch| scratch.ddl_logs.get()) {
+        if let Some(logs) = self
+            .site
+            .scratch
+            .and_then(|scratch| scratch.trigger_writes.get())
+        {
             afterwards.strays.retain(|name| !logs.contains(name));
         }
         if afterwards.strays.is_empty() && afterwards.displaced.is_empty() {
@@ -229,22 +289,28 @@ impl Transaction<'_> {
     /// Sends the messages as a new step, which is undone if any fails.
     fn send(&self, messages: &[&str]) -> Result<Vec<QueryResult>> {
         self.connection.persisting(|| {
-            let first = !self.connection.is_writing();
-            let opening = if first {
-                self.connection.begin(Access::Write) + "; savepoint step"
-            } else {
-                NEXT_STEP.into()
-            };
-            let mut answers = self
-                .connection
-                .exchange(&[&[opening.as_str()], messages].concat())
-                .into_iter();
-            self.began.set(self.began.get() || first);
-            self.connection.set_writing(true);
-            let results = answers.next().transpose().and_then(|_| answers.collect());
-            // With nothing to keep, the next try can do with a new session.
-            results.inspect_err(|_| if first { self.roll_back() } else { self.undo() })
+            self.connection
+                .waiting_for_locks(|| self.send_once(messages))
+                .map_err(|error| self.connection.attribute(error, &messages.join(";\n")))
         })
+    }
+
+    fn send_once(&self, messages: &[&str]) -> Result<Vec<QueryResult>> {
+        let first = !self.connection.is_writing();
+        let opening = if first {
+            self.connection.begin(Access::Write) + "; savepoint step"
+        } else {
+            NEXT_STEP.into()
+        };
+        let mut answers = self
+            .connection
+            .exchange(&[&[opening.as_str()], messages].concat())
+            .into_iter();
+        self.began.set(self.began.get() || first);
+        self.connection.set_writing(true);
+        let results = answers.next().transpose().and_then(|_| answers.collect());
+        // With nothing to keep, the next try can do with a new session.
+        results.inspect_err(|_| if first { self.roll_back() } else { self.undo() })
     }
 
     fn undo(&self) {
@@ -282,5 +348,5 @@ fn stray_write(changed: &[String]) -> Error {
 }
 
 fn list(names: &[String]) -> String {
-    crate::words::list(names, 5)
+    crate::words::list(&footprint::without_dependents(names), 5)
 }

@@ -22,10 +22,12 @@ enum OnStray {
 /// Templates' queries, which can change nothing outside scratch.
 impl Database for Site<'_> {
     fn query(&self, sql: &str) -> Result<QueryResult> {
-        let transaction = self.begin();
-        let result = transaction.query(sql)?;
-        transaction.commit()?;
-        Ok(result)
+        self.connection.persisting(|| {
+            let transaction = self.begin();
+            let result = transaction.query(sql)?;
+            transaction.commit()?;
+            Ok(result)
+        })
     }
 }
 
@@ -130,7 +132,25 @@ impl Transaction<'_> {
         if lower.contains("set_config") || lower.starts_with("prepare") {
             self.connection.retire_session();
         }
-        self.step(&[Statement::Guarded(sql)])
+        match self.step(&[Statement::Guarded(&self.unlogged(sql))]) {
+            Err(error) => match self.table_behind_view(&error) {
+                Some(table) => Ok(Step::Strayed(vec![format!("`{table}`")])),
+                None => Err(error),
+            },
+            step => step,
+        }
+    }
+
+    /// If the error refuses a write through a view that only its detaching made read-only, the table behind that view.
+    fn table_behind_view(&self, error: &Error) -> Option<String> {
+        if state_of(error) != Some(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE) {
+            return None;
+        }
+        let refusal = error.message.lines().next()?;
+        let views = self.site.scratch?.writable_views.lock();
+        let mut views = views.iter();
+        let (_, table) = views.find(|(view, _)| refusal.contains(&format!("\"{view}\"")))?;
+        Some(table.clone())
     }
 
     fn with_types(&self, result: QueryResult, sql: &str) -> Result<QueryResult> {
@@ -143,7 +163,7 @@ impl Transaction<'_> {
         })
     }
 
-    fn note(&self, note: String) {
+    pub(super) fn note(&self, note: String) {
         let mut notes = self.notes.borrow_mut();
         if !notes.contains(&note) {
             notes.push(note);

@@ -3,31 +3,45 @@
 mod lease;
 mod removal;
 
-use std::collections::BTreeSet;
-
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 
 use self::lease::Renewal;
-use super::server::{Access, Connection, run_id};
+use super::server::{Access, Connection, PRODUCTION, Production, run_id};
 use crate::error::{Error, Result};
 use crate::jinja::QueryResult;
+use crate::job::Options;
 use crate::project::{Target, quote_identifier};
 use crate::warehouse::scratch::{ScratchNames, ScratchRelation, Side};
 
 /// Changes when the server recovers from a crash or fails over, both of which empty unlogged tables.
 const LAST_CRASH: &str = "select extract(epoch from pg_stat_get_bgwriter_stat_reset_time())";
 
+/// Whether a publication could take a logged table, now or before the server next restarts.
+const MAY_PUBLISH: &str =
+    "current_setting('wal_level') = 'logical' or exists (select from pg_publication)";
+
+const HAS_EVENT_TRIGGERS: &str = "exists (select from pg_event_trigger where evtenabled <> 'D')";
+
+/// How the server stood when the first schema was made.
+struct ServerState {
+    last_crash: Option<String>,
+    may_publish: bool,
+    has_event_triggers: bool,
+}
+
 /// One run's schemas on the server. Shared between threads.
 pub struct Scratch {
     pub names: ScratchNames,
     created: Mutex<BTreeSet<String>>,
-    /// The answer to `LAST_CRASH` when the first schema was made.
-    last_crash: OnceLock<Vec<Vec<Option<String>>>>,
+    server: OnceLock<ServerState>,
     renewal: Mutex<Option<Renewal>>,
     /// What the database's event triggers write to whenever a scratch table is made, once the guard has found out.
-    pub(super) ddl_logs: OnceLock<Vec<String>>,
+    pub(super) trigger_writes: OnceLock<BTreeSet<String>>,
+    /// The names of the views that passed writes on until the guard detached them, each with the table that it reads.
+    pub(super) writable_views: Mutex<BTreeMap<String, String>>,
 }
 
 /// How the name of every schema of a run starts.
@@ -41,9 +55,10 @@ impl Scratch {
         Self {
             names: ScratchNames::new(&prefix(run_id()), target),
             created: Mutex::default(),
-            last_crash: OnceLock::new(),
+            server: OnceLock::new(),
             renewal: Mutex::default(),
-            ddl_logs: OnceLock::new(),
+            trigger_writes: OnceLock::new(),
+            writable_views: Mutex::default(),
         }
     }
 
@@ -74,19 +89,50 @@ impl Scratch {
                 comment(name, &mark)
             )
         };
-        let sql: String = missing.iter().map(make).collect();
+        let mut sql: String = missing.iter().map(make).collect();
+        if created.is_empty() {
+            sql += &format!("{LAST_CRASH}, {MAY_PUBLISH}, {HAS_EVENT_TRIGGERS}, {PRODUCTION}");
+        }
         // They may exist even if no answer comes.
         self.renewal
             .lock()
             .get_or_insert_with(|| Renewal::start(connection));
-        let answer = write(connection, &(sql + LAST_CRASH));
+        let answer = write(connection, &sql);
         let answer = answer.map_err(|error| Error {
             message: format!("cannot create a scratch schema: {}", error.message),
             ..error
         })?;
-        self.last_crash.get_or_init(|| answer.rows);
+        if let Some(row) = answer.rows.into_iter().next() {
+            self.note_server(connection, row);
+        }
         created.extend(missing);
         Ok(())
+    }
+
+    fn note_server(&self, connection: &Connection, row: Vec<Option<String>>) {
+        let mut values = row.into_iter();
+        let mut next = || values.next().flatten();
+        self.server.get_or_init(|| ServerState {
+            last_crash: next(),
+            may_publish: next().as_deref() == Some("t"),
+            has_event_triggers: next().as_deref() == Some("t"),
+        });
+        connection.note_production(Production {
+            snapshot: next().unwrap_or_default(),
+            relations: next().unwrap_or_default(),
+        });
+    }
+
+    /// Whether even a small table must be unlogged, so that no publication takes it. A kept schema may live to see
+    /// any publication.
+    pub fn needs_unlogged(&self, options: &Options) -> bool {
+        options.keep_schema || self.server.get().is_none_or(|server| server.may_publish)
+    }
+
+    pub fn has_event_triggers(&self) -> bool {
+        self.server
+            .get()
+            .is_some_and(|server| server.has_event_triggers)
     }
 
     /// Marks the schemas that hooks have added, so that a sweep would know them.
@@ -96,8 +142,8 @@ impl Scratch {
 
     /// An error if the server has lost what was built, in which case tests may have passed on empty tables.
     pub fn check_intact(&self, connection: &Connection) -> Result<()> {
-        match self.last_crash.get() {
-            Some(earlier) if connection.read(LAST_CRASH)?.rows != *earlier => {
+        match self.server.get() {
+            Some(earlier) if connection.read(LAST_CRASH)?.rows != [[earlier.last_crash.clone()]] => {
                 Err(Error::new("the database crashed or failed over during the run, so its results cannot be trusted")
                     .help("run again"))
             }
@@ -187,7 +233,7 @@ fn comment(schema: &str, text: &str) -> String {
 fn write(connection: &Connection, sql: &str) -> Result<QueryResult> {
     connection.persisting(|| {
         let mut answers = connection.exchange(&[
-            format!("{}; {sql}", connection.begin(Access::Write)).as_str(),
+            format!("{}; {sql}", connection.begin(Access::Schemas)).as_str(),
             "commit",
         ]);
         answers.remove(1).and(answers.remove(0))

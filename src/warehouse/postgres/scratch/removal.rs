@@ -3,7 +3,7 @@
 use super::write;
 use crate::error::Result;
 use crate::project::{quote_identifier, quote_literal};
-use crate::warehouse::postgres::server::{Access, Connection, end_backends};
+use crate::warehouse::postgres::server::{Access, Connection, VIEW_FUNCTION, end_backends};
 
 /// Each dropped relation takes several locks from a table that the whole server shares.
 const RELATIONS_AT_ONCE: usize = 50;
@@ -21,10 +21,14 @@ pub fn drop_schemas(connection: &Connection, run: &str, schemas: &[String]) -> R
     };
     // Views and newer relations go first, so that no drop cascades far.
     let relations = connection.read(&format!(
-        "select case relkind when 'v' then 'view' else 'table' end, format('%I.%I', nspname, relname) \
+        "select case relkind when 'v' then 'view' else 'table' end, format('%I.%I', nspname, relname), c.oid \
          from pg_class c join pg_namespace n on n.oid = relnamespace \
-         where nspname in ({}) and relkind in ('v', 'r') order by 1 desc, c.oid desc",
-        list(quote_literal)
+         where nspname in ({schemas}) and relkind in ('v', 'r') \
+         union all select 'function', format('%I.%I()', nspname, proname), p.oid \
+         from pg_proc p join pg_namespace n on n.oid = pronamespace \
+         where nspname in ({schemas}) and proname between '{VIEW_FUNCTION}0' and '{VIEW_FUNCTION}a' \
+         order by 1 desc, 3 desc",
+        schemas = list(quote_literal)
     ))?;
     let mut messages = Vec::new();
     if run != super::run_id() {
@@ -39,7 +43,7 @@ pub fn drop_schemas(connection: &Connection, run: &str, schemas: &[String]) -> R
         {
             let names: Vec<_> = batch.iter().filter_map(|row| row[1].as_deref()).collect();
             let (begin, kind) = (
-                connection.begin(Access::Write),
+                connection.begin(Access::Schemas),
                 batch[0][0].as_deref().unwrap_or_default(),
             );
             messages.extend([

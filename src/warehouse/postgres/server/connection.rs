@@ -11,17 +11,14 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
 use super::session::{Login, Session, log_statement};
-use super::{Endpoint, Interrupter, failure, is_lost, state_of, watch};
-use crate::error::{Context, Error, ErrorKind, Result};
+use super::{Endpoint, Interrupter, failure, is_lost, locks, state_of, version, watch};
+use crate::error::{Context, Error, Result};
 use crate::jinja::QueryResult;
 use crate::job::{Cancel, Options};
 use crate::project::quote_literal;
 
 /// How long a server may take to come back once it has dropped a connection.
 const RESTART_TIME: Duration = Duration::from_secs(10);
-
-/// How often work is tried when its failure may pass.
-pub(super) const TRIES: usize = 3;
 
 /// Makes the server stop a query whose client was killed. Old servers and Windows refuse it.
 const NOTICE_DEAD_CLIENT: &str = "set local client_connection_check_interval = 500";
@@ -30,13 +27,18 @@ const NOTICE_DEAD_CLIENT: &str = "set local client_connection_check_interval = 5
 pub enum Access {
     Read,
     Write,
+    /// For making and dropping scratch schemas. That locks nothing of production's, so it can wait in a lock's queue.
+    Schemas,
 }
 
 /// One connection, with blocking calls. It can move between threads, and reconnects once it is found dropped.
 pub struct Connection {
     runtime: Runtime,
     login: Login,
-    options: Options,
+    pub(super) options: Options,
+    /// The server's major version.
+    version: u32,
+    pub(super) deadlock_timeout: Duration,
     name: String,
     /// Statements that set up each transaction. A pooler would lose anything that was set for the session.
     settings: String,
@@ -47,12 +49,13 @@ pub struct Connection {
     /// Whether the session holds state, and must not serve another transaction.
     spent: Cell<bool>,
     /// Whether the server has already had its time to come back.
-    down: Cell<bool>,
+    pub(super) down: Cell<bool>,
     cleaning_up: Cell<bool>,
-    persists: Cell<bool>,
+    pub(super) persists: Cell<bool>,
     gave_way: Cell<bool>,
     /// When the open transaction last knew that nobody was waiting for it.
-    looked: Cell<Instant>,
+    pub(super) looked: Cell<Option<Instant>>,
+    round_trips: Cell<u64>,
 }
 
 impl Connection {
@@ -74,7 +77,10 @@ impl Connection {
             cleaning_up: Cell::default(),
             persists: Cell::default(),
             gave_way: Cell::default(),
-            looked: Cell::new(Instant::now()),
+            looked: Cell::default(),
+            round_trips: Cell::default(),
+            version: 0,
+            deadlock_timeout: Duration::from_secs(1),
         };
         let retries = endpoint
             .get("retries")
@@ -86,12 +92,18 @@ impl Connection {
         connection.session.replace(Some(session));
 
         let trial = [
+            "select version()",
+            "select 1000 * extract(epoch from current_setting('deadlock_timeout')::interval)::float8",
             connection.begin(Access::Read).as_str(),
             NOTICE_DEAD_CLIENT,
             "rollback",
         ]
         .map(String::from);
         let mut results = connection.exchange(&trial).into_iter();
+        connection.version = version::supported(&only_value(results.next())?)?;
+        if let Ok(milliseconds) = only_value(results.next())?.parse::<f64>() {
+            connection.deadlock_timeout = Duration::from_millis(milliseconds as u64);
+        }
         if let Some(Err(error)) = results.next() {
             return Err(failure::unreachable(
                 endpoint,
@@ -115,6 +127,20 @@ impl Connection {
         move || Self::open(&endpoint, &options)
     }
 
+    pub(super) fn endpoint(&self) -> &Endpoint {
+        &self.login.endpoint
+    }
+
+    /// The server's major version.
+    pub fn version(&self) -> u32 {
+        self.version
+    }
+
+    /// While this count stays the same, nothing in the open transaction has changed.
+    pub fn round_trips(&self) -> u64 {
+        self.round_trips.get()
+    }
+
     /// Whether the whole server belongs to this run.
     pub fn is_throwaway(&self) -> bool {
         self.login.endpoint.throwaway
@@ -124,10 +150,15 @@ impl Connection {
     pub fn begin(&self, access: Access) -> String {
         let mode = match access {
             Access::Read => "read only",
-            Access::Write => "read write; set local synchronous_commit = off",
+            Access::Write | Access::Schemas => "read write; set local synchronous_commit = off",
+        };
+        let lock_timeout = match access {
+            Access::Read | Access::Write => locks::short_wait(self.deadlock_timeout),
+            Access::Schemas => self.options.lock_timeout,
         };
         format!(
-            "begin isolation level read committed {mode}; {}",
+            "begin isolation level read committed {mode}; set local lock_timeout = {}; {}",
+            milliseconds(lock_timeout),
             self.settings
         )
     }
@@ -221,39 +252,6 @@ impl Connection {
         })
     }
 
-    /// Does `work` again while it fails for a reason that may pass. Within a write transaction or other such work it
-    /// runs once, since only the whole can start over.
-    pub fn persisting<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
-        let once = || {
-            let outer = self.persists.replace(true);
-            let result = work();
-            self.persists.set(outer);
-            result
-        };
-        (1..TRIES).fold(once(), |result, _| {
-            result.or_else(|error| {
-                if self.is_passing(&error) {
-                    once()
-                } else {
-                    Err(error)
-                }
-            })
-        })
-    }
-
-    pub(super) fn is_passing(&self, error: &Error) -> bool {
-        match state_of(error) {
-            _ if self.writing.get() || self.persists.get() => false,
-            Some(SqlState::T_R_DEADLOCK_DETECTED | SqlState::T_R_SERIALIZATION_FAILURE) => true,
-            // A relation was dropped while the statement was being planned.
-            Some(SqlState::INTERNAL_ERROR) => {
-                error.message.contains("OID") || error.message.contains("cache lookup")
-            }
-            _ if error.kind == ErrorKind::GaveWay => true,
-            _ => is_lost(error) && !self.down.get(),
-        }
-    }
-
     /// A query that was cancelled for another session's sake did not time out.
     fn explain(&self, error: Error) -> Error {
         if state_of(&error) == Some(SqlState::QUERY_CANCELED) && self.gave_way.take() {
@@ -261,17 +259,6 @@ impl Connection {
         } else {
             error
         }
-    }
-
-    /// A transaction keeps its locks through many statements, of which none need be long.
-    fn holds_others_up(&self) -> bool {
-        let due = self.writing.get() && self.looked.get().elapsed() > watch::LOOK_EVERY;
-        if due || !self.writing.get() {
-            self.looked.set(Instant::now());
-        }
-        due && self
-            .runtime
-            .block_on(watch::is_in_the_way(&self.login, &self.name))
     }
 
     /// Does `work` on a live session, while watching for a reason to stop it.
@@ -283,9 +270,9 @@ impl Connection {
             }
             return Err(Cancel::error());
         }
-        if self.holds_others_up() {
-            self.hang_up();
-            return Err(failure::gave_way());
+        self.round_trips.set(self.round_trips.get() + 1);
+        if !self.writing.get() {
+            self.looked.set(Some(Instant::now()));
         }
         let mut slot = self.session.borrow_mut();
         self.runtime.block_on(async {
@@ -320,7 +307,7 @@ impl Connection {
         }
     }
 
-    fn hang_up(&self) {
+    pub(super) fn hang_up(&self) {
         if let Some(session) = self.session.take() {
             self.runtime.block_on(session.hang_up());
         }
@@ -369,16 +356,23 @@ impl Drop for Connection {
     }
 }
 
+fn only_value(answer: Option<Result<QueryResult>>) -> Result<String> {
+    let rows = answer.transpose()?.unwrap_or_default().rows;
+    Ok(rows.into_iter().flatten().flatten().collect())
+}
+
+fn milliseconds(limit: Duration) -> u128 {
+    limit.as_millis().min(i32::MAX as u128)
+}
+
 fn settings(endpoint: &Endpoint, options: &Options) -> String {
-    let milliseconds = |limit: Duration| limit.as_millis().min(i32::MAX as u128);
     // Compiling a query takes longer than most tests run. Splitting statements assumes standard strings.
     // The last limit frees the locks of a client that is suspended or cut off.
     let mut settings = format!(
-        "set local statement_timeout = {}; set local lock_timeout = {}; set local jit = off; \
+        "set local statement_timeout = {}; set local jit = off; \
          set local standard_conforming_strings = on; set local datestyle = iso; \
          set local idle_in_transaction_session_timeout = '2min'",
         milliseconds(options.statement_timeout),
-        milliseconds(options.lock_timeout),
     );
     if let Some(role) = endpoint.get("role") {
         // dbt pastes the name into its SQL, so it is folded unless it is quoted.

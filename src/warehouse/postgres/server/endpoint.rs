@@ -1,11 +1,12 @@
 //! Where a database is and how to log in, from a URL or a profile, with libpq's variables as defaults.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 use std::{env, fmt};
 
 use percent_encoding::percent_decode_str;
 
-use super::password_file;
+use super::{Production, password_file};
 use crate::data::{Data, Map};
 use crate::error::{Error, Result};
 use crate::project::Target;
@@ -54,6 +55,8 @@ pub struct Endpoint {
     pub(super) empty_variables: Vec<String>,
     /// Whether it is this run's own embedded server.
     pub(super) throwaway: bool,
+    /// What a check found there at its start.
+    pub(super) production: Arc<OnceLock<Production>>,
 }
 
 impl Endpoint {

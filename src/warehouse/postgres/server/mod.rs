@@ -4,15 +4,19 @@ mod connection;
 mod embedded;
 mod endpoint;
 mod failure;
+mod locks;
 mod password_file;
+mod production;
 mod read;
+mod retry;
 mod session;
-
 mod tls;
+mod version;
 mod watch;
 
 pub use connection::{Access, Connection};
 pub use embedded::Embedded;
 pub use endpoint::Endpoint;
-pub use failure::{is_lost, state_of};
+pub use failure::{VIEW_FUNCTION, is_lost, state_of};
+pub use production::{PRODUCTION, Production};
 pub use watch::{Interrupter, end_backends, run_id};

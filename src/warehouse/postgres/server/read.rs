@@ -1,6 +1,7 @@
 //! Queries that can change nothing.
 
-use super::connection::TRIES;
+use super::locks::LockWait;
+use super::retry::pause_after;
 use super::{Access, Connection, is_lost};
 use crate::error::Result;
 use crate::jinja::QueryResult;
@@ -24,19 +25,38 @@ impl Connection {
             .filter(|index| results[*index].is_ok())
             .collect();
         let mut tries = vec![0; statements.len()];
+        let mut lock_wait = LockWait::new(self);
         while !waiting.is_empty() {
             let answers = self.read_once(waiting.iter().map(|index| statements[*index]));
             let mut broken = false;
+            let mut locked_out = false;
+            let mut retried = None;
             for (index, answer) in std::mem::take(&mut waiting).into_iter().zip(answers) {
+                let Err(error) = answer else {
+                    results[index] = answer;
+                    continue;
+                };
+                if lock_wait.goes_on_after(&error) {
+                    locked_out = true;
+                    waiting.push(index);
+                    continue;
+                }
                 // Those behind the statement that lost the connection never ran.
                 tries[index] += usize::from(!broken);
-                broken |= answer.as_ref().is_err_and(is_lost);
-                if answer.as_ref().is_err_and(|error| self.is_passing(error))
-                    && tries[index] < TRIES
-                {
+                broken |= is_lost(&error);
+                let error = self.attribute(error, statements[index]);
+                if self.can_retry(&error, tries[index]) {
                     waiting.push(index);
+                    retried = Some(error);
+                } else {
+                    results[index] = Err(self.give_up(error));
                 }
-                results[index] = answer;
+            }
+            if locked_out {
+                lock_wait.pause();
+            }
+            if let Some(error) = &retried {
+                pause_after(error);
             }
         }
         results
@@ -45,21 +65,33 @@ impl Connection {
     /// The name and `pg_type.typname` of each column of a query, without running it.
     pub fn describe(&self, query: &str) -> Result<Vec<(String, String)>> {
         self.persisting(|| {
-            let columns = self
-                .exchange(&[self.start_reading()])
-                .remove(0)
-                .and_then(|_| self.columns_of(query));
-            self.exchange(&[self.stop_reading()]);
-            if !self.is_writing() {
-                self.refresh();
-            }
-            columns
+            self.waiting_for_locks(|| self.describe_once(query))
+                .map_err(|error| self.attribute(error, query))
         })
+    }
+
+    fn describe_once(&self, query: &str) -> Result<Vec<(String, String)>> {
+        self.give_way_if_waited_for()?;
+        let columns = self
+            .exchange(&[self.start_reading()])
+            .remove(0)
+            .and_then(|_| self.columns_of(query));
+        self.exchange(&[self.stop_reading()]);
+        if !self.is_writing() {
+            self.refresh();
+        }
+        columns
     }
 
     /// Going back to a savepoint costs less than a new transaction, and likewise clears the last statement's error
     /// and frees its locks. Were there no savepoint, the statement behind it would not run.
-    fn read_once<'a>(&self, statements: impl Iterator<Item = &'a str>) -> Vec<Result<QueryResult>> {
+    pub(super) fn read_once<'a>(
+        &self,
+        statements: impl Iterator<Item = &'a str>,
+    ) -> Vec<Result<QueryResult>> {
+        if let Err(error) = self.give_way_if_waited_for() {
+            return statements.map(|_| Err(error.clone())).collect();
+        }
         let mut messages = vec![self.start_reading()];
         messages.extend(statements.map(|statement| format!("{AFRESH}{statement}")));
         messages.push(self.stop_reading());

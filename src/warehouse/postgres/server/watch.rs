@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 
 use super::session::Login;
 
-/// How often a long query or transaction looks for sessions that wait for its locks.
+/// How often a long query looks for sessions that wait for its locks.
 pub const LOOK_EVERY: Duration = Duration::from_secs(3);
 
 /// How long the second login may take.
@@ -98,7 +98,7 @@ pub async fn give_way(login: &Login, name: &str, gave_way: &Cell<bool>) -> Infal
     }
 }
 
-pub async fn is_in_the_way(login: &Login, name: &str) -> bool {
+async fn is_in_the_way(login: &Login, name: &str) -> bool {
     ask(
         login,
         &format!("select pid from {}", blocking_backends(name)),
@@ -106,13 +106,29 @@ pub async fn is_in_the_way(login: &Login, name: &str) -> bool {
     .await
 }
 
-/// `create index concurrently` waits for every open transaction, but nothing queues behind it.
 fn blocking_backends(name: &str) -> String {
     format!(
-        "{} and exists (select from pg_locks waiting left join pg_stat_activity other using (pid) \
-         where not granted and locktype <> 'virtualxid' and own.pid = any(pg_blocking_pids(waiting.pid)) \
-         and not starts_with(coalesce(other.application_name, ''), 'rowcall '))",
-        busy_backends(name)
+        "{} and exists ({})",
+        busy_backends(name),
+        waiting_for("own.pid")
+    )
+}
+
+/// SQL for the sessions that wait for the one that runs it. A transaction would otherwise see the sessions of its
+/// first look.
+pub fn waiting_for_me() -> String {
+    format!(
+        "select pg_stat_clear_snapshot(); {}",
+        waiting_for("pg_backend_pid()")
+    )
+}
+
+/// `create index concurrently` waits for every open transaction, but nothing queues behind it.
+fn waiting_for(pid: &str) -> String {
+    format!(
+        "select pid from pg_locks waiting left join pg_stat_activity other using (pid) \
+         where not granted and locktype <> 'virtualxid' and {pid} = any(pg_blocking_pids(waiting.pid)) \
+         and not starts_with(coalesce(other.application_name, ''), 'rowcall ')"
     )
 }
 

@@ -19,12 +19,15 @@ pub fn run(site: &Site, id: NodeId) -> NodeResult {
     let started = Instant::now();
     let node = &site.revision.project[id];
     let result = match &node.kind {
-        Kind::UnitTest(test) => Trial {
-            site,
-            id,
-            transaction: site.begin(),
-        }
-        .judge(test),
+        Kind::UnitTest(test) => site.connection.persisting(|| {
+            let transaction = site.begin();
+            Trial {
+                site,
+                id,
+                transaction,
+            }
+            .judge(test)
+        }),
         _ => Err(Error::new("this is not a unit test")),
     };
     let result = result.unwrap_or_else(|error| NodeResult::error(id, error.at(&node.location)));
