@@ -1,0 +1,64 @@
+"""Stands in for Snowflake: fakesnow, which translates to DuckDB, with what dbt needs and it lacks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import serving
+from fakesnow import transforms
+from fakesnow.cursor import FakeSnowflakeCursor
+from fakesnow.server import app, shared_fs
+from snowflake.connector.errors import ProgrammingError
+from sqlglot import exp
+
+_execute = FakeSnowflakeCursor.execute
+_transform = FakeSnowflakeCursor._transform
+
+
+def execute(cursor: Any, *arguments: Any, **options: Any) -> Any:
+    """Any other kind of error becomes status 500, on which the client tries again without end."""
+    try:
+        return _execute(cursor, *arguments, **options)
+    except ProgrammingError:
+        raise
+    except Exception as error:
+        raise ProgrammingError(msg=str(error), errno=1, sqlstate="XX000") from error
+
+
+def transform(cursor: Any, statement: Any, parameters: Any) -> Any:
+    """DuckDB has no temporary relations in a schema, so they last until dbt drops them."""
+    if temporary := statement.find(exp.TemporaryProperty):
+        temporary.pop()
+    return _transform(cursor, statement, parameters)
+
+
+def merge(statement: Any) -> list[Any]:
+    """DuckDB's own `merge` takes bare column names and works in a transaction. fakesnow's does neither."""
+    if not isinstance(statement, exp.Merge):
+        return [statement]
+    return [statement, exp.select('0 as "number of rows inserted"')]
+
+
+FakeSnowflakeCursor.execute = execute
+FakeSnowflakeCursor._transform = transform
+transforms.merge = merge
+shared_fs.create_schema_on_connect = False
+shared_fs.duck_conn.execute("set global autoinstall_known_extensions = false")
+shared_fs.connect("SHOP")
+
+serving.announce_and_wait(
+    {
+        "type": "snowflake",
+        "account": "standin",
+        "user": "tester",
+        "password": "quiet-heron-4417",
+        "database": "shop",
+        "warehouse": "small",
+        "host": serving.HOST,
+        "port": serving.serve_web_application(app),
+        "protocol": "http",
+        "insecure_mode": True,
+        "platform_detection_timeout_seconds": 0.0,
+    },
+    {"SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true", "AWS_EC2_METADATA_DISABLED": "true"},
+)
