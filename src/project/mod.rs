@@ -1,6 +1,7 @@
 //! A dbt project as plain data: nodes, their graph, configs and locations.
 
 mod adapter;
+mod build_method;
 mod config;
 mod contract;
 mod lookup;
@@ -16,6 +17,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 pub use adapter::Adapter;
+pub use build_method::BuildMethod;
 pub use config::{Config, Hook};
 pub use lookup::Lookup;
 pub use node::*;

@@ -69,6 +69,10 @@ impl Library {
         }
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &Arc<str>> {
         self.0.keys()
     }

@@ -5,11 +5,11 @@ use rustc_hash::FxHashSet;
 use super::context::{Context, Effects, Fixtures, Run};
 use super::ctes::{self, Cte};
 use super::references::inlined_name;
-use super::{Compile, Compiled, Inspection, Renderer};
+use super::{Compile, Compiled, Inspection, Renderer, hooks};
 use crate::data::Map;
 use crate::error::{Error, Location, Result};
 use crate::jinja::has_jinja;
-use crate::project::{Kind, Node, NodeId, UnitTest};
+use crate::project::{Kind, Node, NodeId, Target, UnitTest};
 
 impl Renderer {
     /// Renders a node as dbt does while parsing, with `execute` false: its code, or a generic test's macro and
@@ -25,7 +25,39 @@ impl Renderer {
 
     /// The same for other text that belongs to a node, such as a hook.
     pub fn inspect_text(&self, node: &Node, text: &str, at: &Location) -> Result<Inspection> {
-        let context = Context::parsing(self, &node.package, Some(node), &self.invocation.target);
+        let target = &self.invocation.target;
+        let mut inspection = self.inspect_under(target, node, text, at)?;
+        if hooks::mention(&inspection.configs, &target.schema) {
+            let schema = hooks::SCHEMA_MARK.to_owned();
+            match self.inspect_under(
+                &Target {
+                    schema,
+                    ..target.clone()
+                },
+                node,
+                text,
+                at,
+            ) {
+                Ok(marked) => {
+                    hooks::restore_schema(&mut inspection.configs, &marked.configs, &target.schema)
+                }
+                Err(error) => tracing::debug!(
+                    "the hooks of {} keep the target's schema: {error}",
+                    node.name
+                ),
+            }
+        }
+        Ok(inspection)
+    }
+
+    fn inspect_under(
+        &self,
+        target: &Target,
+        node: &Node,
+        text: &str,
+        at: &Location,
+    ) -> Result<Inspection> {
+        let context = Context::parsing(self, &node.package, Some(node), target);
         if has_jinja(text) {
             context.render(text, at)?;
         }

@@ -2,6 +2,7 @@
 
 use super::callables::Facade;
 use super::context::Context;
+use super::hooks;
 use crate::data::{Data, Map};
 use crate::error::{Error, Result};
 use crate::jinja::{Args, Dict, Value};
@@ -85,8 +86,8 @@ impl Context<'_> {
         let mut settings = Map::default();
         for (key, value) in pairs {
             let (key, mut value) = (key.to_string(), value.to_data()?);
-            if matches!(&*key, "pre_hook" | "post_hook" | "pre-hook" | "post-hook") {
-                restore_this(&mut value, &self.this().to_string());
+            if hooks::is_hook(&key) {
+                hooks::restore(&mut value, &self.this().to_string(), "this");
             }
             self.refuse_placeholder(&value)?;
             settings.insert(key, value);
@@ -97,18 +98,6 @@ impl Context<'_> {
             header => effects.header = header.map(Data::to_string).or(effects.header.take()),
         }
         Ok(())
-    }
-}
-
-/// A hook that was put together while parsing, as in `'analyze ' ~ this`, must follow its node to wherever it is built.
-fn restore_this(hook: &mut Data, this: &str) {
-    match hook {
-        Data::Str(sql) if !sql.starts_with("{\"") => *sql = sql.replace(this, "{{ this }}"),
-        // `after_commit` and its kin give JSON.
-        Data::Str(json) => *json = json.replace(&this.replace('"', "\\\""), "{{ this }}"),
-        Data::List(hooks) => hooks.iter_mut().for_each(|hook| restore_this(hook, this)),
-        Data::Map(hook) => hook.values_mut().for_each(|part| restore_this(part, this)),
-        _ => {}
     }
 }
 

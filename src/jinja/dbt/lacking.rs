@@ -51,7 +51,7 @@ pub fn needs_dbt(what: &str) -> Error {
 pub fn is_macro(name: &str) -> bool {
     match name.split_once("__") {
         Some(("default" | "postgres", public)) => {
-            MEMBERS.contains(&("macros", public)) || builtin::DBT.get(public).is_some()
+            MEMBERS.contains(&("macros", public)) || builtin::DBT.has(public)
         }
         _ => MEMBERS.contains(&("macros", name)),
     }

@@ -59,6 +59,8 @@ pub struct Macros {
     prefixes: Vec<String>,
     /// The macros of dbt's that dispatch finds in a package first.
     redirected: FxHashSet<String>,
+    /// For each package, the macros of dbt's that its nodes find elsewhere first.
+    replaced: FxHashMap<Arc<str>, Vec<String>>,
     lacks_adapter: bool,
 }
 
@@ -133,10 +135,35 @@ impl Macros {
             search_orders: root.dispatch.clone(),
             prefixes,
             redirected: FxHashSet::default(),
+            replaced: FxHashMap::default(),
             lacks_adapter,
         };
         macros.redirected = macros.find_redirected();
+        macros.replaced = macros.find_replaced();
         Ok(macros)
+    }
+
+    fn find_replaced(&self) -> FxHashMap<Arc<str>, Vec<String>> {
+        let mut replaced = FxHashMap::default();
+        for package in self.packages.keys() {
+            let visible = [package, &self.root]
+                .into_iter()
+                .flat_map(|name| self.packages[name].macros.keys());
+            let names = visible
+                .map(|name| &**name)
+                .chain(self.redirected.iter().map(String::as_str));
+            let mut names: Vec<_> = names
+                .filter(|name| builtin::DBT.has(name) || lacking::is_macro(name))
+                .map(str::to_owned)
+                .collect();
+            names.sort_unstable();
+            replaced.insert(package.clone(), names);
+        }
+        replaced
+    }
+
+    pub fn replaced(&self, package: &str) -> &[String] {
+        self.replaced.get(package).map_or(&[], Vec::as_slice)
     }
 
     fn find_redirected(&self) -> FxHashSet<String> {

@@ -14,6 +14,7 @@ mod ctes;
 mod functions;
 mod generic_test;
 mod graph;
+mod hooks;
 mod lacking;
 mod macros;
 mod naming;
@@ -176,6 +177,11 @@ impl Renderer {
                 .is_some_and(|own| !macros::hands_test_on(&own.source)),
             None => self.macros.is_replaced(name, &self.root().name),
         }
+    }
+
+    /// The macros of dbt's in whose place a node of `package` runs the project's. Most projects have none or a few.
+    pub fn replaced_macros(&self, package: &str) -> &[String] {
+        self.macros.replaced(package)
     }
 
     /// Whether both have the same macros, vars and dispatch order, so that equal nodes render alike.

@@ -550,3 +550,53 @@ fn reach_follows_dispatch_vars_hooks_and_materializations() {
     assert!(reach.context.contains("target"));
     assert_eq!(shop.revision.renderer.reach(shop.node("b")).vars.len(), 2);
 }
+
+#[test]
+fn hooks_joined_while_parsing_follow_their_node() {
+    for (hook, expected) in [
+        (
+            "'update ' ~ target.schema ~ '.a set x = main'",
+            "update scratch.a set x = main",
+        ),
+        (
+            "'analyze ' ~ this.schema ~ '_x.' ~ this.name",
+            "analyze scratch_x.a",
+        ),
+        (
+            "after_commit('analyze ' ~ this ~ ', ' ~ schema | upper)",
+            "analyze db.main.a, SCRATCH",
+        ),
+        (
+            "{'sql': \"{{ wrap('\" ~ target.schema ~ \".a') }}\"}",
+            "(scratch.a)",
+        ),
+        (
+            "'select ' ~ ('main' if target.schema == 'main' else 'other')",
+            "select main",
+        ),
+    ] {
+        let shop = shop(&[
+            (
+                "models/a.sql",
+                &format!("{{{{ config(post_hook={hook}) }}}}"),
+            ),
+            (
+                "macros/m.sql",
+                "{% macro wrap(text) %}({{ text }}){% endmacro %}",
+            ),
+        ]);
+        let hook = shop.node("a").all_hooks().next().unwrap();
+        let sql = shop.revision.offline(|renderer, how| {
+            let target = Target {
+                schema: "scratch".into(),
+                ..how.target.clone()
+            };
+            let how = super::Compile {
+                target: &target,
+                ..how
+            };
+            renderer.compile_text(Some(shop.id("a")), "shop", &hook.sql, &hook.location, how)
+        });
+        assert_eq!(tidy(&sql.unwrap()), expected);
+    }
+}
