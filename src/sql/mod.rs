@@ -12,5 +12,5 @@ pub mod statements;
 #[allow(dead_code)]
 mod types;
 
-pub use lexer::{Kind, Token, column_name, tokens, without_terminator};
+pub use lexer::{Case, Kind, Token, column_name, tokens, without_terminator};
 pub use types::TypeFamily;

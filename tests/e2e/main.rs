@@ -14,6 +14,7 @@ mod failing_rows;
 mod graph;
 mod loading;
 mod masking;
+mod masking_lineage;
 mod plan;
 mod reports;
 mod safety;

@@ -1,9 +1,9 @@
 //! The one gate between values from the database and the report. docs/privacy.md states its rules.
 
-mod columns;
-mod lineage;
+mod hooks;
 mod marks;
 mod message;
+mod models;
 mod name_lists;
 mod names;
 mod node_sql;
@@ -11,7 +11,7 @@ mod numbers;
 mod shapes;
 #[cfg(test)]
 mod tests;
-mod trace;
+mod upstream;
 mod withhold;
 mod written;
 
@@ -19,16 +19,16 @@ use std::cell::{Cell as Flag, OnceCell, RefCell};
 
 use rustc_hash::FxHashSet;
 
-use columns::{Columns, Origin, Origins};
-use lineage::Lineage;
 use marks::Marks;
 use message::KnownWords;
 pub use message::{HIDDEN, is_common_word, quoted_values};
 pub use names::identifiers;
+use upstream::Upstream;
 pub use written::words_of_project;
 
 use super::{Audience, Cell, Heading, Problem, Table};
 use crate::error::Error;
+use crate::lineage::{Input, Inputs};
 use crate::outcome::Sample;
 use crate::project::{Kind, NodeId};
 use crate::revision::Revision;
@@ -41,8 +41,8 @@ const LONGEST_MESSAGE: usize = 4000;
 const LONGEST_CELL: usize = 200;
 
 pub struct Masker<'a> {
-    head: Lineage<'a>,
-    base: Option<Lineage<'a>>,
+    head: Upstream<'a>,
+    base: Option<Upstream<'a>>,
     marks: OnceCell<Marks<'a>>,
     audience: Audience,
     secrets: &'a Secrets,
@@ -59,7 +59,7 @@ impl<'a> Masker<'a> {
         audience: Audience,
         secrets: &'a Secrets,
     ) -> Self {
-        let (head, base) = (Lineage::new(head), base.map(Lineage::new));
+        let (head, base) = (Upstream::new(head), base.map(Upstream::new));
         Self {
             head,
             base,
@@ -86,13 +86,14 @@ impl<'a> Masker<'a> {
     pub fn sample(&self, test: NodeId, sample: &Sample) -> Option<Table> {
         let node = &self.head.project()[test];
         let traced = OnceCell::new();
-        let origins = |column: &str| match &sample.query {
-            Some(sql) => match traced.get_or_init(|| self.head.trace(sql)) {
-                Some(columns) => Some(read_or_assume(columns, column)),
+        let inputs = |column: &str| match &sample.query {
+            Some(sql) => match traced.get_or_init(|| self.head.trace(test, sql)) {
+                // A column that the query does not seem to have could be any that it has.
+                Some(query) => query.inputs_of(column).or_else(|| Some(query.everything())),
                 None => self.head.untraced_inputs(self.marks(), test, column),
             },
             None => match node.subject().or((!node.is_test()).then_some(test)) {
-                Some(model) => Some(expression_origins(&self.head, model, column)),
+                Some(model) => Some(self.head.expression_inputs(model, column)),
                 None => self.head.untraced_inputs(self.marks(), test, column),
             },
         };
@@ -112,7 +113,7 @@ impl<'a> Masker<'a> {
             // This column holds our own words.
             Kind::UnitTest(_) if at == 0 => Visibility::Shown,
             _ if is_pasted(at) => Visibility::Hidden,
-            _ => self.visibility(&self.head, origins(column)),
+            _ => self.visibility(&self.head, inputs(column)),
         })
     }
 
@@ -121,11 +122,10 @@ impl<'a> Masker<'a> {
         let unique_id = &self.head.project()[model].unique_id;
         let mut table = self.table(model, sample, |_, column| {
             let sides = self
-                .lineages()
+                .revisions()
                 .filter_map(|side| Some((side, side.project().find(unique_id)?)));
-            let each = sides.map(|(side, id)| {
-                self.visibility(side, Some(expression_origins(side, id, column)))
-            });
+            let each = sides
+                .map(|(side, id)| self.visibility(side, Some(side.expression_inputs(id, column))));
             each.max().unwrap_or(Visibility::Hidden)
         })?;
         table.columns.insert(
@@ -303,9 +303,9 @@ impl<'a> Masker<'a> {
     }
 
     /// The head's node, and the base's if there is one.
-    fn sides(&self, id: NodeId) -> impl Iterator<Item = (&Lineage<'a>, NodeId)> {
+    fn sides(&self, id: NodeId) -> impl Iterator<Item = (&Upstream<'a>, NodeId)> {
         let unique_id = &self.head.project()[id].unique_id;
-        self.lineages()
+        self.revisions()
             .filter_map(move |side| Some((side, side.project().find(unique_id)?)))
     }
 
@@ -313,13 +313,13 @@ impl<'a> Masker<'a> {
     fn may_quote(&self, id: NodeId, text: &str) -> bool {
         // The text may be an error of the base, whose SQL can read what the head's no longer does.
         let unique_id = &self.head.project()[id].unique_id;
-        let reads_hidden = |side: &Lineage| {
+        let reads_hidden = |side: &Upstream| {
             side.project()
                 .find(unique_id)
                 .is_some_and(|id| side.reads_hidden(self.marks(), id))
         };
         let may =
-            self.shows_values() && !shapes::occurs_in(text) && !self.lineages().any(reads_hidden);
+            self.shows_values() && !shapes::occurs_in(text) && !self.revisions().any(reads_hidden);
         self.quoted.set(self.quoted.get() || may);
         may
     }
@@ -329,36 +329,23 @@ impl<'a> Masker<'a> {
         self.audience == Audience::Private
     }
 
-    fn lineages(&self) -> impl Iterator<Item = &Lineage<'a>> {
+    fn revisions(&self) -> impl Iterator<Item = &Upstream<'a>> {
         std::iter::once(&self.head).chain(&self.base)
     }
 
     fn marks(&self) -> &Marks<'a> {
         self.marks
-            .get_or_init(|| Marks::new(self.lineages().map(Lineage::project).collect()))
+            .get_or_init(|| Marks::new(self.revisions().map(Upstream::project).collect()))
     }
 
-    fn visibility(&self, side: &Lineage, origins: Option<Origins>) -> Visibility {
-        let Some(origins) = origins else {
+    fn visibility(&self, side: &Upstream, inputs: Option<Inputs>) -> Visibility {
+        let Some(inputs) = inputs else {
             return Visibility::Hidden;
         };
-        let is_shown = |origin: &Origin| match origin {
-            Origin::Column(table, column) => side
-                .node_named(table)
-                .is_some_and(|id| self.marks().show(&side.project()[id], column)),
-            _ => false,
-        };
-        let mut columns = origins
-            .iter()
-            .filter(|origin| !matches!(origin, Origin::Name(_)))
-            .peekable();
-        let is_copied = |table: &str, column: &str| {
-            self.lineages()
-                .any(|side| side.feeds_a_marked_column(table, column))
-        };
-        if columns.peek().is_some() && columns.all(is_shown) {
+        let is_copied = |input: &Input| self.revisions().any(|it| it.feeds_a_marked_column(input));
+        if side.shows(self.marks(), &inputs) {
             Visibility::Shown
-        } else if side.hides(self.marks(), origins, &is_copied) {
+        } else if side.hides(self.marks(), &inputs, &is_copied) {
             Visibility::Hidden
         } else {
             Visibility::ByShape
@@ -444,39 +431,6 @@ fn constants(sql: &str) -> Option<impl Iterator<Item = sql::Token<'_>>> {
             .into_iter()
             .filter(|token| token.kind == sql::Kind::Constant),
     )
-}
-
-/// A column that the query does not seem to have could be any of those that it has.
-fn read_or_assume(columns: &Columns, column: &str) -> Origins {
-    let origins = columns.read(column);
-    let is_known = !origins.is_empty() || columns.names(column) || columns.names("");
-    if is_known {
-        origins
-    } else {
-        columns
-            .whole_row()
-            .into_iter()
-            .chain([Origin::Name(column.into())])
-            .collect()
-    }
-}
-
-/// What a column of a model reads, or an expression on its columns.
-fn expression_origins(side: &Lineage, model: NodeId, expression: &str) -> Origins {
-    let table = side.table_name(model);
-    let column = |name: &str| Origin::Column(table.clone(), name.to_owned());
-    let parts = names::identifiers(expression).filter(|word| *word != expression);
-    let is_whole_row = |word: &str| table.rsplit('.').next() == Some(word);
-    let parts = parts.map(|word| {
-        if is_whole_row(word) {
-            Origin::Row(table.clone())
-        } else {
-            column(word)
-        }
-    });
-    parts
-        .chain([column(expression.trim_matches('"'))])
-        .collect()
 }
 
 /// An error that stopped the run. Nothing tells what the database may have quoted in it.

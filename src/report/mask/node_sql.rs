@@ -1,15 +1,16 @@
 //! What one node's SQL shows without a database. Each view of it is worked out when first asked for.
 
 use std::cell::OnceCell;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use rustc_hash::FxHashSet;
 
-use super::columns::Columns;
 use super::names::{identifiers, lists};
-use super::trace::trace;
 use crate::error::Result;
 use crate::jinja::{Compile, Database, QueryResult, needs_database};
-use crate::project::NodeId;
+use crate::lineage::drops_names;
+use crate::project::{Hook, Kind, NodeId};
 use crate::revision::Revision;
 
 pub struct NodeSql<'a> {
@@ -18,21 +19,8 @@ pub struct NodeSql<'a> {
     /// Both branches of an incremental model. Absent if it does not compile.
     compiled: Option<Vec<String>>,
     pub asks_database: bool,
-    columns: OnceCell<Option<Columns>>,
-    sketch: OnceCell<Option<Sketch>>,
+    sketch: OnceCell<Option<Vec<String>>>,
     words: OnceCell<FxHashSet<String>>,
-}
-
-/// The SQL that a template gives when each of its queries finds nothing.
-pub struct Sketch {
-    pub columns: Columns,
-    sql: String,
-}
-
-impl Sketch {
-    pub fn has_word(&self, word: &str) -> bool {
-        identifiers(&self.sql).any(|found| found.eq_ignore_ascii_case(word))
-    }
 }
 
 struct EmptyDatabase;
@@ -51,38 +39,43 @@ impl<'a> NodeSql<'a> {
             id,
             asks_database: compiled.as_ref().is_err_and(needs_database),
             compiled: compiled.ok(),
-            columns: OnceCell::new(),
             sketch: OnceCell::new(),
             words: OnceCell::new(),
         }
     }
 
-    pub fn columns(&self) -> Option<&Columns> {
-        self.columns
-            .get_or_init(|| self.trace(self.compiled.as_ref()?))
-            .as_ref()
+    pub fn compiled(&self) -> Option<&[String]> {
+        self.compiled.as_deref()
     }
 
-    pub fn sketch(&self) -> Option<&Sketch> {
-        let draw = || {
-            let branches = compile(self.revision, self.id, Some(&EmptyDatabase)).ok()?;
-            Some(Sketch {
-                columns: self.trace(&branches)?,
-                sql: branches.join("\n"),
-            })
-        };
-        self.sketch.get_or_init(draw).as_ref()
+    /// The SQL that the template gives when each of its queries finds nothing, if it can do without.
+    pub fn sketch(&self) -> Option<&[String]> {
+        let draw = || compile(self.revision, self.id, Some(&EmptyDatabase)).ok();
+        self.sketch.get_or_init(draw).as_deref()
     }
 
-    fn trace(&self, branches: &[String]) -> Option<Columns> {
-        let mut columns = Columns::default();
-        for branch in branches {
-            columns.append(&trace(
-                branch,
-                &self.revision.renderer.invocation().target.adapter,
-            )?);
-        }
-        Some(columns)
+    /// Whether SQL that cannot be traced shows signs of parting values from their names.
+    pub fn may_drop_names(&self) -> bool {
+        static COMPUTED_ALIAS: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"(?i)\bas\s+["`]?\w+\{\{"#).expect("a valid pattern"));
+        COMPUTED_ALIAS.is_match(&self.revision.project[self.id].code)
+            || self.words().iter().any(|word| drops_names(word))
+    }
+
+    /// Whether one of its hooks may add or remove columns.
+    pub fn may_alter_itself(&self) -> bool {
+        let mut hooks = self.revision.project[self.id].all_hooks();
+        hooks.any(|hook| match self.rendered(&hook) {
+            Ok(sql) => identifiers(&sql).any(|word| lists("alter call do replace", word)),
+            Err(_) => true,
+        })
+    }
+
+    fn rendered(&self, hook: &Hook) -> Result<String> {
+        let package = &self.revision.project[self.id].package;
+        self.revision.offline(|renderer, how| {
+            renderer.compile_text(Some(self.id), package, &hook.sql, &hook.location, how)
+        })
     }
 
     /// Every word that the project wrote for the node, in lower case.
@@ -92,12 +85,14 @@ impl<'a> NodeSql<'a> {
             let mut texts = vec![node.code.to_string(), node.name.clone()];
             texts.extend(node.relation.iter().map(ToString::to_string));
             texts.extend(node.columns.iter().map(|column| column.name.clone()));
-            texts.extend(
-                ["pre-hook", "post-hook"]
-                    .into_iter()
-                    .flat_map(|key| node.hooks(key))
-                    .map(|hook| hook.sql),
-            );
+            let mut is_rendered = self.compiled.is_some();
+            for hook in node.all_hooks() {
+                match self.rendered(&hook) {
+                    Ok(sql) => texts.push(sql),
+                    Err(_) => is_rendered = false,
+                }
+                texts.push(hook.sql);
+            }
             texts.extend(node.config.text("where").map(str::to_owned));
             texts.extend(
                 node.generic_test()
@@ -105,16 +100,10 @@ impl<'a> NodeSql<'a> {
                     .flat_map(|test| test.arguments.values())
                     .map(ToString::to_string),
             );
-            match &self.compiled {
-                Some(compiled) => texts.extend(compiled.iter().cloned()),
-                None => texts.extend(
-                    self.revision
-                        .renderer
-                        .reach(node)
-                        .macros
-                        .values()
-                        .map(ToString::to_string),
-                ),
+            texts.extend(self.compiled.iter().flatten().cloned());
+            if !is_rendered {
+                let macros = self.revision.renderer.reach(node).macros;
+                texts.extend(macros.values().map(ToString::to_string));
             }
             texts
                 .iter()
@@ -161,16 +150,19 @@ fn compile(
     };
     let sql = |&incremental: &bool| {
         revision.offline(|renderer, how| {
-            Ok(renderer
-                .compile(
-                    id,
-                    Compile {
-                        incremental,
-                        database,
-                        ..how
-                    },
-                )?
-                .sql)
+            let how = Compile {
+                incremental,
+                database,
+                ..how
+            };
+            match &node.kind {
+                Kind::GenericTest(_) => Ok(renderer.compile(id, how)?.sql),
+                Kind::Model(model) if model.python => Ok(node.code.to_string()),
+                // This leaves out the SQL of ephemeral parents, which a chain would repeat at each link.
+                _ => {
+                    renderer.compile_text(Some(id), &node.package, &node.code, &node.location, how)
+                }
+            }
         })
     };
     branches.iter().map(sql).collect()

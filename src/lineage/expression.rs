@@ -1,0 +1,452 @@
+//! Traces expressions. Forms without a rule of their own are made from all of their parts, which
+//! sqlparser's visitor finds.
+
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{
+    AccessExpr, BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgOperator,
+    FunctionArguments, Ident, InTarget, JsonPathElem, LambdaFunction, ObjectName, Query, Subscript,
+    Value, Visit, Visitor, visit_expressions,
+};
+
+use super::scope::Scope;
+use super::syntax::{function_name, parts};
+use super::{Columns, Contents, Inputs, Traced, Tracer, Unknown, functions, with_stack};
+
+impl Tracer<'_> {
+    pub(super) fn expression(&mut self, expr: &Expr, scope: &Scope) -> Traced<Inputs> {
+        self.spend(1)?;
+        with_stack(|| self.by_form(expr, scope))
+    }
+
+    /// The inputs of all expressions and subqueries in a piece of syntax.
+    pub(super) fn expressions_in(&mut self, part: &impl Visit, scope: &Scope) -> Traced<Inputs> {
+        self.visit_parts(part, None, scope)
+    }
+
+    pub(super) fn decide_rows(&mut self, clause: &impl Visit, scope: &Scope) -> Traced<()> {
+        let inputs = self.expressions_in(clause, scope)?;
+        self.note_decides_rows(inputs);
+        Ok(())
+    }
+
+    fn visit_parts(
+        &mut self,
+        part: &impl Visit,
+        whole: Option<&Expr>,
+        scope: &Scope,
+    ) -> Traced<Inputs> {
+        let mut visitor = Parts {
+            tracer: self,
+            scope,
+            whole,
+            depth: 0,
+            inputs: Inputs::default(),
+        };
+        match part.visit(&mut visitor) {
+            ControlFlow::Continue(()) => Ok(visitor.inputs),
+            ControlFlow::Break(unknown) => Err(unknown),
+        }
+    }
+
+    fn by_form(&mut self, expr: &Expr, scope: &Scope) -> Traced<Inputs> {
+        match expr {
+            Expr::Identifier(name) => self.column(&[name], scope),
+            Expr::CompoundIdentifier(path) => self.column(&Vec::from_iter(path), scope),
+            Expr::CompoundFieldAccess { root, access_chain } => {
+                self.field_access(root, access_chain, scope)
+            }
+            Expr::JsonAccess { value, path } => {
+                let mut inputs = self.expression(value, scope)?;
+                for step in &path.path {
+                    inputs = match step {
+                        JsonPathElem::Dot { key, .. } => under_key(inputs, key),
+                        JsonPathElem::Bracket { key } | JsonPathElem::ColonBracket { key } => {
+                            self.part_of(inputs, key, scope)?
+                        }
+                    };
+                }
+                Ok(inputs)
+            }
+            Expr::BinaryOp { left, op, right } => {
+                use BinaryOperator::{Arrow, HashArrow, HashLongArrow, LongArrow};
+                let mut inputs = self.expression(left, scope)?;
+                if matches!(op, Arrow | LongArrow | HashArrow | HashLongArrow) {
+                    return self.part_of(inputs, right, scope);
+                }
+                inputs.add(&self.expression(right, scope)?);
+                Ok(inputs)
+            }
+            Expr::Cast { expr, .. } => {
+                let mut inputs = self.expression(expr, scope)?;
+                inputs.volatile |= text_of(expr).is_some_and(|text| {
+                    matches!(
+                        &*text.to_lowercase(),
+                        "now" | "today" | "tomorrow" | "yesterday"
+                    )
+                });
+                Ok(inputs)
+            }
+            Expr::Nested(inner) => self.expression(inner, scope),
+            Expr::IsNull(inner) | Expr::IsNotNull(inner) => {
+                Ok(self.expression(inner, scope)?.into_conditions())
+            }
+            Expr::Exists { subquery, .. } => self.query(subquery, scope).map(|_| Inputs::default()),
+            Expr::Function(function) => self.function(function, scope),
+            Expr::Lambda(lambda) => self.lambda(lambda, scope),
+            Expr::Wildcard(_) => Ok(self.whole_row(scope)),
+            Expr::QualifiedWildcard(name, _) => self.row_of(name, scope),
+            // `$1` is the first column.
+            Expr::Value(value) if matches!(value.value, Value::Placeholder(_)) => {
+                Ok(self.whole_row(scope))
+            }
+            Expr::Value(_) => Ok(Inputs::default()),
+            Expr::MatchAgainst { .. }
+            | Expr::In {
+                target: InTarget::Table { .. },
+                ..
+            } => Err(Unknown::Unsupported("`match` or `in` with a bare name")),
+            _ => self.visit_parts(expr, Some(expr), scope),
+        }
+    }
+
+    /// Folds a column's name, and notes that the query depends on what it means.
+    pub(super) fn look_up(&mut self, name: &Ident) -> String {
+        let folded = self.syntax.fold(name);
+        self.found.names_looked_up.insert(folded.clone());
+        folded
+    }
+
+    pub(super) fn column_if_any(&mut self, path: &[&Ident], scope: &Scope) -> Option<Inputs> {
+        for part in path {
+            self.look_up(part);
+        }
+        let inputs = scope.resolve(path, self.syntax)?;
+        self.note_read(&inputs);
+        Some(inputs)
+    }
+
+    pub(super) fn column(&mut self, path: &[&Ident], scope: &Scope) -> Traced<Inputs> {
+        if path.iter().any(|part| is_position(part)) {
+            return Ok(self.whole_row(scope));
+        }
+        let mut found = self.column_if_any(path, scope);
+        if let [word] = path
+            && word.quote_style.is_none()
+        {
+            let word = word.value.to_lowercase();
+            if word == "sysdate" || (word.starts_with("current_") && functions::is_volatile(&word))
+            {
+                found.get_or_insert_default().volatile = true;
+            } else if found.is_none() && functions::is_keyword(&word) {
+                return Ok(Inputs::default());
+            }
+        }
+        found.ok_or_else(|| {
+            let parts: Vec<&str> = path.iter().map(|part| part.value.as_str()).collect();
+            Unknown::Name(parts.join("."))
+        })
+    }
+
+    fn whole_row(&mut self, scope: &Scope) -> Inputs {
+        let inputs = scope.whole_row();
+        self.note_read(&inputs);
+        inputs
+    }
+
+    /// `t.*` as one value.
+    fn row_of(&mut self, name: &ObjectName, scope: &Scope) -> Traced<Inputs> {
+        let Some(source) = scope.source(&self.syntax.fold_all(name)?, self.syntax.case) else {
+            return self.column(&parts(name)?, scope);
+        };
+        let inputs = source.as_one_value();
+        self.note_read(&inputs);
+        Ok(inputs)
+    }
+
+    /// Forms such as `t.items[0].price`.
+    fn field_access(
+        &mut self,
+        root: &Expr,
+        mut chain: &[AccessExpr],
+        scope: &Scope,
+    ) -> Traced<Inputs> {
+        let mut path = match root {
+            Expr::Identifier(name) => vec![name],
+            Expr::CompoundIdentifier(path) => path.iter().collect(),
+            _ => Vec::new(),
+        };
+        let mut inputs = if path.is_empty() {
+            self.expression(root, scope)?
+        } else {
+            while let [AccessExpr::Dot(Expr::Identifier(name)), rest @ ..] = chain {
+                path.push(name);
+                chain = rest;
+            }
+            self.column(&path, scope)?
+        };
+        for step in chain {
+            match step {
+                AccessExpr::Dot(Expr::Identifier(key)) => inputs = under_key(inputs, &key.value),
+                AccessExpr::Subscript(Subscript::Index { index }) => {
+                    inputs = self.part_of(inputs, index, scope)?;
+                }
+                _ => inputs.add(&self.expressions_in(step, scope)?),
+            }
+        }
+        Ok(inputs)
+    }
+
+    /// The part of a document or an array that `key` picks.
+    fn part_of(&mut self, mut document: Inputs, key: &Expr, scope: &Scope) -> Traced<Inputs> {
+        let mut texts = Vec::new();
+        let search = visit_expressions(key, |part| match part {
+            Expr::Identifier(_)
+            | Expr::CompoundIdentifier(_)
+            | Expr::Subquery(_)
+            | Expr::BinaryOp {
+                op: BinaryOperator::StringConcat,
+                ..
+            } => ControlFlow::Break(()),
+            _ => {
+                texts.extend(text_of(part));
+                ControlFlow::Continue(())
+            }
+        });
+        for text in &texts {
+            document = under_key(document, text);
+        }
+        document.add(&self.expression(key, scope)?);
+        if search.is_break() {
+            return Ok(document.holding(Contents::AnyPart));
+        }
+        Ok(document)
+    }
+
+    fn function(&mut self, function: &Function, scope: &Scope) -> Traced<Inputs> {
+        let name = function_name(&function.name);
+        let mut conditions = self.expressions_in(&function.filter, scope)?;
+        let mut inputs = match &function.args {
+            FunctionArguments::List(list) => {
+                conditions.add(&self.expressions_in(&list.clauses, scope)?);
+                self.arguments(&name, &list.args, scope)?
+            }
+            other => self.expressions_in(other, scope)?,
+        };
+        inputs.add(&self.expressions_in(&function.parameters, scope)?);
+        // `mode() within group (order by x)` gives a value of `x`.
+        inputs.add(&self.expressions_in(&function.within_group, scope)?);
+        // DuckDB's `email.lower()` is `lower(email)`.
+        if self.syntax.chains_calls()
+            && let [receiver @ .., _] = &parts(&function.name)?[..]
+            && let Some(found) = self.column_if_any(receiver, scope)
+        {
+            inputs.add(&found);
+        }
+        inputs.volatile |= functions::is_volatile(&name);
+
+        if functions::returns_rows(&name) {
+            self.note_decides_rows(inputs.clone());
+        }
+        if functions::counts(&name) {
+            inputs = inputs.into_conditions();
+        }
+        let window = self.expressions_in(&function.over, scope)?;
+        conditions.add(&window);
+        self.note_decides_rows(window);
+        inputs.add(&conditions.into_conditions());
+        Ok(inputs)
+    }
+
+    /// What the function of this name makes of its arguments.
+    pub(super) fn arguments(
+        &mut self,
+        name: &str,
+        arguments: &[FunctionArg],
+        scope: &Scope,
+    ) -> Traced<Inputs> {
+        if functions::reads_by_text(name) {
+            return Err(Unknown::Unsupported("a function that reads by name"));
+        }
+        let mut inputs = Inputs::default();
+        let mut contents = functions::contents(name);
+        for (at, argument) in arguments.iter().enumerate() {
+            let value = self.argument_value(argument, &mut inputs, scope)?;
+            match value {
+                FunctionArgExpr::Expr(key) if at > 0 && functions::takes_keys(name) => {
+                    inputs = self.part_of(inputs, key, scope)?;
+                }
+                FunctionArgExpr::Expr(expr) => {
+                    inputs.add(&self.expression(expr, scope)?);
+                    if let Expr::Function(inner) = expr
+                        && functions::makes_a_list(&function_name(&inner.name))
+                    {
+                        contents = Contents::Named;
+                    }
+                    if name.contains("json") || name == "flatten" {
+                        inputs
+                            .names
+                            .extend(text_of(expr).iter().flat_map(|it| keys(it)).map(Into::into));
+                    }
+                }
+                FunctionArgExpr::Wildcard if name == "count" && arguments.len() == 1 => {}
+                FunctionArgExpr::Wildcard => inputs.add(&self.whole_row(scope)),
+                FunctionArgExpr::WildcardWithOptions(options) => {
+                    inputs.add(&self.whole_row(scope));
+                    inputs.add(&self.expressions_in(options, scope)?);
+                }
+                FunctionArgExpr::QualifiedWildcard(table) => {
+                    inputs.add(&self.row_of(table, scope)?)
+                }
+            }
+        }
+        Ok(inputs.holding(contents))
+    }
+
+    /// An argument without its label. A label can be a column too: `json_object(k : v)` reads `k`,
+    /// and some dialects parse the comparison in `if(a = b, …)` as a label.
+    fn argument_value<'q>(
+        &mut self,
+        argument: &'q FunctionArg,
+        inputs: &mut Inputs,
+        scope: &Scope,
+    ) -> Traced<&'q FunctionArgExpr> {
+        match argument {
+            FunctionArg::Unnamed(arg) => Ok(arg),
+            FunctionArg::Named {
+                name,
+                arg,
+                operator,
+            }
+            | FunctionArg::ExprNamed {
+                name: Expr::Identifier(name),
+                arg,
+                operator,
+            } => {
+                if *operator != FunctionArgOperator::RightArrow {
+                    inputs.add(&self.column_if_any(&[name], scope).unwrap_or_default());
+                }
+                Ok(arg)
+            }
+            FunctionArg::ExprNamed { name, arg, .. } => {
+                inputs.add(&self.expression(name, scope)?);
+                Ok(arg)
+            }
+        }
+    }
+
+    /// Its parameters take their values from the call's other arguments, which count anyway.
+    fn lambda(&mut self, lambda: &LambdaFunction, outer: &Scope) -> Traced<Inputs> {
+        let mut inputs = Inputs::default();
+        let mut parameters = Columns::default();
+        for parameter in lambda.params.iter() {
+            // `payload -> 'key'` can parse as a lambda.
+            inputs.add(
+                &self
+                    .column_if_any(&[&parameter.name], outer)
+                    .unwrap_or_default(),
+            );
+            parameters
+                .0
+                .push(self.aliased(&parameter.name, Inputs::default()));
+        }
+        let scope = Scope::inside(outer).with_aliases(&parameters);
+        inputs.add(&self.expression(&lambda.body, &scope)?);
+        let mut leftmost = &*lambda.body;
+        while let Expr::BinaryOp { left: inner, .. } | Expr::Cast { expr: inner, .. } = leftmost {
+            leftmost = inner;
+        }
+        if text_of(leftmost).is_some() {
+            return self.part_of(inputs, leftmost, &scope);
+        }
+        Ok(inputs)
+    }
+}
+
+/// `$1` and `#1` name a column by its position.
+fn is_position(name: &Ident) -> bool {
+    name.quote_style.is_none() && name.value.starts_with(['$', '#'])
+}
+
+fn text_of(expr: &Expr) -> Option<String> {
+    match expr {
+        Expr::Value(value) => value.value.clone().into_string(),
+        _ => None,
+    }
+}
+
+/// The keys in a path such as `$.customer.email` or `{customer,email}`.
+fn keys(path: &str) -> impl Iterator<Item = &str> {
+    path.split(['$', '.', ',', ':', '{', '}', '[', ']', '"'])
+        .filter(|key| !key.is_empty())
+}
+
+fn under_key(mut document: Inputs, path: &str) -> Inputs {
+    document.names.extend(keys(path).map(Into::into));
+    if path.contains(".*") || path.contains("keyvalue") {
+        return document.holding(Contents::EveryField);
+    }
+    if document.contents == Contents::AnyPart && path.contains(char::is_alphabetic) {
+        document.contents = Contents::Named;
+    }
+    document
+}
+
+/// Hands the outermost expressions and subqueries in a piece of syntax back to the tracer.
+struct Parts<'t, 'c, 's> {
+    tracer: &'t mut Tracer<'c>,
+    scope: &'s Scope<'s>,
+    /// The expression whose parts are wanted, which is itself passed over.
+    whole: Option<&'s Expr>,
+    /// How far the visit is inside a part that the tracer has had.
+    depth: usize,
+    inputs: Inputs,
+}
+
+impl Parts<'_, '_, '_> {
+    fn is_whole(&self, expr: &Expr) -> bool {
+        self.whole.is_some_and(|whole| std::ptr::eq(whole, expr))
+    }
+
+    fn enter(
+        &mut self,
+        trace: impl FnOnce(&mut Tracer, &Scope) -> Traced<Inputs>,
+    ) -> ControlFlow<Unknown> {
+        self.depth += 1;
+        let result = if self.depth == 1 {
+            trace(self.tracer, self.scope).map(|inputs| self.inputs.add(&inputs))
+        } else {
+            self.tracer.spend(1)
+        };
+        result.map_or_else(ControlFlow::Break, ControlFlow::Continue)
+    }
+}
+
+impl Visitor for Parts<'_, '_, '_> {
+    type Break = Unknown;
+
+    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Unknown> {
+        if self.is_whole(expr) {
+            return ControlFlow::Continue(());
+        }
+        self.enter(|tracer, scope| tracer.expression(expr, scope))
+    }
+
+    fn post_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Unknown> {
+        self.depth -= usize::from(!self.is_whole(expr));
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<Unknown> {
+        self.enter(|tracer, scope| {
+            let inputs = tracer.query(query, scope)?.everything();
+            tracer.note_read(&inputs);
+            Ok(inputs)
+        })
+    }
+
+    fn post_visit_query(&mut self, _: &Query) -> ControlFlow<Unknown> {
+        self.depth -= 1;
+        ControlFlow::Continue(())
+    }
+}

@@ -1,0 +1,155 @@
+//! Works out what a query reads: for each of its columns, and for its set of rows.
+//!
+//! Pure: SQL, the adapter's name and a [`Catalog`] go in, and a [`Lineage`] or an [`Unknown`] comes
+//! out. sqlparser parses. Where a name could mean several things, all of them count, so a lineage
+//! may list too much but never too little. What it cannot account for is `Unknown`.
+//!
+//! It sees one query at a time and holds no policy. It does not see into views or into functions
+//! that the database defines.
+
+mod columns;
+mod expression;
+mod from;
+mod functions;
+mod inputs;
+mod query;
+mod scope;
+mod select_list;
+mod syntax;
+mod table_function;
+#[cfg(test)]
+mod tests;
+mod writes;
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use sqlparser::ast::{Query, Statement};
+
+pub use columns::{Columns, Output};
+pub use functions::drops_names;
+pub use inputs::{Contents, Input, Inputs, TableName};
+use scope::Scope;
+use syntax::Syntax;
+pub use writes::{Write, writes};
+
+/// Tracing gives up after this many expressions and copied columns.
+const MOST_STEPS: usize = 2_000_000;
+
+/// What a query reads.
+///
+/// To learn whether added, removed or reordered columns of a parent matter to a query, trace it
+/// with the old columns and with the new, and compare the two. That covers `*`, unions by position,
+/// natural joins, whole rows and names that have become ambiguous.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Lineage {
+    pub columns: Columns,
+    /// What decides which rows there are and how they are grouped, in any part of the query:
+    /// filters, joins, grouping, windows, `distinct`, set operations that compare rows, table
+    /// functions, and every `order by` but a last one without a limit. All are `conditions`.
+    pub rows: Inputs,
+    /// Everything that the SQL reads, even for a result that it then drops. A column that a `*`
+    /// only carries along is not read.
+    pub reads: BTreeSet<Input>,
+    /// Every relation that it names, even one of which it only counts the rows.
+    pub tables: BTreeSet<TableName>,
+    /// Every column name that it looks up. A parent's new column of such a name could make it
+    /// ambiguous, or take the place of an alias or of an outer query's column.
+    pub names_looked_up: BTreeSet<String>,
+}
+
+/// Why a query has no lineage. Callers must assume that it reads anything.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Unknown {
+    /// The parser's complaint, which may quote the SQL.
+    Syntax(String),
+    Unsupported(&'static str),
+    /// A name that nothing in scope has.
+    Name(String),
+    TooLarge,
+}
+
+impl fmt::Display for Unknown {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Syntax(_) => out.write_str("the SQL could not be parsed"),
+            Self::Unsupported(what) => write!(out, "{what} cannot be traced"),
+            Self::Name(_) => out.write_str("a name matches no known column"),
+            Self::TooLarge => out.write_str("the SQL is too large to trace"),
+        }
+    }
+}
+
+type Traced<T> = Result<T, Unknown>;
+
+/// What the caller knows of the relations that a query reads.
+pub trait Catalog {
+    /// All of a relation's columns, in order and spelled as the warehouse stores them.
+    fn columns(&self, table: &TableName) -> Option<Vec<String>>;
+
+    /// Whether to treat the CTE of this name as a relation, and leave its SQL unread. This lets a
+    /// caller stop at an ephemeral model.
+    fn stands_for_relation(&self, _cte: &str) -> bool {
+        false
+    }
+}
+
+/// The lineage of one query, in the SQL of the dbt adapter of this name.
+pub fn trace(sql: &str, adapter: &str, catalog: &dyn Catalog) -> Result<Lineage, Unknown> {
+    let syntax = Syntax::of(adapter);
+    syntax.with_statements(sql, |statements| match statements {
+        [Statement::Query(query)] => Tracer::new(syntax, catalog).run(query),
+        _ => Err(Unknown::Unsupported("anything but a single query")),
+    })
+}
+
+/// One walk over a query. `query`, `select_list`, `from`, `table_function` and `expression` each
+/// handle their part of the grammar.
+struct Tracer<'a> {
+    syntax: Syntax<'a>,
+    catalog: &'a dyn Catalog,
+    found: Lineage,
+    steps: usize,
+}
+
+impl<'a> Tracer<'a> {
+    fn new(syntax: Syntax<'a>, catalog: &'a dyn Catalog) -> Self {
+        Self {
+            syntax,
+            catalog,
+            found: Lineage::default(),
+            steps: 0,
+        }
+    }
+
+    fn run(mut self, query: &Query) -> Traced<Lineage> {
+        let columns = self.outermost_query(query, &Scope::default())?;
+        self.note_read(&columns.everything());
+        Ok(Lineage {
+            columns,
+            ..self.found
+        })
+    }
+
+    fn note_read(&mut self, inputs: &Inputs) {
+        self.found.reads.extend(inputs.all().cloned());
+    }
+
+    fn note_decides_rows(&mut self, inputs: Inputs) {
+        self.note_read(&inputs);
+        self.found.rows.add(&inputs.into_conditions());
+    }
+
+    fn spend(&mut self, steps: usize) -> Traced<()> {
+        self.steps += steps;
+        if self.steps > MOST_STEPS {
+            return Err(Unknown::TooLarge);
+        }
+        Ok(())
+    }
+}
+
+/// Runs one level of a recursion over the syntax tree, on a new stack if this one is nearly full.
+fn with_stack<T>(level: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(256 << 10, 4 << 20, level)
+}
