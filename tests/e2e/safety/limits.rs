@@ -135,3 +135,24 @@ fn links_and_configured_paths_do_not_reach_outside_the_repository() {
         check().exits(2).says("private").hides("dusk-lantern");
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn runaway_templates_are_refused_under_a_limit_on_memory() {
+    let project = Project::without_database(&[]);
+    for step in ["'x' * 6 * 10 ** 7", "[kept, 'x' * 10 ** 7]"] {
+        for n in 0..4 {
+            let model = format!(
+                "{{% set kept = [] %}}{{% for i in range(9999) %}}{{% do kept.append({step}) %}}{{% endfor %}} select {n}"
+            );
+            project.write(&[(&format!("models/m{n}.sql"), &model)]);
+        }
+        let mut shell = project.command("sh");
+        shell.args(["-c", "ulimit -v 2000000 && exec \"$0\" plan --all"]);
+        shell.arg(env!("CARGO_BIN_EXE_rowcall"));
+        let output = shell.env("RAYON_NUM_THREADS", "4").output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(2), "{said}");
+        assert!(said.contains("a recursion that runs away"), "{said}");
+    }
+}
