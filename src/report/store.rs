@@ -22,6 +22,7 @@ impl Report {
     /// Writes junit.xml, summary.md and results.json. If the team's template is broken, all three are still written,
     /// with the built-in one, and that is the error.
     pub fn write(&self, folder: &Path, template: Option<&str>) -> Result<()> {
+        let _step = tracing::info_span!("write the report").entered();
         let advice = |error: Error| error.help("name a writable folder with `--out`");
         fs::create_dir_all(folder)
             .context(format_args!("cannot create {}", folder.display()))

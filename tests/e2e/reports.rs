@@ -184,3 +184,34 @@ fn a_team_s_template_makes_the_summary() {
         "1 failure / `a.amount` is null"
     );
 }
+
+#[test]
+fn failures_do_not_each_repeat_a_long_model() {
+    let padding = format!("select '{}' as padding", "x".repeat(100_000));
+    let columns: Vec<String> = (0..40).map(|n| format!("c{n}")).collect();
+    let nulls = format!("null::int as {}", columns.join(", null::int as "));
+    let tests = columns.join(", data_tests: [not_null]}, {name: ");
+    let project = Project::new(&[
+        (
+            "models/a.sql",
+            &format!("select {nulls} from ({padding}) p"),
+        ),
+        (
+            "models/schema.yml",
+            &format!("models: [{{name: a, columns: [{{name: {tests}, data_tests: [not_null]}}]}}]"),
+        ),
+    ]);
+    let run = project.run("check --all");
+    run.exits(1).junit_agrees();
+    for file in ["junit.xml", "results.json"] {
+        let bytes = project.read(&format!("target/rowcall/{file}")).len();
+        assert!(bytes < 1_300_000, "{file} has {bytes} bytes");
+    }
+    assert!(run.results()[0]["detail"]["reproduce"].is_string());
+    let last = &run.results()[39];
+    assert!(last["detail"]["reproduce"].is_null());
+
+    let name = last["name"].as_str().unwrap();
+    let alone = project.run(&format!("check --all --select {name}"));
+    assert!(alone.result(name)["detail"]["reproduce"].is_string());
+}

@@ -3,6 +3,7 @@
 mod baseline;
 mod causes;
 mod changes;
+mod reproduce;
 mod sentence;
 mod triage;
 
@@ -45,6 +46,9 @@ impl Report {
             .collect();
         results.sort_by_key(|(id, entry)| (urgency(entry), *id));
         causes::link(project, &mut results);
+        // The SQL comes last, since it hides whatever a sample hid.
+        let models = changes::models(&run, &masker, &secrets);
+        reproduce::add(outcome, &masker, &mut results);
         let mut report = Self {
             version: Self::VERSION,
             seconds: milliseconds(run.elapsed),
@@ -59,7 +63,7 @@ impl Report {
                 .iter()
                 .map(|finding| Finding::new(finding, &secrets))
                 .collect(),
-            models: changes::models(&run, &masker, &secrets),
+            models,
             empty: empty_models(project, outcome),
             warnings: assembler.warnings(),
             notes: outcome
@@ -70,13 +74,6 @@ impl Report {
                 .collect(),
             ..Self::default()
         };
-        let details = report
-            .results
-            .iter_mut()
-            .filter_map(|entry| entry.detail.as_mut());
-        details
-            .filter_map(|detail| detail.reproduce.as_mut())
-            .for_each(|sql| masker.hide_strings(sql));
         report.about = about;
         report.weigh();
         // A run can stop at a failure that then turns out to be muted, already in the base, or no failure at all.
@@ -189,15 +186,6 @@ impl Assembler<'_> {
                 .sample
                 .as_ref()
                 .and_then(|sample| self.masker.sample(id, sample));
-            detail.reproduce = result
-                .reproduce
-                .as_ref()
-                .and_then(|sql| self.masker.sql(id, sql));
-            if detail.reproduce.is_none() && result.reproduce.is_some() {
-                detail.notes.push(
-                    "Its SQL is not shown, since a template may have pasted values into it".into(),
-                );
-            }
             detail.notes.extend(sentence::purpose(node));
             detail.rerun = self.rerun(node);
             detail.owners = triage::owners(project, node);
