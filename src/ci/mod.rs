@@ -1,14 +1,17 @@
 //! What each CI system tells us, and what we tell it.
 
+mod connection;
 mod github;
 mod job;
+pub mod new_profile;
 mod systems;
 mod webhook;
 
 use std::path::Path;
 
+pub use self::connection::{Connection, Targets};
 use self::github::GitHub;
-pub use self::github::Workflow;
+pub use self::github::{Installer, Workflow};
 use self::job::{Job, variable};
 use crate::error::{Error, Result};
 use crate::git::BaseHint;

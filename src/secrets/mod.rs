@@ -11,7 +11,7 @@ use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 
-pub use profile::of_profile;
+pub use profile::{is_secret_setting, of_profile};
 pub use scrub::Secrets;
 
 static KNOWN: LazyLock<Mutex<Arc<Secrets>>> =

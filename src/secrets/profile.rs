@@ -28,7 +28,7 @@ const ENDINGS_OF_PLACES: [&str; 8] = [
 ];
 
 /// Whether a setting of this name holds a credential.
-fn is_secret_setting(name: &str) -> bool {
+pub fn is_secret_setting(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace('-', "_");
     SECRET_WORDS.iter().any(|word| name.contains(word))
         && !ENDINGS_OF_PLACES.iter().any(|end| name.ends_with(end))

@@ -13,7 +13,7 @@ pub use self::annotations::warning;
 use self::api::Api;
 use self::comment::{Sticky, Subject};
 use self::event::{Event, Head};
-pub use self::workflow::Workflow;
+pub use self::workflow::{Installer, Workflow};
 use super::job::{Job, Push, branch_name, merging_into, variable};
 use super::{CommentMode, Publishing};
 use crate::error::{Error, Result};

@@ -1,84 +1,116 @@
 //! The workflow file that sets rowcall up on a repository.
 
-use std::collections::BTreeSet;
-
 use handlebars::Handlebars;
-use regex::Regex;
 use serde_json::json;
 
+use crate::ci::connection::{Connection, Variable};
 use crate::error::{Context, Result};
 
 const TEMPLATE: &str = include_str!("../../../templates/workflow.yml.hbs");
 
-pub struct Workflow {
-    /// From the repository's root.
-    pub path: String,
-    pub text: String,
-    /// The repository secrets that it reads.
-    pub secrets: Vec<String>,
+/// Every folder here is relative to the repository's root, and is empty or ends in `/`.
+pub struct Workflow<'a> {
+    /// The project's folder.
+    pub folder: &'a str,
+    pub connection: &'a Connection,
+    /// The folder of a profiles.yml that is not beside the project.
+    pub profiles_folder: Option<String>,
+    /// How the project pins its dbt, and the folder of that file.
+    pub pinned_dbt: Option<(Installer, &'a str)>,
 }
 
-impl Workflow {
-    /// `folder` is the project's within the repository, and `profile` the text of its committed profiles.yml.
-    pub fn new(folder: &str, profile: Option<&str>) -> Result<Self> {
-        let words = folder
-            .split(|letter: char| !letter.is_alphanumeric())
-            .filter(|word| !word.is_empty());
-        let name = ["rowcall"]
-            .into_iter()
-            .chain(words)
-            .collect::<Vec<_>>()
-            .join("-");
+#[derive(Clone, Copy)]
+pub enum Installer {
+    Uv,
+    Poetry,
+    Pip,
+}
 
-        // A variable with a default is left out, since an unset secret would override that with nothing.
-        let mut variables = captures(r#"env_var\(\s*['"]+(\w+)['"]+\s*\)"#, profile)?;
-        variables.retain(|name| !name.starts_with("GITHUB_"));
-        let mut adapters = captures(r#"\btype['"]?:\s*['"]?(\w+)"#, profile)?;
-        adapters.retain(|adapter| adapter != "postgres");
+impl Installer {
+    pub const ALL: [Self; 3] = [Self::Uv, Self::Poetry, Self::Pip];
 
-        // A runner cannot reach a developer's own machine.
-        let hosts = captures(
-            r#"\bhost['"]?:\s*['"]?(localhost|127\.0\.0\.1)(?:[\s'",}]|$)"#,
-            profile,
-        )?;
-        let is_local = adapters.is_empty() && !hosts.is_empty();
-        let needs_url = profile.is_none() || is_local;
+    pub fn file(self) -> &'static str {
+        match self {
+            Self::Uv => "uv.lock",
+            Self::Poetry => "poetry.lock",
+            Self::Pip => "requirements.txt",
+        }
+    }
 
-        let repository = env!("CARGO_PKG_REPOSITORY").trim_start_matches("https://github.com/");
-        let facts = json!({
-            "name": name,
-            "action": format!("{repository}@v{}", env!("CARGO_PKG_VERSION")),
-            // A JSON string is a YAML string, whatever it holds.
-            "folder": folder.strip_suffix('/').map(|folder| json!(folder).to_string()),
-            "needs_url": needs_url,
-            "is_local": is_local,
-            "variables": variables,
-            "adapters": adapters,
-        });
-        let mut handlebars = Handlebars::new();
-        handlebars.register_escape_fn(handlebars::no_escape);
-        Ok(Self {
-            path: format!(".github/workflows/{name}.yml"),
-            text: handlebars
-                .render_template(TEMPLATE, &facts)
-                .context("cannot render the workflow")?,
-            secrets: variables
-                .into_iter()
-                .chain(needs_url.then(|| "ROWCALL_DATABASE".to_owned()))
-                .collect(),
-        })
+    /// Shell lines that install what the file pins, and put it on the later steps' PATH.
+    fn commands(self) -> [&'static str; 2] {
+        match self {
+            Self::Uv => [
+                "pipx run uv sync --frozen",
+                r#"echo "$PWD/.venv/bin" >>"$GITHUB_PATH""#,
+            ],
+            Self::Poetry => [
+                "pipx run poetry install --no-root",
+                r#"echo "$(pipx run poetry env info --path)/bin" >>"$GITHUB_PATH""#,
+            ],
+            Self::Pip => [
+                r#"python3 -m venv "$RUNNER_TEMP/dbt" && "$RUNNER_TEMP/dbt/bin/pip" install -r requirements.txt"#,
+                r#"echo "$RUNNER_TEMP/dbt/bin" >>"$GITHUB_PATH""#,
+            ],
+        }
     }
 }
 
-/// The first group of each match outside the profile's comment lines.
-fn captures(pattern: &str, profile: Option<&str>) -> Result<BTreeSet<String>> {
-    let pattern = Regex::new(pattern).context("cannot search the profile")?;
-    let lines = profile
-        .unwrap_or_default()
-        .lines()
-        .filter(|line| !line.trim_start().starts_with('#'));
-    Ok(lines
-        .flat_map(|line| pattern.captures_iter(line))
-        .map(|found| found[1].to_owned())
-        .collect())
+impl Workflow<'_> {
+    /// `rowcall`, with the words of the project's folder after it.
+    pub fn name(folder: &str) -> String {
+        let words = folder.split(|letter: char| !letter.is_alphanumeric());
+        let mut parts = vec!["rowcall"];
+        parts.extend(words.filter(|word| !word.is_empty()));
+        parts.join("-")
+    }
+
+    pub fn path(&self) -> String {
+        format!(".github/workflows/{}.yml", Self::name(self.folder))
+    }
+
+    pub fn text(&self) -> Result<String> {
+        let connection = self.connection;
+        let repository = env!("CARGO_PKG_REPOSITORY").trim_start_matches("https://github.com/");
+        let pinned = self.pinned_dbt.map(|(installer, folder)| {
+            json!({ "commands": installer.commands(), "folder": quoted_folder(folder) })
+        });
+        let facts = json!({
+            "name": Self::name(self.folder),
+            "action": format!("{repository}@v{}", env!("CARGO_PKG_VERSION")),
+            "folder": quoted_folder(self.folder),
+            "profiles_folder": self.profiles_folder.as_deref().and_then(quoted_folder),
+            "target": connection.target.as_deref().map(quoted),
+            "needs_url": connection.needs_url,
+            "variables": connection.variables.iter().map(assignment).collect::<Vec<_>>(),
+            "adapter": connection.adapter,
+            "pinned": pinned,
+        });
+        let mut handlebars = Handlebars::new();
+        handlebars.register_escape_fn(handlebars::no_escape);
+        handlebars
+            .render_template(TEMPLATE, &facts)
+            .context("cannot render the workflow")
+    }
+}
+
+/// A JSON string is a YAML string, whatever it holds.
+fn quoted(text: &str) -> String {
+    json!(text).to_string()
+}
+
+fn quoted_folder(folder: &str) -> Option<String> {
+    folder.strip_suffix('/').map(quoted)
+}
+
+fn assignment(variable: &Variable) -> String {
+    let Variable { name, secret, .. } = variable;
+    match &variable.default {
+        None => format!("{name}: ${{{{ secrets.{secret} }}}}"),
+        Some(default) => {
+            let default = default.replace('\'', "''");
+            let value = format!("${{{{ secrets.{secret} || '{default}' }}}}");
+            format!("{name}: {}", quoted(&value))
+        }
+    }
 }

@@ -35,8 +35,9 @@ fn the_workflow_has_least_permissions_and_is_never_overwritten() {
     );
     assert_eq!(
         step["with"],
-        json!({ "database": "${{ secrets.ROWCALL_DATABASE }}" })
+        json!({ "database": "${{ secrets.ROWCALL_DATABASE }}", "fail-on": "new" })
     );
+    assert_eq!(written["on"], json!(["pull_request", "merge_group"]));
 
     project.write(&[(".github/workflows/rowcall.yml", "ours")]);
     project.run("init").exits(2).says("exists already");
@@ -67,10 +68,16 @@ fn a_project_in_a_subfolder_is_found_with_what_its_profile_needs() {
             .unwrap()
             .ends_with(" dbt-snowflake")
     );
-    assert_eq!(steps[2]["with"], json!({ "project-dir": "data/dbt: shop" }));
+    assert_eq!(
+        steps[2]["with"],
+        json!({ "project-dir": "data/dbt: shop", "target": "ci", "fail-on": "new" })
+    );
     assert_eq!(
         steps[2]["env"],
-        json!({ "DBT_ENV_SECRET_SF": "${{ secrets.DBT_ENV_SECRET_SF }}" })
+        json!({
+            "DBT_ENV_SECRET_SF": "${{ secrets.DBT_ENV_SECRET_SF }}",
+            "SF_USER": "${{ secrets.SF_USER || 'ci' }}",
+        })
     );
 
     project.write(&[("other/dbt_project.yml", "name: other")]);
@@ -103,6 +110,113 @@ fn a_profile_that_points_at_the_developers_machine_needs_a_url() {
         let step = &workflow(&project, "rowcall")["jobs"]["check"]["steps"][1];
         assert_eq!(step["with"]["database"].is_string(), needs_url, "{host}");
     }
+}
+
+fn repository(files: &[(&str, &str)]) -> Project {
+    let project = Project::empty_folder();
+    project.git("init");
+    project.write(&[("dbt_project.yml", "{name: shop, profile: shop}")]);
+    project.write(files);
+    project
+}
+
+#[test]
+fn the_job_gets_production_s_place_and_never_its_login() {
+    let profile = r#"
+other: {outputs: {ci: {type: trino, password: "{{ env_var('OTHER') }}"}}}
+shop:
+  target: prod
+  outputs:
+    dev: {type: bigquery, method: oauth, project: "{{ env_var('DEV_PROJECT') }}"}
+    prod:
+      type: bigquery
+      project: "{{ env_var('PROD_PROJECT') }}"
+      dataset: "{{ env_var('PROD_DATASET', 'analytics') }}"
+      keyfile_json: {private_key: "{{ env_var('PROD_KEY') }}", client_email: "{{ env_var('ROBOT') }}"}
+    github_ci:
+      type: bigquery
+      keyfile_json: {type: service_account, private_key: "{{ env_var('CI_KEY') }}", client_email: "{{ env_var('ROBOT') }}"}
+"#;
+    let project = repository(&[("profiles.yml", profile)]);
+    project
+        .run("init --target prod")
+        .exits(2)
+        .says("production's target");
+    project
+        .run("init")
+        .exits(0)
+        .hides("PROD_KEY")
+        .says("CI_ROBOT");
+    let steps = &workflow(&project, "rowcall")["jobs"]["check"]["steps"];
+    assert_eq!(
+        steps[1]["run"],
+        "pipx install dbt-core && pipx inject dbt-core dbt-bigquery"
+    );
+    assert_eq!(steps[2]["with"]["target"], "github_ci");
+    assert_eq!(
+        steps[2]["env"],
+        json!({
+            "CI_KEY": "${{ secrets.CI_KEY }}",
+            "PROD_DATASET": "${{ secrets.PROD_DATASET || 'analytics' }}",
+            "PROD_PROJECT": "${{ secrets.PROD_PROJECT }}",
+            "ROBOT": "${{ secrets.CI_ROBOT }}",
+        })
+    );
+}
+
+#[test]
+fn a_profile_with_only_production_does_not_lend_its_login() {
+    let profile =
+        r#"shop: {outputs: {prod: {type: TYPE, password: "{{ env_var('PROD_PASSWORD') }}"}}}"#;
+    let project = repository(&[("profiles.yml", &profile.replace("TYPE", "snowflake"))]);
+    project.run("init").exits(2).says("add a target `ci`");
+    project.write(&[("profiles.yml", &profile.replace("TYPE", "postgres"))]);
+    project.run("init").exits(0).says("ROWCALL_DATABASE");
+    assert!(
+        !project
+            .read(".github/workflows/rowcall.yml")
+            .contains("PROD_PASSWORD")
+    );
+}
+
+#[test]
+fn dbt_is_installed_as_the_project_pins_it() {
+    for (file, command) in [
+        ("uv.lock", "uv sync --frozen"),
+        ("poetry.lock", "poetry install"),
+        ("requirements.txt", "install -r requirements.txt"),
+    ] {
+        let profile = "shop: {outputs: {dev: {type: duckdb, secrets: [{type: s3}]}}}";
+        let project = repository(&[("profiles.yml", profile), (file, "dbt-duckdb")]);
+        project.run("init").exits(0);
+        let install = &workflow(&project, "rowcall")["jobs"]["check"]["steps"][1]["run"];
+        assert!(install.as_str().unwrap().contains(command), "{install}");
+    }
+}
+
+#[test]
+fn a_personal_profile_gives_a_committed_one_that_holds_no_login() {
+    let project = repository(&[("models/a.sql", "select 1")]);
+    let own = "shop:
+      target: dev
+      outputs:
+        dev: {type: snowflake, account: xy123, user: ada, authenticator: externalbrowser, database: dev, schema: mine}
+        prod: {type: snowflake, account: xy123, user: deploy, password: hunter2, database: shop, schema: marts}";
+    let folder = project.outside("home").join(".dbt");
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::write(folder.join("profiles.yml"), own).unwrap();
+    let run = project.run("init");
+    run.exits(0).hides("ROWCALL_DATABASE");
+    run.says("DBT_CI_ACCOUNT, DBT_CI_USER, DBT_ENV_SECRET_CI_PRIVATE_KEY");
+    let written = project.read(".github/rowcall/profiles.yml");
+    for private in ["xy123", "ada", "deploy", "hunter2", "externalbrowser"] {
+        assert!(!written.contains(private), "{written}");
+    }
+    let inputs = &workflow(&project, "rowcall")["jobs"]["check"]["steps"][2]["with"];
+    assert_eq!(inputs["profiles-dir"], ".github/rowcall");
+    project
+        .run("plan --all --profiles-dir .github/rowcall --target ci")
+        .exits(0);
 }
 
 #[test]
