@@ -14,7 +14,7 @@ use crate::files::Files;
 use crate::git::{Base, BaseHint, Repository};
 use crate::job::Production;
 use crate::load::packages::{self, Installation};
-use crate::load::{Loader, profile};
+use crate::load::{Loader, profile, rules};
 use crate::plan::Plan;
 use crate::project::{Invocation, Target};
 use crate::revision::Revision;
@@ -163,6 +163,12 @@ impl Workspace {
             base.map_err(|error| notes.push(whole_project_note(files, &error)))
                 .ok()
         });
+        // `test` and `freshness` look at production's data, which a fault in the project's files does not excuse.
+        match rules::judge(&head, base.as_ref()) {
+            Ok(remarks) => notes.extend(remarks),
+            Err(refusal) if setup.invocation.which == "build" => return Err(refusal),
+            Err(refusal) => notes.push(brief(&refusal)),
+        }
         let deployment = setup.warehouse.production.as_ref().and_then(|target| {
             let deployment = Deployment::load(&loader, target, base.as_ref(), &head);
             deployment

@@ -15,7 +15,7 @@ pub use args::Args;
 pub use dbt::*;
 pub use eval::{Host, Interpreter, Missing, Phase};
 pub use library::{JsonStyle, modules};
-pub use syntax::{BlockKind, Call, Macro, Mentions, Template, blocks, has_jinja};
+pub use syntax::{BlockKind, Call, Macro, Mentions, Template, blocks, docs_blocks, has_jinja};
 pub use value::{Dict, List, Object, Operator, Value};
 
 #[cfg(test)]

@@ -46,6 +46,10 @@ pub fn merge(config: &mut Config, layer: &Map, adapter: Adapter) {
             .or_default();
         let earlier = std::mem::take(slot);
         *slot = match (key, earlier, value) {
+            // dbt refuses these when they are left empty, and the null stays for `rules` to find.
+            ("tags" | "packages" | "pre-hook" | "post-hook", earlier, Data::Null) => {
+                Data::List([earlier.items(), &[Data::Null]].concat())
+            }
             (_, earlier, _) if hook_key.is_some() => Data::List(
                 earlier
                     .items()
@@ -113,15 +117,17 @@ pub fn finish(node: &mut Node) -> Result<()> {
             "enabled" if value.as_bool().is_none() => "true or false",
             "materialized" if value.as_str().is_none() => "text",
             "meta" | "column_types" | "contract" if value.as_map().is_none() => "a mapping",
-            "tags" if value.items().iter().any(|tag| tag.as_str().is_none()) => {
+            "tags"
+                if value
+                    .items()
+                    .iter()
+                    .any(|tag| !matches!(tag, Data::Str(_) | Data::Null)) =>
+            {
                 "text, or a list of texts"
             }
             _ if !is_test => continue,
             "severity" if !is_one_of(&["warn", "error"]) => "`warn` or `error`",
             "store_failures" if value.as_bool().is_none() => "true or false",
-            "store_failures_as" if !is_one_of(&["table", "view", "ephemeral"]) => {
-                "`table`, `view` or `ephemeral`"
-            }
             "where" | "fail_calc" | "warn_if" | "error_if" if value.as_str().is_none() => "text",
             _ => continue,
         };
@@ -138,6 +144,15 @@ pub fn finish(node: &mut Node) -> Result<()> {
         .at(at)
         .help(help));
     }
+    if let Some(kind) = config.text("store_failures_as")
+        && is_test
+        && !matches!(&*kind.to_lowercase(), "table" | "view" | "ephemeral")
+    {
+        let error = Error::new(format!("the config `store_failures_as` cannot be `{kind}`"));
+        node.problem = Some(Arc::new(
+            error.at(at).help("use `table`, `view` or `ephemeral`"),
+        ));
+    }
     if let Some(stores) = config
         .text("store_failures_as")
         .map(|kind| kind != "ephemeral")
@@ -151,6 +166,8 @@ pub fn finish(node: &mut Node) -> Result<()> {
 #[derive(Default)]
 pub struct ConfigTree {
     own: Map,
+    /// The line of each of its own settings.
+    lines: FxHashMap<String, u32>,
     /// With the levels above it. Every node that adds nothing shares this one.
     merged: Config,
     below: FxHashMap<String, ConfigTree>,
@@ -165,6 +182,10 @@ impl ConfigTree {
         let (folders, settings): (Vec<_>, Vec<_>) = level
             .fields()
             .partition(|(key, field)| !key.starts_with('+') && field.value.as_map().is_some());
+        let lines = settings
+            .iter()
+            .map(|(key, field)| (key.trim_start_matches('+').to_owned(), field.line))
+            .collect();
         let own: Map = settings
             .into_iter()
             .map(|(key, field)| {
@@ -183,6 +204,7 @@ impl ConfigTree {
         });
         Self {
             own,
+            lines,
             below: below.collect(),
             merged,
         }
@@ -195,6 +217,19 @@ impl ConfigTree {
 
     pub fn config(&self, fqn: &[String]) -> Config {
         self.levels(fqn).last().unwrap_or(self).merged.clone()
+    }
+
+    /// The line on which the deepest level that sets `key` does so, if it gives it this value.
+    pub fn line_of(&self, fqn: &[String], key: &str, value: &Data) -> Option<u32> {
+        let level = self
+            .levels(fqn)
+            .filter(|level| level.own.contains_key(key))
+            .last()?;
+        level
+            .lines
+            .get(key)
+            .copied()
+            .filter(|_| level.own[key] == *value || value.items().contains(&level.own[key]))
     }
 
     pub fn lay_over(&self, config: &mut Config, fqn: &[String], adapter: Adapter) {

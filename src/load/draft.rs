@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use super::config;
+use super::docs::Docs;
 use super::entry::Entry;
+use super::rules;
 use super::settings::Settings;
 use crate::data::{Data, Map};
 use crate::error::{Error, Location, Result};
 use crate::files::Files;
-use crate::jinja::Renderer;
+use crate::jinja::{Renderer, has_jinja};
 use crate::project::{Adapter, Column, Kind, Node, Reference};
 
 pub type References = Vec<(Reference, Location)>;
@@ -20,18 +22,10 @@ pub struct Draft {
     /// What the node reads. A generic test's or unit test's first is the node that it tests, and a unit test's others
     /// are its inputs, in order.
     pub references: Arc<[(Reference, Location)]>,
-    /// An error that counts only if the node turns out to be enabled.
+    /// The node's own `problem`. Linking may give the node another, which holds only for one revision.
     pub problem: Option<Arc<Error>>,
-}
-
-impl Draft {
-    pub fn new(node: Node, references: References) -> Self {
-        Self {
-            node: Arc::new(node),
-            references: references.into(),
-            problem: None,
-        }
-    }
+    /// What dbt refuses in it.
+    pub refusals: Vec<Error>,
 }
 
 pub fn is_enabled(node: &Node) -> bool {
@@ -42,6 +36,7 @@ pub fn is_enabled(node: &Node) -> bool {
 pub struct Reader<'a> {
     pub files: &'a Files,
     pub renderer: &'a Renderer,
+    pub docs: &'a Docs,
     pub root: &'a Settings,
     pub own: &'a Settings,
 }
@@ -104,6 +99,96 @@ impl Reader<'_> {
             .cloned()
             .unwrap_or_default();
         Ok(())
+    }
+
+    /// Renders the descriptions of a configured node, and holds it against dbt's rules.
+    pub fn draft(&self, mut node: Node, references: References) -> Draft {
+        let mut refusals = rules::node::refusals(self, &node);
+        if is_enabled(&node) && !matches!(node.kind, Kind::UnitTest(_) | Kind::Function(_)) {
+            let at = node.properties.as_ref().unwrap_or(&node.location);
+            let of_columns = node
+                .columns
+                .iter_mut()
+                .map(|column| &mut column.description);
+            let of_source = match node.details.get_mut("source_description") {
+                Some(Data::Str(text)) => Some(text),
+                _ => None,
+            };
+            for description in [&mut node.description]
+                .into_iter()
+                .chain(of_columns)
+                .chain(of_source)
+            {
+                if let Err(error) = self.describe(description, at) {
+                    refusals.push(self.at_line_holding(error, description, at));
+                }
+            }
+        }
+        Draft {
+            problem: node.problem.clone(),
+            node: Arc::new(node),
+            references: references.into(),
+            refusals,
+        }
+    }
+
+    /// Renders a description in place.
+    pub fn describe(&self, description: &mut String, at: &Location) -> Result<()> {
+        self.docs
+            .render(self.renderer, &self.own.package.name, description, at)
+    }
+
+    /// Moves an error from a YAML entry to the first line after it that holds the Jinja of `text`.
+    fn at_line_holding(&self, mut error: Error, text: &str, entry: &Location) -> Error {
+        let tag = text.lines().find(|line| has_jinja(line)).unwrap_or(text);
+        let tag = &tag[tag.find('{').unwrap_or_default()..];
+        let mut line = entry.line;
+        if let Ok(Some(file)) = self.files.text(&entry.file) {
+            let mut after = file
+                .lines()
+                .zip(1..)
+                .skip_while(|(_, number)| *number < entry.line);
+            line = after
+                .find(|(written, _)| written.contains(tag))
+                .map_or(line, |(_, number)| number);
+        }
+        error.trace = vec![Location::new(entry.file.clone(), line)];
+        error
+    }
+
+    /// Where one of the node's configs is set, or else where the node is described.
+    pub fn origin_of(&self, node: &Node, key: &str) -> Location {
+        let Some(value) = node.config.0.get(key) else {
+            return node.properties.as_ref().unwrap_or(&node.location).clone();
+        };
+        let is_set_in = |line: &str| {
+            line.split(key)
+                .skip(1)
+                .any(|after| after.trim_start().starts_with('='))
+        };
+        if let Some((_, line)) = node
+            .code
+            .lines()
+            .zip(node.location.line..)
+            .find(|(text, _)| is_set_in(text))
+        {
+            return Location::new(node.location.file.clone(), line);
+        }
+        for settings in [self.root, self.own] {
+            if let Some(line) = settings.configs(&node.kind).line_of(&node.fqn, key, value) {
+                return Location::new(settings.file.clone(), line);
+            }
+        }
+        node.properties.as_ref().unwrap_or(&node.location).clone()
+    }
+
+    /// A node for the parse of text that belongs to none, such as a run hook.
+    pub fn stand_in(&self, location: Location) -> Node {
+        Node {
+            package: self.own.package.name.clone(),
+            location,
+            ..Node::default()
+        }
     }
 
     pub fn adapter(&self) -> Adapter {

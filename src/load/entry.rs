@@ -15,13 +15,17 @@ pub struct Entry<'a> {
 }
 
 /// A file's top-level mapping.
-pub fn document(text: &str, file: &Arc<str>) -> Result<Yaml> {
+pub fn document(text: &str, file: &Arc<str>, refusals: &mut Vec<Error>) -> Result<Yaml> {
     // dbt strips the file first, which forgives a space before the first key and shortens a closing block of text.
     let body = text.trim();
     let leading = &text[..text.len() - text.trim_start().len()];
     let document = match leading {
-        "" => yaml::parse(body, file)?,
-        _ => yaml::parse(&("\n".repeat(leading.matches('\n').count()) + body), file)?,
+        "" => yaml::parse_strictly(body, file, refusals)?,
+        _ => yaml::parse_strictly(
+            &("\n".repeat(leading.matches('\n').count()) + body),
+            file,
+            refusals,
+        )?,
     };
     if document.as_map().is_none() && document.to_data().is_true() {
         let at = Location::new(file.clone(), document.line);
@@ -122,13 +126,17 @@ impl<'a> Entry<'a> {
         self.yaml.get(key).map_or(&[], Yaml::items)
     }
 
-    /// dbt refuses a whole project over a list that is left null, so here too that is an error.
+    /// The mappings among the items under `key`, whatever else is there.
+    pub fn mappings(self, key: &str) -> impl Iterator<Item = Self> + use<'a> {
+        let items = self.items(key).iter();
+        items
+            .filter(|item| item.as_map().is_some())
+            .map(move |item| self.with(item))
+    }
+
     pub fn list(self, key: &str) -> Result<&'a [Yaml]> {
         match self.yaml.field(key).map(|field| &field.value.value) {
-            None => Ok(&[]),
-            Some(Value::Scalar(Data::Null)) => {
-                Err(self.mistyped(key, "a list", "remove the key, or give it entries"))
-            }
+            None | Some(Value::Scalar(Data::Null)) => Ok(&[]),
             Some(Value::List(items)) => Ok(items),
             Some(_) => Err(self.mistyped(key, "a list", "start each of its entries with `- `")),
         }

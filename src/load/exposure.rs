@@ -7,6 +7,14 @@ use crate::data::{Data, Map};
 use crate::error::Result;
 use crate::project::{Exposure, Kind};
 
+/// The name in a call such as `metric('revenue')`.
+fn metric_named(call: &str) -> Option<&str> {
+    call.trim_start()
+        .strip_prefix("metric")?
+        .rsplit(['\'', '"'])
+        .nth(1)
+}
+
 pub fn draft(reader: &Reader, file: &File, entry: Entry) -> Result<Draft> {
     let (name, owner) = (entry.name()?, entry.child("owner")?);
     let kind = Kind::Exposure(Box::new(Exposure {
@@ -16,6 +24,12 @@ pub fn draft(reader: &Reader, file: &File, entry: Entry) -> Result<Draft> {
             .or(owner.texts("email")?.first().copied())
             .map(str::to_owned),
         url: entry.text("url")?.map(str::to_owned),
+        metrics: entry
+            .texts("depends_on")?
+            .into_iter()
+            .filter_map(metric_named)
+            .map(str::to_owned)
+            .collect(),
     }));
     let mut node = reader.node(
         kind,
@@ -29,6 +43,8 @@ pub fn draft(reader: &Reader, file: &File, entry: Entry) -> Result<Draft> {
     contact.extend(entry.map("owner")?);
     node.details = entry.details(&["label", "maturity"]);
     node.details.insert("owner".to_owned(), contact.into());
+    node.details
+        .insert("path".to_owned(), file.within_searched().into());
     node.tags = entry.tags()?;
     let mut config = entry.map("config")?;
     config.insert("meta".to_owned(), entry.meta()?.into());
@@ -38,8 +54,8 @@ pub fn draft(reader: &Reader, file: &File, entry: Entry) -> Result<Draft> {
         .into_iter()
         .zip(entry.items("depends_on"));
     let references = calls
-        .filter(|(call, _)| !call.trim_start().starts_with("metric"))
+        .filter(|(call, _)| metric_named(call).is_none())
         .map(|(call, written)| reader.reference(&node, call, &entry.with(written).location()))
         .collect::<Result<_>>()?;
-    Ok(Draft::new(node, references))
+    Ok(reader.draft(node, references))
 }

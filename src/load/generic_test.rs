@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::draft::{Draft, Reader};
+use super::draft::{Draft, Reader, is_enabled};
 use super::entry::{Entry, needs_rendering};
 use super::layout::folders_of;
-use super::test_name;
+use super::{rules, test_name};
 use crate::data::{Data, Map};
 use crate::error::{Error, Location, Result};
 use crate::jinja::{Inspection, TestOrigin, has_jinja};
 use crate::project::{GenericTest, Kind, Node, Reference};
 
 /// The configs that may also stand among a test's arguments.
-const CONFIGS: [&str; 14] = [
+const CONFIGS: [&str; 15] = [
     "severity",
     "tags",
     "enabled",
@@ -23,6 +23,7 @@ const CONFIGS: [&str; 14] = [
     "fail_calc",
     "store_failures",
     "store_failures_as",
+    "sql_header",
     "meta",
     "database",
     "schema",
@@ -70,7 +71,16 @@ impl Tested<'_> {
         tags: Vec<String>,
     ) -> Result<Draft> {
         let at = item.location();
-        let mut test = read_call(item, column, reader.root.nests_arguments)?;
+        let mut test = read_call(item, column)?;
+        let mut problem = None;
+        if reader.root.nests_arguments {
+            problem = unnest(&mut test.arguments).err().map(|error| error.at(&at));
+        }
+        if test.arguments.contains_key("model") {
+            let error = Error::new("a test cannot take an argument named `model`").at(&at);
+            return Err(error.help("remove it: it is always the tested model"));
+        }
+        let departures = rules::files::of_test(&test.arguments, &at);
         let mut config = take_config(&mut test.arguments, reader, &at)?;
         let description = test.arguments.shift_remove("description");
         let own_name = test.arguments.shift_remove("name");
@@ -104,12 +114,27 @@ impl Tested<'_> {
         node.tags = tags;
         node.tags
             .extend(self.tags.iter().map(|tag| (*tag).to_owned()));
-        // A disabled test may call a macro that is not there, as may one whose model is disabled.
-        let (inspection, problem) = match inspect(reader, &node) {
-            Ok(inspection) => (inspection, None),
-            Err(error) => (Inspection::default(), Some(Arc::new(error.at(&at)))),
+        // dbt finds that a test is unknown only when it runs it. What else goes wrong here, it finds while parsing.
+        let mut refusal = None;
+        let inspection = match inspect(reader, &node) {
+            Ok(inspection) => inspection,
+            Err(error) => {
+                let error = error.at(&at);
+                let is_known = node
+                    .generic_test()
+                    .is_some_and(|test| reader.renderer.test_macro(test, &node.package).is_ok());
+                if is_known && rules::fails_in_dbt_too(&error) {
+                    refusal = Some(error.clone());
+                }
+                problem.get_or_insert(error);
+                Inspection::default()
+            }
         };
+        node.problem = problem.map(Arc::new);
         reader.configure(&mut node, inspection.configs.iter().chain([&config]))?;
+        if node.problem.is_some() {
+            mark_as_faulty(reader, &mut node);
+        }
         let others = inspection
             .references
             .into_iter()
@@ -118,11 +143,35 @@ impl Tested<'_> {
             .into_iter()
             .chain(others)
             .collect();
-        Ok(Draft {
-            problem,
-            ..Draft::new(node, references)
-        })
+        let mut draft = reader.draft(node, references);
+        draft.refusals.extend(departures);
+        if is_enabled(&draft.node) {
+            draft.refusals.extend(refusal);
+        }
+        Ok(draft)
     }
+}
+
+/// One of dbt's own tests with only its usual arguments is judged without compiling it, which would hide its problem.
+fn mark_as_faulty(reader: &Reader, node: &mut Node) {
+    if let Kind::GenericTest(test) = &mut node.kind
+        && reader.renderer.test_origin(test, &node.package) == TestOrigin::Dbt
+    {
+        test.arguments.insert("arguments".to_owned(), Data::Null);
+    }
+}
+
+/// Moves what stands under `arguments` up among the others.
+fn unnest(arguments: &mut Map) -> Result<()> {
+    match arguments.shift_remove("arguments") {
+        Some(Data::Map(nested)) => arguments.extend(*nested),
+        Some(other) if other.is_true() => {
+            let error = Error::new("`arguments` must be a mapping");
+            return Err(error.help("indent `name: value` lines under it, with no `-`"));
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 /// The folders in the fqn of a test that YAML declares: dbt drops only the first folder of the file's path.
@@ -146,7 +195,7 @@ fn inspect(reader: &Reader, node: &Node) -> Result<Inspection> {
 }
 
 /// The test that an item calls, with everything that is written under it as arguments.
-fn read_call(item: Entry, column: Option<String>, nests_arguments: bool) -> Result<GenericTest> {
+fn read_call(item: Entry, column: Option<String>) -> Result<GenericTest> {
     let refuse =
         |message: String, help: &str| Err(Error::new(message).at(&item.location()).help(help));
     let mut fields = item.yaml.fields();
@@ -183,25 +232,6 @@ fn read_call(item: Entry, column: Option<String>, nests_arguments: bool) -> Resu
         }
     };
     arguments.extend(column.map(|column| ("column_name".to_owned(), column.into())));
-    match nests_arguments
-        .then(|| arguments.shift_remove("arguments"))
-        .flatten()
-    {
-        Some(Data::Map(nested)) => arguments.extend(*nested),
-        other if !other.as_ref().is_some_and(Data::is_true) => {}
-        _ => {
-            return refuse(
-                "`arguments` must be a mapping".to_owned(),
-                "indent `name: value` lines under it, with no `-`",
-            );
-        }
-    }
-    if arguments.contains_key("model") {
-        return refuse(
-            "a test cannot take an argument named `model`".to_owned(),
-            "remove it: it is always the tested model",
-        );
-    }
     let (name, _) = split_name(called);
     let (namespace, test) = name
         .split_once('.')

@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use super::docs::DocsFile;
 use super::each;
 use super::resource::{Resource, Section};
-use super::settings::Settings;
+use super::settings::{Settings, VARS_FILE};
 use crate::error::{Context, Error, Location, Result};
 use crate::files::Files;
 use crate::project::MacroFile;
 
 pub struct Layout {
     pub macros: Vec<MacroFile>,
+    pub docs: Vec<DocsFile>,
     pub resources: Vec<Resource>,
     pub properties: Vec<File>,
     /// The rows of unit tests.
@@ -25,12 +27,19 @@ pub struct File {
     pub path: Arc<str>,
     /// The length of the start of `path` that is that folder.
     searched: usize,
+    /// The length of an ending such as `.j2` that does not count, or 0.
+    ending: usize,
 }
 
 impl File {
     /// The folders between the one that dbt_project.yml names and the file.
     pub fn folders(&self) -> impl Iterator<Item = &str> {
         folders_of(&self.path[self.searched..])
+    }
+
+    /// Its path from the folder that dbt_project.yml names.
+    pub fn within_searched(&self) -> &str {
+        &self.path[self.searched..]
     }
 
     pub fn stem(&self) -> &str {
@@ -40,7 +49,10 @@ impl File {
     }
 
     fn name(&self) -> &str {
-        self.path.rsplit('/').next().unwrap_or_default()
+        self.path[..self.path.len() - self.ending]
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()
     }
 
     pub fn is(&self, extensions: &[&str]) -> bool {
@@ -104,8 +116,20 @@ impl Layout {
                 text,
             })
         })?;
+        let docs_files = match docs_folders(files, settings)? {
+            Some(listed) => distinct(&listed, &["md"]),
+            None => distinct(all.clone(), &["md"]),
+        };
+        let docs = each(&docs_files, |file| {
+            Ok(DocsFile {
+                package: settings.package.name.clone(),
+                path: file.path.clone(),
+                text: files.text(&file.path)?.unwrap_or_default(),
+            })
+        })?;
         Ok(Self {
             macros,
+            docs,
             resources: resources.into_iter().flatten().collect(),
             properties: distinct(all, &["yml", "yaml"]),
             fixtures: distinct(
@@ -131,23 +155,41 @@ fn by_kind(files: &Files, settings: &Settings) -> Result<[Vec<File>; 7]> {
     ])
 }
 
+/// The files under `docs-paths`, if that is set.
+fn docs_folders(files: &Files, settings: &Settings) -> Result<Option<Vec<File>>> {
+    if settings.entry().yaml.get("docs-paths").is_none() {
+        return Ok(None);
+    }
+    let ignored = dbtignore(files, &settings.package.folder)?;
+    list(files, settings, &ignored, &["docs-paths"], "").map(Some)
+}
+
+/// The length of the ending that marks a SQL or Markdown file as Jinja, as in `orders.sql.j2`.
+fn jinja_ending(path: &str) -> usize {
+    match path.rsplit_once('.') {
+        Some((name, ending @ ("j2" | "jinja" | "jinja2")))
+            if name.ends_with(".sql") || name.ends_with(".md") =>
+        {
+            ending.len() + 1
+        }
+        _ => 0,
+    }
+}
+
 /// Every file of a package that dbt reads to load it.
 pub fn all_files(files: &Files, settings: &Settings) -> Result<Vec<Arc<str>>> {
     let mut listed: Vec<File> = by_kind(files, settings)?.into_iter().flatten().collect();
-    for (folder, _) in settings
-        .folders(&["docs-paths"], "")?
-        .into_iter()
-        .filter(|(folder, _)| !folder.is_empty())
-    {
-        let paths = files.list(&format!("{}{folder}", settings.package.folder))?;
-        listed.extend(paths.into_iter().map(|path| File { path, searched: 0 }));
-    }
+    listed.extend(docs_folders(files, settings)?.into_iter().flatten());
     let mut paths: Vec<_> = distinct(&listed, &["sql", "py", "js", "csv", "yml", "yaml", "md"])
         .into_iter()
         .map(|file| file.path)
         .collect();
-    let catalogs = format!("{}catalogs.yml", settings.package.folder);
-    paths.extend(files.exists(&catalogs)?.then(|| catalogs.into()));
+    for name in ["catalogs.yml", VARS_FILE] {
+        let path = format!("{}{name}", settings.package.folder);
+        if files.exists(&path)? {
+            paths.push(path.into());
+        }
+    }
     paths.push(settings.file.clone());
     Ok(paths)
 }
@@ -186,6 +228,11 @@ fn list(
             listed
                 .into_iter()
                 .map(|path| File {
+                    ending: if settings.allows_jinja_extensions {
+                        jinja_ending(&path)
+                    } else {
+                        0
+                    },
                     path,
                     searched: searched.len(),
                 })

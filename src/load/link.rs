@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::draft::{Draft, is_enabled};
-use super::resolve::{Targets, Unresolved};
+use super::resolve::{Links, Targets, Unresolved};
 use super::settings::Settings;
 use crate::data::Data;
 use crate::error::{Error, Result};
@@ -24,19 +24,26 @@ pub fn link(
         .into_iter()
         .partition(|draft| draft.node.is_referable());
     let targets = Targets::new(settings, &drafts, &disabled);
-    let mut links = drafts
+    let links = drafts
         .iter()
         .map(|draft| targets.of(draft).map_err(|why| targets.explain(draft, why)))
         .collect::<Result<Vec<_>>>()?;
+    let (mut links, mut problems): (Vec<_>, Vec<_>) =
+        links.into_iter().map(|it| (it.found, it.problem)).unzip();
     super::resolve::add_seeds_to_sources(&targets.enabled, &mut links);
 
+    let of_disabled: Vec<Error> = disabled
+        .iter()
+        .flat_map(|draft| draft.refusals.clone())
+        .collect();
     let mut disabled: Vec<Node> = disabled.iter().map(|draft| unlinked(&draft.node)).collect();
     let mut lost = Losses::default();
     let mut linked = Vec::new();
     for draft in others {
         match targets.of(draft) {
-            Ok(found) => {
+            Ok(Links { found, problem }) => {
                 links.push(found);
+                problems.push(problem);
                 linked.push(draft);
             }
             Err(unresolved) if lost.excuses(draft, &unresolved, &targets) => {
@@ -46,10 +53,12 @@ pub fn link(
         }
     }
     drafts.extend(linked);
-    drafts
-        .iter_mut()
-        .zip(links)
-        .for_each(|(draft, found)| attach(&mut draft.node, found));
+    for ((draft, found), problem) in drafts.iter_mut().zip(links).zip(problems) {
+        if draft.node.problem != problem {
+            Arc::make_mut(&mut draft.node).problem = problem;
+        }
+        attach(&mut draft.node, found);
+    }
 
     let mut project = Project::new(
         packages,
@@ -57,6 +66,11 @@ pub fn link(
     )?;
     refuse_shared_relation(&project)?;
     project.disabled = disabled;
+    project.refusals = drafts
+        .iter()
+        .flat_map(|draft| draft.refusals.clone())
+        .chain(of_disabled)
+        .collect();
     project.lost_tests = lost.all;
     Ok(project)
 }
@@ -117,6 +131,9 @@ fn attach(node: &mut Arc<Node>, found: Vec<NodeId>) {
         node.parents = Vec::from_iter(first);
         if let Kind::UnitTest(test) = &mut node.kind {
             test.model = first;
+            if node.problem.is_some() {
+                test.given.clear();
+            }
             test.given
                 .iter_mut()
                 .zip(&found[1..])

@@ -5,6 +5,7 @@
 //! first one's drafts wherever those are the same.
 
 mod config;
+mod docs;
 mod draft;
 mod early;
 mod entry;
@@ -23,6 +24,7 @@ mod properties;
 mod python;
 mod resolve;
 mod resource;
+pub mod rules;
 #[cfg(test)]
 pub mod scaffold;
 mod semantic;
@@ -45,6 +47,7 @@ use crate::files::Files;
 use crate::jinja::{Renderer, Templates};
 use crate::project::{Invocation, MacroFile, Package};
 use crate::revision::Revision;
+use docs::{Docs, DocsFile};
 use draft::{Draft, Reader};
 use layout::Layout;
 use patch::{Described, Patches};
@@ -68,6 +71,7 @@ struct Surroundings {
     /// The root project first.
     settings: Vec<Settings>,
     macros: Vec<MacroFile>,
+    docs: Vec<DocsFile>,
 }
 
 /// What one load leaves for the next.
@@ -106,6 +110,10 @@ impl Loader {
             invocation: invocation.clone(),
             settings,
             macros,
+            docs: layouts
+                .iter()
+                .flat_map(|layout| layout.docs.clone())
+                .collect(),
         };
         let packages: Vec<Package> = surroundings
             .settings
@@ -121,12 +129,14 @@ impl Loader {
             .find(|load| load.surroundings.same(&surroundings))
             .cloned();
         let root = &surroundings.settings[0];
+        let docs = Docs::read(&root.package.name, &surroundings.docs);
         let readers: Vec<Reader> = surroundings
             .settings
             .iter()
             .map(|own| Reader {
                 files,
                 renderer: &renderer,
+                docs: &docs,
                 root,
                 own,
             })
@@ -170,13 +180,15 @@ impl Loader {
                 .map(|lost| lost.problem.clone())
                 .chain(unmatched),
         );
-        project.declarations = properties
-            .iter()
-            .flat_map(|file| file.declarations.clone())
-            .collect();
+        let declarations = properties.iter().flat_map(|file| file.declarations.clone());
+        project.declarations = semantic::link(declarations.collect(), &project);
         let selectors = files.text(properties::SELECTORS_FILE)?;
-        project.selectors =
-            properties::selectors(&readers[0], selectors.as_deref().unwrap_or_default())?;
+        project.selectors = properties::selectors(
+            &readers[0],
+            selectors.as_deref().unwrap_or_default(),
+            &mut project.refusals,
+        )?;
+        rules::apply(&mut project, &readers, &properties);
 
         let properties = properties
             .into_iter()
@@ -209,7 +221,8 @@ impl Loader {
                     .values()
                     .map(|drafted| &drafted.resource.code),
             )
-            .chain(&load.selectors);
+            .chain(&load.selectors)
+            .chain(&load.surroundings.settings[0].vars_text);
             texts.any(|text| target_use::in_text(text))
                 || load.surroundings.macros.iter().any(target_use::in_macros)
         })
@@ -223,9 +236,14 @@ impl Surroundings {
                 .settings
                 .iter()
                 .map(|settings| (&settings.file, &settings.text));
-            settings.chain(of.macros.iter().map(|file| (&file.path, &file.text)))
+            let macros = of.macros.iter().map(|file| (&file.path, &file.text));
+            settings
+                .chain(macros)
+                .chain(of.docs.iter().map(|file| (&file.path, &file.text)))
         }
-        Arc::ptr_eq(&self.invocation, &other.invocation) && texts(self).eq(texts(other))
+        Arc::ptr_eq(&self.invocation, &other.invocation)
+            && self.settings[0].vars_text == other.settings[0].vars_text
+            && texts(self).eq(texts(other))
     }
 }
 

@@ -1,5 +1,7 @@
 //! What each `ref()` and `source()` of a draft means, or why it means nothing.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use super::draft::Draft;
@@ -16,6 +18,18 @@ pub enum Unresolved {
         error: Error,
     },
     Refused(Error),
+}
+
+/// What a draft's references mean.
+pub struct Links {
+    /// One for each reference, unless there is a problem.
+    pub found: Vec<NodeId>,
+    pub problem: Option<Arc<Error>>,
+}
+
+fn in_other_project(reference: &Reference, project: &str) -> Error {
+    Error::new(format!("`{reference}` names a model of the project `{project}`, whose relation only dbt's platform knows"))
+        .help("declare that table as a source, or leave this node out with `--exclude`")
 }
 
 /// What references can mean.
@@ -54,19 +68,29 @@ impl<'a> Targets<'a> {
     }
 
     /// The node that each of the draft's references means.
-    pub fn of(&self, draft: &Draft) -> Result<Vec<NodeId>, Unresolved> {
+    pub fn of(&self, draft: &Draft) -> Result<Links, Unresolved> {
         let mut found = Vec::with_capacity(draft.references.len());
+        let mut places = Vec::with_capacity(draft.references.len());
+        let mut problem = draft.problem.clone();
+        let root = &self.settings[0].package;
         for (index, (reference, at)) in draft.references.iter().enumerate() {
-            let id = self.lookup.resolve(
-                reference,
-                &draft.node.package,
-                &self.settings[0].package,
-                |id| self.node(id),
-            );
-            found.push(id.ok_or_else(|| self.unresolved(index, reference, at, &draft.node))?);
-        }
-        if let Some(problem) = &draft.problem {
-            return Err(Unresolved::Refused(Error::clone(problem)));
+            if let Some(id) = self
+                .lookup
+                .resolve(reference, &draft.node.package, root, |id| self.node(id))
+            {
+                found.push(id);
+                places.push(at);
+            } else if let Some(project) = self.other_project(reference) {
+                problem
+                    .get_or_insert_with(|| Arc::new(in_other_project(reference, project).at(at)));
+            } else {
+                let unresolved = self.unresolved(index, reference, at, &draft.node);
+                // dbt looks for a unit test's inputs only when it runs the test.
+                if index == 0 || !matches!(draft.node.kind, Kind::UnitTest(_)) {
+                    return Err(unresolved);
+                }
+                problem.get_or_insert_with(|| Arc::new(self.explain(draft, unresolved)));
+            }
         }
         if !matches!(draft.node.kind, Kind::UnitTest(_)) {
             let member = if draft.node.generic_test().is_some() {
@@ -74,12 +98,25 @@ impl<'a> Targets<'a> {
             } else {
                 &draft.node
             };
-            for (id, (_, at)) in found.iter().zip(&*draft.references) {
+            for (id, at) in found.iter().zip(places) {
                 self.check_access(&draft.node, member, self.node(*id), at)
                     .map_err(Unresolved::Refused)?;
             }
         }
-        Ok(found)
+        Ok(Links { found, problem })
+    }
+
+    /// The project of a `ref()` across projects: one that dependencies.yml lists, and that is no installed package.
+    fn other_project<'r>(&self, reference: &'r Reference) -> Option<&'r str> {
+        let Reference::Ref {
+            package: Some(name),
+            ..
+        } = reference
+        else {
+            return None;
+        };
+        let is_installed = self.settings.iter().any(|it| *it.package.name == **name);
+        (!is_installed && self.settings[0].other_projects.contains(name)).then_some(name)
     }
 
     /// The error, with a guess at what a missing reference meant. Guessing is slow, so it waits until it is needed.

@@ -56,6 +56,8 @@ pub struct Resource {
     /// Its fqn between the package's name and its own.
     pub folders: Arc<[String]>,
     pub location: Location,
+    /// Its file's path within the folder that dbt_project.yml names, as dbt's `path` has it.
+    pub path: Arc<str>,
     pub code: Arc<str>,
     pub language: Language,
     /// The files that hold a function's overloads, in the order in which its properties list them.
@@ -65,7 +67,8 @@ pub struct Resource {
 impl Resource {
     /// The resource that a file would be by its name and place, with no code yet.
     pub fn of(file: &File, settings: &Settings, section: Section) -> Self {
-        let analysis = (section == Section::Analyses).then_some("analysis");
+        let has_prefix = section == Section::Analyses && !settings.has_corrected_analysis_fqns;
+        let analysis = has_prefix.then_some("analysis");
         Self {
             package: settings.index,
             section,
@@ -76,6 +79,10 @@ impl Resource {
                 .map(str::to_owned)
                 .collect(),
             location: Location::new(file.path.clone(), 1),
+            path: match analysis {
+                Some(prefix) => format!("{prefix}/{}", file.within_searched()).into(),
+                None => file.within_searched().into(),
+            },
             code: Arc::default(),
             language: if file.is(&["py"]) {
                 Language::Python
@@ -158,7 +165,7 @@ impl Resource {
             );
             references.extend(indirect_references(reader, &node)?);
         }
-        Ok(Draft::new(node, references))
+        Ok(reader.draft(node, references))
     }
 
     fn is_python_model(&self) -> bool {
@@ -203,6 +210,10 @@ impl Resource {
             .iter()
             .map(String::as_str)
             .chain(id.iter().copied());
+        let mut details = version
+            .map(|version| version.details.clone())
+            .unwrap_or_default();
+        details.insert("path".to_owned(), Data::from(&*self.path));
         Node {
             code: self.code.clone(),
             properties: described.map(|described| described.patch.location.clone()),
@@ -212,9 +223,7 @@ impl Resource {
             columns: version
                 .map(|version| version.columns.clone())
                 .unwrap_or_default(),
-            details: version
-                .map(|version| version.details.clone())
-                .unwrap_or_default(),
+            details,
             ..reader.node(kind, name, &id, path, self.location.clone())
         }
     }

@@ -4,24 +4,42 @@ use std::sync::Arc;
 
 use super::config::{self, ConfigTree};
 use super::entry::{self, Entry, Rendering};
-use crate::data::Data;
+use super::rules;
+use crate::data::{Data, Map};
 use crate::error::{Error, Location, Result};
 use crate::files::{Files, PROJECT_FILE};
 use crate::jinja::render_setting;
 use crate::project::{Hook, Invocation, Kind, Package, Quoting};
 use crate::yaml::Yaml;
 
+pub const VARS_FILE: &str = "vars.yml";
+
 pub struct Settings {
     /// The package's place among all; 0 for the root project.
     pub index: usize,
     pub file: Arc<str>,
     pub text: Arc<str>,
+    /// The root project's vars.yml.
+    pub vars_text: Option<Arc<str>>,
     pub package: Package,
     /// Whether other packages may ref only its public models.
     pub restricts_access: bool,
     /// Whether a generic test's `arguments` key holds its arguments, or is one of them.
     pub nests_arguments: bool,
+    /// The root project's flag that lets a file's name end in `.j2`, `.jinja` or `.jinja2`.
+    pub allows_jinja_extensions: bool,
+    /// The root project's flag that configures analyses under `analyses`, with no `analysis` in their fqns.
+    pub has_corrected_analysis_fqns: bool,
+    /// The `projects` of the root's dependencies.yml.
+    pub other_projects: Vec<String>,
+    /// What dbt refuses in the file.
+    pub refusals: Vec<Error>,
     document: Yaml,
+    analyses: ConfigTree,
+    metrics: ConfigTree,
+    semantic_models: ConfigTree,
+    saved_queries: ConfigTree,
+    groups: ConfigTree,
     models: ConfigTree,
     seeds: ConfigTree,
     snapshots: ConfigTree,
@@ -38,13 +56,13 @@ pub type Folder = (String, Location);
 impl Settings {
     /// The root project's, then each installed package's.
     pub fn all(files: &Files, invocation: &Invocation) -> Result<Vec<Self>> {
-        let mut all = vec![Self::read(files, invocation, String::new(), 0)?];
+        let mut all = vec![Self::read(files, invocation, String::new(), &[])?];
         for (installed, at) in all[0].folders(&["packages-install-path"], "dbt_packages")? {
             for folder in files
                 .projects_in(&installed)
                 .map_err(|error| error.at(&at))?
             {
-                let settings = Self::read(files, invocation, folder, all.len())?;
+                let settings = Self::read(files, invocation, folder, &all)?;
                 if let Some(first) = all
                     .iter()
                     .find(|other| other.package.name == settings.package.name)
@@ -65,21 +83,36 @@ impl Settings {
         Ok(all)
     }
 
-    fn read(files: &Files, invocation: &Invocation, folder: String, index: usize) -> Result<Self> {
+    /// `earlier` is empty for the root project, and otherwise starts with it.
+    fn read(
+        files: &Files,
+        invocation: &Invocation,
+        folder: String,
+        earlier: &[Self],
+    ) -> Result<Self> {
+        let root = earlier.first();
         let file: Arc<str> = format!("{folder}{PROJECT_FILE}").into();
         let text = files.text(&file)?.ok_or_else(|| {
             Error::new(format!("there is no {file} in {}", files.root().display()))
                 .help("run rowcall in the project's folder, or name it with --project-dir")
         })?;
+        let mut refusals = Vec::new();
+        let vars_text = match root {
+            None => files.text(VARS_FILE)?,
+            Some(_) => None,
+        };
+        let of_vars_file = vars_in(vars_text.as_deref().unwrap_or_default(), &mut refusals)?;
+        let mut visible = of_vars_file.clone();
+        visible.extend(invocation.vars.clone());
         let render = |text: &str, at: &Location| {
-            render_setting(text, at, &invocation.vars, Some(&invocation.target))
+            render_setting(text, at, &visible, Some(&invocation.target))
         };
         let document = Rendering {
             file: &file,
             keeps,
             render: &render,
         }
-        .apply(entry::document(&text, &file)?)?;
+        .apply(entry::document(&text, &file, &mut refusals)?)?;
         let entry = Entry {
             yaml: &document,
             file: &file,
@@ -90,11 +123,27 @@ impl Settings {
                 .map(|section| ConfigTree::new(section.yaml, invocation.target.kind()))
         };
         let flags = entry.child("flags")?;
+        refusals.extend(rules::files::of_project(entry, invocation.target.kind()));
+        let mut vars = entry.map("vars")?;
+        if vars.is_empty() {
+            vars = of_vars_file;
+        } else if !of_vars_file.is_empty() {
+            let error = Error::new(format!("both {VARS_FILE} and {PROJECT_FILE} have `vars`"));
+            refusals.push(
+                error
+                    .at(&entry.location_of("vars"))
+                    .help("keep them in one of the two"),
+            );
+        }
+        let root_flag = |key| match root {
+            Some(root) => Ok(root.flag(key) == Some(true)),
+            None => flags.flag(key).map(|flag| flag == Some(true)),
+        };
         let package = Package {
             name: entry.name()?.into(),
             version: document.get("version").map(Yaml::to_data),
             folder,
-            vars: entry.map("vars")?,
+            vars,
             dispatch: entry
                 .entries("dispatch")?
                 .into_iter()
@@ -109,7 +158,20 @@ impl Settings {
             on_run_end: run_hooks(entry, "on-run-end"),
         };
         Ok(Self {
-            index,
+            index: earlier.len(),
+            allows_jinja_extensions: root_flag("allow_jinja_file_extensions")?,
+            has_corrected_analysis_fqns: root_flag("require_corrected_analysis_fqns")?,
+            other_projects: match root {
+                None => other_projects(files)?,
+                Some(_) => Vec::new(),
+            },
+            refusals,
+            vars_text,
+            analyses: tree("analyses")?,
+            metrics: tree("metrics")?,
+            semantic_models: tree("semantic-models")?,
+            saved_queries: tree("saved-queries")?,
+            groups: ConfigTree::default(),
             package,
             restricts_access: entry.flag("restrict-access")?.unwrap_or(false),
             nests_arguments: flags
@@ -129,7 +191,22 @@ impl Settings {
         })
     }
 
-    fn entry(&self) -> Entry<'_> {
+    /// One of its `flags`.
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        self.package.flags.get(key)?.as_bool()
+    }
+
+    /// By the section of a properties file.
+    pub fn declaration_configs(&self, section: &str) -> &ConfigTree {
+        match section {
+            "metrics" => &self.metrics,
+            "semantic_models" => &self.semantic_models,
+            "saved_queries" => &self.saved_queries,
+            _ => &self.groups,
+        }
+    }
+
+    pub fn entry(&self) -> Entry<'_> {
         Entry {
             yaml: &self.document,
             file: &self.file,
@@ -153,6 +230,7 @@ impl Settings {
 
     pub fn configs(&self, kind: &Kind) -> &ConfigTree {
         match kind {
+            Kind::Analysis if self.has_corrected_analysis_fqns => &self.analyses,
             Kind::Model(_) | Kind::Analysis => &self.models,
             Kind::Seed => &self.seeds,
             Kind::Snapshot => &self.snapshots,
@@ -163,6 +241,25 @@ impl Settings {
             Kind::Function(_) => &self.functions,
         }
     }
+}
+
+/// The `vars` of vars.yml, which dbt reads from 1.12 on.
+fn vars_in(text: &str, refusals: &mut Vec<Error>) -> Result<Map> {
+    let file = &VARS_FILE.into();
+    let yaml = &entry::document(text, file, refusals)?;
+    Entry { yaml, file }.map("vars")
+}
+
+fn other_projects(files: &Files) -> Result<Vec<String>> {
+    let file = &Arc::from("dependencies.yml");
+    let Some(text) = files.text(file)? else {
+        return Ok(Vec::new());
+    };
+    let yaml = &crate::yaml::parse(&text, file)?;
+    let projects = Entry { yaml, file }.mappings("projects");
+    projects
+        .map(|project| project.name().map(str::to_owned))
+        .collect()
 }
 
 /// Hooks and vars are rendered where they are used.

@@ -124,6 +124,10 @@ fn table_drafts(reader: &Reader, file: &File, source: Entry, table: Entry) -> Re
             source.text("loader")?.unwrap_or_default().into(),
         ),
         ("source_description".to_owned(), source.description().into()),
+        (
+            "path".to_owned(),
+            file.path[reader.own.package.folder.len()..].into(),
+        ),
         ("source_meta".to_owned(), source.meta()?.into()),
     ]);
     let freshness = freshness::take(&mut node.config, &node.location)?;
@@ -145,7 +149,7 @@ fn table_drafts(reader: &Reader, file: &File, source: Entry, table: Entry) -> Re
         tags: [source.texts("tags")?, table.texts("tags")?].concat(),
         quote_columns: quote_columns.unwrap_or(false),
     };
-    let mut drafts = vec![Draft::new(node, Vec::new())];
+    let mut drafts = vec![reader.draft(node, Vec::new())];
     drafts.extend(tested.drafts(reader, table, &columns)?);
     Ok(drafts)
 }

@@ -80,8 +80,8 @@ impl UnitTests<'_> {
                 },
                 entry.location_of("model"),
             )];
-            node.kind = Kind::UnitTest(Box::new(self.test(entry, &node, &mut references)?));
-            Ok(Draft::new(node, references))
+            node.kind = Kind::UnitTest(Box::new(self.test(entry, &mut node, &mut references)?));
+            Ok(self.reader.draft(node, references))
         };
         self.versions(entry, model)?
             .into_iter()
@@ -90,14 +90,22 @@ impl UnitTests<'_> {
     }
 
     /// Adds the test's inputs to `references`, which starts with its model.
-    fn test(&self, entry: Entry, node: &Node, references: &mut References) -> Result<UnitTest> {
+    fn test(&self, entry: Entry, node: &mut Node, references: &mut References) -> Result<UnitTest> {
         let mut given = Vec::new();
         for input in entry.entries("given")? {
             let reference = match input.required("input")?.trim() {
                 "this" => references[0].clone(),
-                call => self
+                call => match self
                     .reader
-                    .reference(node, call, &input.location_of("input"))?,
+                    .reference(node, call, &input.location_of("input"))
+                {
+                    Ok(reference) => reference,
+                    Err(error) => {
+                        // dbt reads the inputs only when it runs the test.
+                        node.problem = Some(error.into());
+                        continue;
+                    }
+                },
             };
             // Linking fills in the input.
             given.push(Given {

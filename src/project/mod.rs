@@ -4,6 +4,7 @@ mod adapter;
 mod build_method;
 mod config;
 mod contract;
+mod declaration;
 mod lookup;
 mod node;
 mod relation;
@@ -19,6 +20,7 @@ use rustc_hash::FxHashMap;
 pub use adapter::Adapter;
 pub use build_method::BuildMethod;
 pub use config::{Config, Hook};
+pub use declaration::Declaration;
 pub use lookup::Lookup;
 pub use node::*;
 pub use relation::{LONGEST_NAME, Quoting, Relation, quote_identifier, quote_literal};
@@ -30,6 +32,9 @@ use crate::error::{Error, Location, Result};
 /// A node's place in one project. It means nothing in another revision: match those by `unique_id`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(pub u32);
+
+/// A major and a minor version of dbt.
+pub type DbtRelease = (u64, u64);
 
 /// The root project or an installed package.
 #[derive(Clone, Debug, Default)]
@@ -76,6 +81,10 @@ pub struct Project {
     pub selectors: Vec<(Data, Location)>,
     pub declarations: Vec<Declaration>,
     pub warnings: Vec<Error>,
+    /// What dbt 1.11 and 1.12 refuse to parse, although rowcall can read it.
+    pub refusals: Vec<Error>,
+    /// The releases that `require-dbt-version` admits, in every package.
+    pub dbt_releases: Vec<DbtRelease>,
     pub lost_tests: Vec<LostTests>,
     /// Two revisions share the nodes that are the same in both.
     nodes: Vec<Arc<Node>>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Config, Hook, NodeId, Relation};
 use crate::data::{Data, Map};
-use crate::error::Location;
+use crate::error::{Error, Location};
 
 #[derive(Clone, Debug, Default)]
 pub struct Node {
@@ -25,7 +25,7 @@ pub struct Node {
     pub tags: Vec<String>,
     /// From config and properties alike.
     pub meta: Map,
-    /// Unrendered.
+    /// With its docs blocks rendered.
     pub description: String,
     pub columns: Vec<Column>,
     /// Its name under the loaded target, for models (ephemeral ones too), seeds, snapshots, sources and functions.
@@ -34,6 +34,8 @@ pub struct Node {
     pub parents: Vec<NodeId>,
     /// Fields of dbt's manifest that matter only to templates, which find them in `graph`.
     pub details: Map,
+    /// A fault that dbt finds only when it runs this node, such as an unknown test. Compiling the node gives it.
+    pub problem: Option<Arc<Error>>,
     pub kind: Kind,
 }
 
@@ -154,6 +156,8 @@ pub struct Exposure {
     pub kind: String,
     pub owner: Option<String>,
     pub url: Option<String>,
+    /// The names of the metrics that it depends on.
+    pub metrics: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -167,17 +171,6 @@ pub struct Column {
     /// From config and properties alike.
     pub meta: Map,
     pub tags: Vec<String>,
-}
-
-/// A metric, semantic model, saved query or group: no node, but an entry in `graph`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Declaration {
-    pub section: &'static str,
-    pub unique_id: String,
-    pub package: Arc<str>,
-    /// What a semantic model describes.
-    pub model: Option<Reference>,
-    pub fields: Map,
 }
 
 /// A `ref()`, `source()` or `function()` call, before it is resolved.
@@ -258,6 +251,14 @@ impl Node {
             Kind::Model(_) | Kind::Analysis => "view",
             _ => self.resource_type(),
         })
+    }
+
+    /// Fails with its `problem`, if it has one.
+    pub fn require_sound(&self) -> Result<(), Error> {
+        match &self.problem {
+            Some(problem) => Err(Error::clone(problem)),
+            None => Ok(()),
+        }
     }
 
     pub fn is_function(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_saphyr::granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, Tag};
 
 use super::{Field, Mapping, Value, Yaml, scalar};
@@ -20,11 +20,22 @@ const MOST_TOUCHING_COMMENTS: usize = 50;
 
 /// One document; null if the text holds none. `file` names it in errors.
 pub fn parse(text: &str, file: &str) -> Result<Yaml> {
+    parse_strictly(text, file, &mut Vec::new())
+}
+
+/// The same, but adds to `refusals` what YAML's specification allows and PyYAML does not.
+pub fn parse_strictly(text: &str, file: &str, refusals: &mut Vec<Error>) -> Result<Yaml> {
     let mut text = Cow::Borrowed(text);
     let mut mended = 0;
     loop {
-        let fault = match Composer::default().compose(&text) {
-            Ok(document) => return Ok(document),
+        let mut composer = Composer::default();
+        let fault = match composer.compose(&text) {
+            Ok(document) => {
+                for (line, error) in composer.refusals {
+                    refusals.push(error.at(&Location::new(file, line)));
+                }
+                return Ok(document);
+            }
             Err(Fault::Content(line, error)) => return Err(error.at(&Location::new(file, line))),
             Err(Fault::Syntax(fault)) => fault,
         };
@@ -108,12 +119,16 @@ struct Composer {
     pending: Vec<Yaml>,
     anchors: FxHashMap<usize, (Value, Extent)>,
     aliased: usize,
+    anchor_names: FxHashSet<String>,
+    /// Each with its line.
+    refusals: Vec<(u32, Error)>,
 }
 
 impl Composer {
-    fn compose(mut self, text: &str) -> Result<Yaml, Fault> {
+    fn compose(&mut self, text: &str) -> Result<Yaml, Fault> {
         let mut options = Options::default();
         options.set_emit_comments(false);
+        options.emit_anchor_events = true;
         options.block_scalar_eof_without_line_feed = true;
         for event in Parser::new_from_str_with_options(text, options) {
             let (event, span) = event.map_err(Fault::Syntax)?;
@@ -140,6 +155,7 @@ impl Composer {
                     };
                     self.scalar(line, text, style, anchor_id, tag.as_deref())?;
                 }
+                Event::Anchor { name, .. } => self.anchor(line, &name),
                 Event::Alias { anchor_id, .. } => self.alias(line, anchor_id)?,
                 Event::SequenceStart { anchor_id, .. } => self.begin(line, anchor_id, false),
                 Event::MappingStart { anchor_id, .. } => self.begin(line, anchor_id, true),
@@ -168,6 +184,16 @@ impl Composer {
         {
             open.merges.push(self.pending.len());
         }
+        if text == "="
+            && tag.is_none()
+            && matches!(style, ScalarStyle::Plain { .. })
+            && self.is_at_value()
+        {
+            self.refusals.push((
+                line,
+                Error::new("a lone `=` is not read as text").help("put it in quotes"),
+            ));
+        }
         let extent = Extent {
             size: 1 + text.len() / BYTES_A_VALUE,
             depth: 0,
@@ -183,6 +209,22 @@ impl Composer {
             anchor,
             extent,
         )
+    }
+
+    fn anchor(&mut self, line: u32, name: &str) {
+        let is_allowed =
+            |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-');
+        let error = if !self.anchor_names.insert(name.to_owned()) {
+            Error::new("an anchor's name is used twice in one file").help(format!(
+                "rename this `&{name}`, or write `*{name}` to reuse the first"
+            ))
+        } else if !name.chars().all(is_allowed) {
+            Error::new("an anchor's name may hold only letters, digits, `_` and `-`")
+                .help(format!("rename `&{name}`"))
+        } else {
+            return;
+        };
+        self.refusals.push((line, error));
     }
 
     fn alias(&mut self, line: u32, anchor: usize) -> Result<(), Fault> {
@@ -204,6 +246,13 @@ impl Composer {
             );
         }
         self.add(line, value, 0, extent)
+    }
+
+    /// Whether the next scalar is anything but a key.
+    fn is_at_value(&self) -> bool {
+        self.open
+            .last()
+            .is_none_or(|open| !open.is_map || (self.pending.len() - open.start) % 2 == 1)
     }
 
     fn begin(&mut self, line: u32, anchor: usize, is_map: bool) {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-pub use compose::parse;
+pub use compose::{parse, parse_strictly};
 
 use crate::data::{Data, Map};
 use crate::error::Result;

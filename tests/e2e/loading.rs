@@ -146,7 +146,6 @@ fn broken_tests_are_refused_on_their_line() {
     let with = |test: &str, cause: &str| {
         refuses_properties(&UNIQUE.replace("unique", test), &["models/p.yml:6", cause])
     };
-    with("uniqe", "`unique`");
     with("unique:", "remove the colon");
     with("accepted_values:\n            values: [1]", "not under it");
     with("unique: {config: {severity: warning}}", "`warn` or `error`");

@@ -16,6 +16,7 @@ mod loading;
 mod masking;
 mod masking_lineage;
 mod plan;
+mod refusals;
 mod reports;
 mod safety;
 mod scope;

@@ -98,6 +98,7 @@ impl Renderer {
         how: Compile,
     ) -> Result<Compiled> {
         let test = &how.project[id];
+        test.require_sound()?;
         let (model, overrides) = match &test.kind {
             Kind::UnitTest(unit)
                 if let UnitTest {
@@ -159,6 +160,7 @@ impl Renderer {
         unit_test: Option<Fixtures>,
     ) -> Result<(String, Effects)> {
         let node = &how.project[id];
+        node.require_sound()?;
         let context = Context::running(
             self,
             &node.package,

@@ -47,6 +47,7 @@ impl Renderer {
     /// A generic test's arguments as its macro gets them, with each relation as its SQL.
     pub fn test_arguments(&self, id: NodeId, how: Compile) -> Result<Map> {
         let node = &how.project[id];
+        node.require_sound()?;
         let Some(test) = node.generic_test() else {
             return Ok(Map::default());
         };
@@ -70,7 +71,7 @@ impl Renderer {
         })
     }
 
-    pub(super) fn test_macro(&self, test: &GenericTest, package: &str) -> Result<&Arc<Macro>> {
+    pub fn test_macro(&self, test: &GenericTest, package: &str) -> Result<&Arc<Macro>> {
         let name = ["test_", &test.test].concat();
         let origin = self.test_origin(test, package);
         let found = match test.namespace.as_deref() {

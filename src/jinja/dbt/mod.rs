@@ -11,6 +11,7 @@ mod compile;
 mod config;
 mod context;
 mod ctes;
+mod description;
 mod functions;
 mod generic_test;
 mod graph;
@@ -35,6 +36,7 @@ use jiff::Timestamp;
 
 pub use adapter::needs_database;
 pub use ctes::EPHEMERAL_PREFIX;
+pub use description::render_alone;
 pub use generic_test::TestOrigin;
 pub use reach::Reach;
 pub use references::inlined_name;

@@ -6,7 +6,7 @@ use super::variables::{self, VAR};
 use super::{Renderer, Templates, functions, lacking};
 use crate::data::{Data, Map};
 use crate::error::{Location, Result};
-use crate::jinja::{Args, Host, Interpreter, Missing, Phase, Value, has_jinja};
+use crate::jinja::{Args, Host, Interpreter, Missing, Phase, Value};
 use crate::project::{Invocation, Target};
 
 /// Renders one string of profiles.yml, packages.yml (`target` absent, secrets readable) or dbt_project.yml, with dbt's
@@ -39,11 +39,12 @@ fn first_setting_at() -> Timestamp {
 impl Renderer {
     /// Renders one string of a properties file or of selectors.yml.
     pub fn render_property(&self, package: &str, text: &str, at: &Location) -> Result<Data> {
-        let vars = if has_jinja(text) {
-            self.var_scopes(package).collect()
-        } else {
-            Vec::new()
-        };
+        self.property_context(package)
+            .render(text, at, &self.templates)
+    }
+
+    pub(super) fn property_context<'a>(&'a self, package: &'a str) -> Settings<'a> {
+        let vars = self.var_scopes(package).collect();
         let (target, project_name) = (Some(&self.invocation.target), Some(&*self.root().name));
         Settings {
             vars,
@@ -51,11 +52,10 @@ impl Renderer {
             project_name,
             invocation: &self.invocation,
         }
-        .render(text, at, &self.templates)
     }
 }
 
-struct Settings<'a> {
+pub(super) struct Settings<'a> {
     vars: Vec<&'a Map>,
     target: Option<&'a Target>,
     project_name: Option<&'a str>,

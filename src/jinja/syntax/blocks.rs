@@ -70,6 +70,19 @@ impl Block<'_> {
 
 /// Lists a file's blocks without parsing them.
 pub fn blocks<'a>(text: &'a str, file: &Arc<str>) -> Result<Vec<Block<'a>>> {
+    blocks_of(text, file, None)
+}
+
+/// Lists a Markdown file's docs blocks. Any other block there is only text.
+pub fn docs_blocks<'a>(text: &'a str, file: &Arc<str>) -> Result<Vec<Block<'a>>> {
+    blocks_of(text, file, Some(BlockKind::Docs))
+}
+
+fn blocks_of<'a>(
+    text: &'a str,
+    file: &Arc<str>,
+    only: Option<BlockKind>,
+) -> Result<Vec<Block<'a>>> {
     let start = Location::new(file.clone(), 1);
     let mut tags = Tags::new(text, &start);
     let mut blocks = Vec::new();
@@ -81,7 +94,9 @@ pub fn blocks<'a>(text: &'a str, file: &Arc<str>) -> Result<Vec<Block<'a>>> {
             "endif" | "endfor" => open_branches = open_branches.saturating_sub(1),
             _ => {}
         }
-        let Some(kind) = BlockKind::opened_by(keyword) else {
+        let Some(kind) =
+            BlockKind::opened_by(keyword).filter(|kind| only.is_none_or(|only| only == *kind))
+        else {
             continue;
         };
         let at = locate(&start, opening.line);

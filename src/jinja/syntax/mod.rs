@@ -14,7 +14,7 @@ mod words;
 
 use std::sync::{Arc, OnceLock};
 
-pub use blocks::{Block, BlockKind, blocks};
+pub use blocks::{Block, BlockKind, blocks, docs_blocks};
 pub use mentions::{Call, Mentions};
 use minijinja::machinery::{self, ast};
 

@@ -136,6 +136,7 @@ impl Loader {
         if let Some(own) = own {
             (project.selectors, project.warnings) = (own.selectors.clone(), own.warnings.clone());
             project.lost_tests.clone_from(&own.lost_tests);
+            project.declarations.clone_from(&own.declarations);
         }
         Ok(Revision::new(project, renderer, files))
     }

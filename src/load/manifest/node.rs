@@ -156,6 +156,9 @@ impl Reader<'_> {
                 owner: optional(&entry["owner"]["name"])
                     .or_else(|| optional(&entry["owner"]["email"])),
                 url: optional(&entry["url"]),
+                metrics: items(&entry["metrics"])
+                    .filter_map(|call| optional(items(call).last()?))
+                    .collect(),
             })),
             _ => Kind::Analysis,
         }

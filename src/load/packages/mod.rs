@@ -19,6 +19,7 @@ use crate::files::Files;
 use folder::Installed;
 use listing::{Listed, Origin};
 use resolve::{Resolver, Supply};
+pub use version::Bound;
 
 /// The package whose generic tests rowcall has built in.
 const STAND_IN: &str = "dbt_utils";
