@@ -39,12 +39,11 @@ fn a_table_that_reads_much_is_unlogged() {
         ),
     ]);
     project.sql("create schema raw; create table raw.events as select generate_series(1, 200000) as id; analyze");
-    project.run("check --all --keep-schema").exits(0);
-    let query = format!(
-        "select relpersistence from pg_class where oid = '{}'::regclass",
-        project.kept("t")
-    );
-    assert_eq!(project.db().value(&query), "u");
+    project.write(&[(
+        "tests/logged.sql",
+        "select 1 from pg_class where oid = '{{ ref('t') }}'::regclass and relpersistence = 'p'",
+    )]);
+    project.run("check --all").exits(0).has("logged", "pass");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `store_failures` under `rowcall test`.
 
-use crate::support::Project;
+use crate::support::{Project, dbt, succeed};
 
 fn with_tests(tests: &[(&str, &str)]) -> Project {
     let project = Project::new(&[("models/a.sql", "select 1 as id")]);
@@ -84,4 +84,54 @@ fn nothing_but_an_audit_relation_is_replaced() {
         .says("is the model `a`")
         .has("ledger", "error")
         .says("is there already");
+}
+
+#[test]
+fn dbts_own_audit_tables_in_a_custom_schema_are_replaced() {
+    let project = with_tests(&[("singular", "severity='warn'")]);
+    project.write(&[
+        ("dbt_project.yml", "name: shop\nprofile: shop\ndata_tests: {+store_failures: true, +schema: failures}"),
+        (
+            "models/schema.yml",
+            "models: [{name: a, columns: [{name: id, data_tests: [not_null, {unique: {name: one_each}},
+               {accepted_values: {arguments: {values: [1, 2, 3, 1000000000, 2000000000, 3000000000, 4000000000]}}}]}]}]",
+        ),
+    ]);
+    succeed(project.command(dbt()).arg("test"));
+    project.sql("delete from ci.a where id = 1; create table ci_failures.ledger as select 9 as id");
+    project
+        .run("test")
+        .exits(0)
+        .has("singular", "warn 2")
+        .has("one_each", "pass");
+    assert_eq!(
+        project.db().column("table ci_failures.singular"),
+        ["2", "3"]
+    );
+
+    project.write(&[("tests/ledger.sql", "select * from {{ ref('a') }}")]);
+    for (sign_of_use, undo) in [
+        (
+            "create index used on ci_failures.ledger (id)",
+            "drop index ci_failures.used",
+        ),
+        (
+            "create view used as table ci_failures.ledger",
+            "drop view used",
+        ),
+        ("alter table ci_failures.ledger add note text", ""),
+    ] {
+        project
+            .sql(sign_of_use)
+            .run("test")
+            .has("ledger", "error")
+            .says("is there already");
+        assert_eq!(
+            project
+                .sql(undo)
+                .db()
+                .value("select id from ci_failures.ledger"),
+            "9"
+        );
+    }
 }

@@ -109,3 +109,27 @@ fn a_refusal_names_its_cause() {
             .junit_agrees();
     }
 }
+
+#[test]
+fn the_parameters_of_hosted_services_are_taken() {
+    let project = Project::new(&[("tests/one.sql", "select 1")]);
+    let run = |parameters: &str| {
+        let url = format!("{}?{parameters}", project.db().url());
+        project.rowcall("test --database").arg(url).run()
+    };
+    for parameters in [
+        "sslsni=0&keepalives_count=5&sslcompression=0&ssl_min_protocol_version=TLSv1.2&load_balance_hosts=random",
+        "target_session_attrs=primary",
+        "target_session_attrs=prefer-standby",
+        "target_session_attrs=read-write",
+    ] {
+        run(parameters).has("one", "fail 1");
+    }
+    run("target_session_attrs=standby")
+        .exits(2)
+        .says("not a standby");
+    run("target_session_attrs=read-only")
+        .exits(2)
+        .says("not read only");
+    run("sslcrl=revoked.pem").exits(2).says("revocation");
+}

@@ -257,3 +257,23 @@ fn a_view_follows_a_table_that_a_deploy_replaces() {
     gate.open();
     running.wait().has("late", "pass").has("rows", "fail 1");
 }
+
+#[test]
+fn a_new_tables_foreign_key_to_production_is_checked_and_not_made() {
+    let child = |id: u32| {
+        format!(
+            "{{% if execute %}}{{% do run_query('create table ' ~ this.schema ~ '.new_{id} (id int references raw.events (id));
+               insert into ' ~ this.schema ~ '.new_{id} values ({id}), (null);
+               alter table ' ~ this.schema ~ '.new_{id} rename to child_{id}') %}}{{% endif %}} select 1 as id"
+        )
+    };
+    let project = Project::new(&[
+        ("models/sound.sql", &child(1)),
+        ("models/orphan.sql", &child(7)),
+    ]);
+    let run = project.sql(RAW).run("check --all --keep-schema");
+    run.has("sound", "pass")
+        .has("orphan", "error")
+        .says("has no match for 1 row");
+    project.sql("drop table raw.events");
+}

@@ -11,6 +11,15 @@ use crate::revision::Revision;
 /// The comment by which a later run knows an audit relation.
 const MARK: &str = "Failing rows of a data test, stored by rowcall";
 
+const UNKNOWN: &str = "there already, and is not known to hold this test's failures";
+
+/// Whether the relation `c` is as `create … as` left it. An index, a default, a trigger or a reader would show that
+/// somebody has a use for it.
+const IS_BARE: &str = "not relispartition \
+    and not exists (select from pg_attribute where attrelid = c.oid and attnum > 0 and (attnotnull or attisdropped)) \
+    and not exists (select from pg_depend where refclassid = c.tableoid and refobjid = c.oid and deptype <> 'i' \
+      and objid is distinct from (select oid from pg_rewrite where ev_class = c.oid and rulename = '_RETURN'))";
+
 /// Whether a test's config, or else `--store-failures`, asks for its rows to be stored.
 pub fn stores_failures(revision: &Revision, test: NodeId) -> bool {
     let config = &revision.project[test].config;
@@ -90,31 +99,68 @@ impl Site<'_> {
         }
 
         let found = self.connection.read(&format!(
-            "select case relkind when 'r' then 'table' when 'v' then 'view' end, obj_description(oid, 'pg_class') \
-             from pg_class where oid = to_regclass({})",
+            "select case relkind when 'r' then 'table' when 'v' then 'view' end, obj_description(oid, 'pg_class'), \
+             {IS_BARE} from pg_class c where oid = to_regclass({})",
             quote_literal(&relation.to_string())
         ))?;
-        // dbt leaves no mark. Its relations are known by their schema, or by a generated name and the test's columns.
-        let made_by_dbt = || {
-            let generated = test.config.get("alias").is_none()
-                && test
-                    .generic_test()
-                    .is_some_and(|generic| test.name.contains(&format!("{}_", generic.test)));
-            let columns = |query: &str| self.connection.describe(query).ok();
-            name.0.ends_with("dbt_test__audit")
-                || generated
-                    && columns(sql)
-                        .is_some_and(|ours| Some(ours) == columns(&format!("table {relation}")))
-        };
         match found.rows.first().map(Vec::as_slice) {
             None => Ok(None),
-            Some([Some(kind), comment]) if comment.as_deref() == Some(MARK) || made_by_dbt() => {
-                Ok(Some(kind.clone()))
+            Some([Some(kind), comment, bare]) => {
+                let is_bare = comment.is_none() && bare.as_deref() == Some("t");
+                if comment.as_deref() == Some(MARK)
+                    || self.is_made_by_dbt(test, relation, sql, is_bare)?
+                {
+                    Ok(Some(kind.clone()))
+                } else {
+                    Err(taken(UNKNOWN))
+                }
             }
-            Some(_) => Err(taken(
-                "there already, and is not known to hold this test's failures",
-            )),
+            Some(_) => Err(taken(UNKNOWN)),
         }
+    }
+
+    /// dbt leaves no mark. Its relations are known by its own audit schema. Elsewhere they have the test's columns, and
+    /// either a name that dbt generated or no sign of another use, in a schema that the project gives only to tests.
+    fn is_made_by_dbt(
+        &self,
+        test: &Node,
+        relation: &Relation,
+        sql: &str,
+        is_bare: bool,
+    ) -> Result<bool> {
+        let (schema, _) = relation.catalog_name();
+        if schema.ends_with("dbt_test__audit") {
+            return Ok(true);
+        }
+        if !(has_generated_name(test) || (is_bare && self.is_only_for_tests(&schema))) {
+            return Ok(false);
+        }
+        Ok(self.connection.describe(sql)?
+            == self.connection.describe(&format!("table {relation}"))?)
+    }
+
+    fn is_only_for_tests(&self, schema: &str) -> bool {
+        let mut nodes = self.revision.project.nodes();
+        !self.target.schema.eq_ignore_ascii_case(schema)
+            && !nodes.any(|(_, node)| {
+                !node.is_test()
+                    && node
+                        .relation
+                        .as_ref()
+                        .is_some_and(|it| it.catalog_name().0 == schema)
+            })
+    }
+}
+
+/// dbt names a generic test after its arguments. A name that is too long gets an alias that ends in its hash.
+fn has_generated_name(test: &Node) -> bool {
+    let Some(generic) = test.generic_test() else {
+        return false;
+    };
+    let is_hash = |text: &str| text.len() == 32 && text.bytes().all(|it| it.is_ascii_hexdigit());
+    match test.config.text("alias") {
+        Some(alias) => alias.rsplit('_').next().is_some_and(is_hash),
+        None => test.name.contains(&format!("{}_", generic.test)),
     }
 }
 

@@ -4,6 +4,7 @@
 mod detach;
 mod event_triggers;
 mod footprint;
+mod foreign_key;
 mod intent;
 mod script;
 mod ties;
@@ -14,6 +15,7 @@ use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 
 use self::footprint::{Footprint, Trace};
+pub use self::foreign_key::Reference;
 use self::unlogged::Unlogged;
 use super::build::Site;
 use super::scratch::Scratch;
@@ -63,6 +65,8 @@ pub struct Transaction<'a> {
     began: Cell<bool>,
     made_schema: Cell<bool>,
     made_function: Cell<bool>,
+    /// The keys to check at the commit, each with its table's `oid`.
+    foreign_keys: RefCell<Vec<(String, Reference)>>,
     /// The answer to `ties::QUERY`, and the connection's count of round trips when it came.
     ties: RefCell<Option<(u64, QueryResult)>>,
     /// Whether a trigger may be waiting for the commit.
@@ -86,6 +90,7 @@ impl Site<'_> {
             began: Cell::default(),
             made_schema: Cell::default(),
             made_function: Cell::default(),
+            foreign_keys: RefCell::default(),
             ties: RefCell::default(),
             defers: Cell::default(),
             notes: RefCell::default(),
@@ -139,6 +144,7 @@ impl Transaction<'_> {
 
     /// Returns the notes on what was undone.
     pub fn commit(self) -> Result<Vec<String>> {
+        self.check_postponed_keys()?;
         if self.defers.get() {
             self.run(&[Statement::Guarded("set constraints all immediate")])?;
         }

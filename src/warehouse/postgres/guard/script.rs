@@ -3,7 +3,7 @@
 use tokio_postgres::error::SqlState;
 
 use super::intent::{self, Intent};
-use super::{Statement, Step, Transaction, list, stray_write};
+use super::{Statement, Step, Transaction, foreign_key, list, stray_write};
 use crate::error::{Error, Result};
 use crate::jinja::{Database, QueryResult};
 use crate::sql::statements;
@@ -131,6 +131,16 @@ impl Transaction<'_> {
             .set(self.defers.get() || lower.contains("deferred"));
         if lower.contains("set_config") || lower.starts_with("prepare") {
             self.connection.retire_session();
+        }
+        if lower.contains("references")
+            && let Some(scratch) = self.shared_scratch()
+            && let Some(created) = foreign_key::take_out(sql, &|schema| scratch.names.owns(schema))
+        {
+            let step = self.step(&[Statement::Guarded(&self.unlogged(&created.sql))])?;
+            if let Step::Done(_) = step {
+                self.check_later(created)?;
+            }
+            return Ok(step);
         }
         match self.step(&[Statement::Guarded(&self.unlogged(sql))]) {
             Err(error) => match self.table_behind_view(&error) {

@@ -29,10 +29,16 @@ const KEYS: &[(&str, Option<&str>)] = &[
     ("sslrootcert", Some("PGSSLROOTCERT")),
     ("sslcert", Some("PGSSLCERT")),
     ("sslkey", Some("PGSSLKEY")),
+    ("sslsni", Some("PGSSLSNI")),
+    ("ssl_min_protocol_version", Some("PGSSLMINPROTOCOLVERSION")),
+    ("ssl_max_protocol_version", Some("PGSSLMAXPROTOCOLVERSION")),
+    ("sslcertmode", Some("PGSSLCERTMODE")),
+    ("load_balance_hosts", Some("PGLOADBALANCEHOSTS")),
     ("timezone", Some("PGTZ")),
     ("keepalives", None),
     ("keepalives_idle", None),
     ("keepalives_interval", None),
+    ("keepalives_count", None),
     ("tcp_user_timeout", None),
     ("role", None),
     ("search_path", None),
@@ -42,6 +48,52 @@ const KEYS: &[(&str, Option<&str>)] = &[
     ("gssencmode", None),
     ("pgbouncer", None),
     ("sslnegotiation", None),
+    ("fallback_application_name", None),
+    ("gssdelegation", None),
+    ("gsslib", None),
+    ("krbsrvname", None),
+    ("max_protocol_version", None),
+    ("sslcompression", None),
+    ("connection_limit", None),
+    ("pool_timeout", None),
+    ("supa", None),
+];
+
+/// libpq's settings that rowcall cannot honour, and that it would be unsafe or misleading to ignore, with the reason.
+const REFUSED: &[(&[&str], &str)] = &[
+    (
+        &["service"],
+        "it reads no service file: write the service's settings into the URL",
+    ),
+    (
+        &["sslpassword"],
+        "it reads only keys with no passphrase: take it off with `openssl pkey`",
+    ),
+    (
+        &["sslcrl", "sslcrldir"],
+        "it does not check revocation lists: take the parameter out to do without",
+    ),
+    (
+        &["require_auth", "requirepeer"],
+        "it cannot make that check of the server: use `sslmode=verify-full` or `channel_binding=require`",
+    ),
+    (
+        &["min_protocol_version"],
+        "it speaks only protocol 3.0, as every server does: take the parameter out",
+    ),
+    (
+        &["replication"],
+        "a replication connection cannot run its queries: take the parameter out",
+    ),
+    (
+        &[
+            "oauth_issuer",
+            "oauth_client_id",
+            "oauth_client_secret",
+            "oauth_scope",
+        ],
+        "it cannot log in through OAuth: give a password or a client certificate",
+    ),
 ];
 
 const URL_FORM: &str = "write it as postgresql://user:password@host:5432/database";
@@ -161,8 +213,7 @@ impl Endpoint {
         let starts_parameters = |at: &usize| {
             rest[at + 1..]
                 .split_once('=')
-                .and_then(|(key, _)| known(key))
-                .is_some()
+                .is_some_and(|(key, _)| known(key).is_some() || refusal(key).is_some())
         };
         let parameters = rest
             .match_indices('?')
@@ -190,6 +241,17 @@ impl Endpoint {
             .filter(|parameter| !parameter.is_empty())
         {
             let (key, value) = parameter.split_once('=').unwrap_or((parameter, ""));
+            if let Some(reason) = refusal(key) {
+                return Err(
+                    Error::new(format!("rowcall cannot use the database URL's `{key}`"))
+                        .help(reason),
+                );
+            }
+            // libpq takes these two from older URLs and JDBC's.
+            if let ("ssl", "true") | ("requiressl", "1") = (key, value) {
+                written.push(("sslmode", "require"));
+                continue;
+            }
             let unknown = || {
                 let keys = KEYS.iter().map(|(key, _)| *key);
                 let all = format!(
@@ -259,6 +321,11 @@ fn known(key: &str) -> Option<&'static str> {
         .find(|known| *known == key)
 }
 
+fn refusal(key: &str) -> Option<&'static str> {
+    let (_, reason) = REFUSED.iter().find(|(keys, _)| keys.contains(&key))?;
+    Some(reason)
+}
+
 fn host_and_port(address: &str) -> (&str, &str) {
     match address
         .strip_prefix('[')
@@ -304,6 +371,20 @@ mod tests {
             "host=::1,b port=2,3 sslmode=verify-ca"
         );
         assert_eq!(parsed("postgresql://%2Ftmp/d"), "dbname=d host=/tmp");
+    }
+
+    #[test]
+    fn says_why_a_parameter_is_refused() {
+        let error = Endpoint::parse("postgres://u:p@h/d?sslpassword=hunter@2")
+            .err()
+            .unwrap()
+            .to_string();
+        assert!(
+            error.contains("`sslpassword`") && error.contains("passphrase"),
+            "{error}"
+        );
+        assert!(!error.contains("hunter"), "{error}");
+        assert_eq!(parsed("postgres://h?ssl=true"), "host=h sslmode=require");
     }
 
     #[test]

@@ -26,6 +26,7 @@ const DRIVER_KEYS: &[&str] = &[
     "options",
     "channel_binding",
     "target_session_attrs",
+    "load_balance_hosts",
     "keepalives",
     "keepalives_idle",
     "keepalives_interval",
@@ -35,42 +36,50 @@ const DRIVER_KEYS: &[&str] = &[
 /// All that it takes to open a session.
 pub struct Login {
     pub endpoint: Endpoint,
-    config: Config,
+    /// What to try in turn: the driver's settings, and whether the server must be a standby, if that matters.
+    candidates: Vec<(Config, Option<bool>)>,
     tls: Tls,
     time_limit: Duration,
 }
 
 impl Login {
     pub fn new(endpoint: &Endpoint) -> Result<Self> {
-        // Probes notice a server that vanished without closing the connection.
-        let mut settings =
-            String::from("keepalives_idle=30 keepalives_interval=10 keepalives_retries=3");
-        for (key, value) in DRIVER_KEYS
-            .iter()
-            .filter_map(|key| Some((key, endpoint.get(key)?)))
-        {
-            settings += &format!(
-                " {key}='{}'",
-                value.replace('\\', "\\\\").replace('\'', "\\'")
-            );
-        }
-        let invalid =
-            |cause: String| Error::new(format!("cannot use the settings of {endpoint}: {cause}"));
-        let mut config: Config = settings
-            .parse()
-            .map_err(|error| invalid(failure::causes(&error)))?;
         let time_limit = match endpoint
             .get("connect_timeout")
             .map_or(Ok(10), str::parse::<u32>)
         {
             Ok(0) => Duration::from_secs(u32::MAX.into()),
             Ok(seconds) => Duration::from_secs(seconds.into()),
-            Err(_) => return Err(invalid("connect_timeout is not a number of seconds".into())),
+            Err(_) => {
+                return Err(invalid(
+                    endpoint,
+                    "connect_timeout is not a number of seconds",
+                ));
+            }
         };
-        config.connect_timeout(time_limit);
+        // The driver cannot tell a standby from a primary, so for that each host is tried by itself.
+        let wanted: &[Option<bool>] = match endpoint.get("target_session_attrs") {
+            Some("primary") => &[Some(false)],
+            Some("standby") => &[Some(true)],
+            Some("prefer-standby") => &[Some(true), None],
+            _ => &[],
+        };
+        let hosts = endpoint.get("host").unwrap_or_default().split(',').count();
+        let mut candidates = Vec::new();
+        for standby in wanted {
+            for host in 0..hosts {
+                candidates.push((driver_config(endpoint, Some(host))?, *standby));
+            }
+        }
+        if candidates.is_empty() {
+            candidates.push((driver_config(endpoint, None)?, None));
+        }
+        for (config, _) in &mut candidates {
+            config.connect_timeout(time_limit);
+        }
         Ok(Self {
             endpoint: endpoint.clone(),
-            config,
+            candidates,
             tls: Tls::of(endpoint)?,
             time_limit,
         })
@@ -78,9 +87,44 @@ impl Login {
 
     /// Logs in under this `application_name`.
     pub async fn open(&self, name: &str) -> Result<Session> {
+        let mut refusal = Error::default();
+        for (config, standby) in &self.candidates {
+            let session = match self.open_in_time(config, name).await {
+                Ok(session) => session,
+                Err(error) => {
+                    refusal = error;
+                    continue;
+                }
+            };
+            let Some(standby) = *standby else {
+                return Ok(session);
+            };
+            let recovery = session
+                .exchange(&["select where pg_is_in_recovery()"])
+                .await
+                .remove(0)?;
+            if recovery.rows.is_empty() != standby {
+                return Ok(session);
+            }
+            session.close().await;
+            let cause = if standby {
+                "the server is not a standby"
+            } else {
+                "the server is a standby"
+            };
+            refusal = failure::unreachable(
+                &self.endpoint,
+                cause,
+                "check the hosts and `target_session_attrs`",
+            );
+        }
+        Err(refusal)
+    }
+
+    async fn open_in_time(&self, config: &Config, name: &str) -> Result<Session> {
         // The driver's limit covers reaching each host, but not a host that then stays silent.
-        let time_limit = self.time_limit * self.config.get_hosts().len() as u32;
-        tokio::time::timeout(time_limit, self.try_each_way(name))
+        let time_limit = self.time_limit * config.get_hosts().len() as u32;
+        tokio::time::timeout(time_limit, self.try_each_way(config, name))
             .await
             .unwrap_or_else(|_| {
                 let cause = format!("no answer within {} s", time_limit.as_secs());
@@ -92,8 +136,8 @@ impl Login {
             })
     }
 
-    async fn try_each_way(&self, name: &str) -> Result<Session> {
-        let mut config = self.config.clone();
+    async fn try_each_way(&self, config: &Config, name: &str) -> Result<Session> {
+        let mut config = config.clone();
         config.application_name(name);
         let mut first_refusal = None;
         for mode in self.tls.attempts {
@@ -119,6 +163,42 @@ impl Login {
         }
         Err(first_refusal.unwrap_or_default())
     }
+}
+
+/// The driver's settings for all the hosts, or for the one at this place in their list.
+fn driver_config(endpoint: &Endpoint, only_host: Option<usize>) -> Result<Config> {
+    // Probes notice a server that vanished without closing the connection.
+    let probes = endpoint.get("keepalives_count").unwrap_or("3");
+    let mut pairs = vec![
+        ("keepalives_idle", "30"),
+        ("keepalives_interval", "10"),
+        ("keepalives_retries", probes),
+    ];
+    for key in DRIVER_KEYS {
+        let Some(value) = endpoint.get(key) else {
+            continue;
+        };
+        match (*key, only_host) {
+            ("target_session_attrs", Some(_)) => {}
+            // One port stands for all the hosts.
+            ("host" | "hostaddr" | "port", Some(place)) => {
+                pairs.push((key, value.split(',').nth(place).unwrap_or(value)));
+            }
+            _ => pairs.push((key, value)),
+        }
+    }
+    let mut settings = String::new();
+    for (key, value) in pairs {
+        let value = value.replace('\\', "\\\\").replace('\'', "\\'");
+        settings += &format!("{key}='{value}' ");
+    }
+    settings
+        .parse()
+        .map_err(|error| invalid(endpoint, &failure::causes(&error)))
+}
+
+fn invalid(endpoint: &Endpoint, cause: &str) -> Error {
+    Error::new(format!("cannot use the settings of {endpoint}: {cause}"))
 }
 
 pub struct Session {

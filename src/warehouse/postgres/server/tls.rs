@@ -73,15 +73,17 @@ impl Tls {
             algorithms: provider.signature_verification_algorithms,
         };
         let builder = ClientConfig::builder_with_provider(provider.clone())
-            .with_safe_default_protocol_versions()
+            .with_protocol_versions(&versions(endpoint)?)
             .context("cannot set up TLS")?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
-        let config = match (
+        let offers_certificate =
+            attempts != [SslMode::Disable] && endpoint.get("sslcertmode") != Some("disable");
+        let mut config = match (
             file(endpoint, "sslcert", "postgresql.crt"),
             file(endpoint, "sslkey", "postgresql.key"),
         ) {
-            (Some(chain), Some(key)) if attempts != [SslMode::Disable] => {
+            (Some(chain), Some(key)) if offers_certificate => {
                 let key = PrivateKeyDer::from_pem_file(&key)
                     .context(format!("cannot read sslkey {}", key.display()))?;
                 let key = provider
@@ -95,11 +97,34 @@ impl Tls {
             }
             _ => builder.with_no_client_auth(),
         };
+        config.enable_sni = endpoint.get("sslsni") != Some("0");
         Ok(Self {
             attempts,
             connector: MakeRustlsConnect::new(config),
         })
     }
+}
+
+/// rustls has nothing older than TLS 1.2.
+fn versions(endpoint: &Endpoint) -> Result<Vec<&'static rustls::SupportedProtocolVersion>> {
+    let bound = |key, usual: &str| endpoint.get(key).unwrap_or(usual).to_ascii_lowercase();
+    let allowed =
+        bound("ssl_min_protocol_version", "tlsv1.2")..=bound("ssl_max_protocol_version", "tlsv1.3");
+    let mut versions = Vec::new();
+    for (name, version) in [
+        ("tlsv1.3", &rustls::version::TLS13),
+        ("tlsv1.2", &rustls::version::TLS12),
+    ] {
+        if allowed.contains(&name.to_owned()) {
+            versions.push(version);
+        }
+    }
+    if versions.is_empty() {
+        return Err(Error::new(
+            "`ssl_min_protocol_version` and `ssl_max_protocol_version` allow neither TLSv1.2 nor TLSv1.3",
+        ));
+    }
+    Ok(versions)
 }
 
 /// The file that a setting names, or else libpq's usual one if it exists.
