@@ -80,3 +80,45 @@ fn a_hook_may_drop_its_own_table() {
         .exits(0)
         .has("a", "pass");
 }
+
+#[test]
+fn a_post_hook_reads_the_result_of_the_models_own_statement() {
+    let log = "{% macro log_main() %}{% if execute %}{% set it = load_result('main').response %}
+        insert into public.log values ('{{ this.name }} {{ it.code }} {{ it.rows_affected }}'){% endif %}{% endmacro %}";
+    let hooks = "name: shop\nprofile: shop\nmodels: {+post-hook: '{{ log_main() }}'}\nseeds: {+post-hook: '{{ log_main() }}'}";
+    let project = Project::new(&[
+        ("dbt_project.yml", hooks),
+        ("macros/log.sql", log),
+        ("seeds/s.csv", "id\n1\n2\n"),
+        ("models/v.sql", "select 1 as id"),
+        (
+            "models/t.sql",
+            "{{ config(materialized='table') }} select generate_series(1, 3) as id",
+        ),
+        (
+            "models/i.sql",
+            "{{ config(materialized='incremental') }} select generate_series(1, 4) as id",
+        ),
+    ]);
+    project.sql("create table log (line text)");
+    project.run("check --all --allow-writes public").exits(0);
+    assert_eq!(
+        project
+            .db()
+            .column("select distinct line from log order by 1"),
+        ["i SELECT 4", "s INSERT 2", "t SELECT 3", "v CREATE VIEW -1"]
+    );
+
+    // Only a changed model gets an incremental run.
+    let changed = "{{ config(materialized='incremental') }} select generate_series(1, 5) as id";
+    project.pull_request(&[("models/i.sql", changed)]);
+    project
+        .run("check --base main --allow-writes public")
+        .exits(0);
+    assert_eq!(
+        project
+            .db()
+            .value("select count(*) from log where line = 'i INSERT 5'"),
+        "1"
+    );
+}

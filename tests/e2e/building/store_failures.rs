@@ -94,7 +94,7 @@ fn dbts_own_audit_tables_in_a_custom_schema_are_replaced() {
         (
             "models/schema.yml",
             "models: [{name: a, columns: [{name: id, data_tests: [not_null, {unique: {name: one_each}},
-               {accepted_values: {arguments: {values: [1, 2, 3, 1000000000, 2000000000, 3000000000, 4000000000]}}}]}]}]",
+               {accepted_values: {arguments: {values: [1, 2, 3, 1000000000, 1000000001, 1000000002, 1000000003]}}}]}]}]",
         ),
     ]);
     succeed(project.command(dbt()).arg("test"));

@@ -35,6 +35,8 @@ const READERS: Files = &[
            'create view {{ this.schema }}.by_hook as select id from events',
            'do $$ begin create view {{ this.schema }}.by_block as select from raw.events; end $$',
            'create table {{ this.schema }}.alike (like raw.events including all)',
+           'create view {{ this.schema }}.ruled as select 1 as id',
+           'create rule passes as on insert to {{ this.schema }}.ruled do instead delete from raw.events',
            'create policy known on {{ this }} using (id in (select id from raw.events))',
            'alter table {{ this }} add foreign key (id) references raw.events',
            'create table {{ this.schema }}.child () inherits (raw.events)']) }}

@@ -7,7 +7,7 @@ use super::{Build, Built, Columns, Site, columns_in, columns_query, position};
 use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::jinja::{Compile, Compiled, Database, QueryResult};
-use crate::project::{Kind, LONGEST_NAME, Node, Quoting, Relation, quote_identifier};
+use crate::project::{Hook, Kind, LONGEST_NAME, Node, Quoting, Relation, quote_identifier};
 use crate::sql::without_terminator;
 
 /// Below this many rows, a bad plan costs less than the statistics that would prevent it.
@@ -24,6 +24,34 @@ pub struct Builder<'a> {
     pub into: &'a Relation,
     pub transaction: Transaction<'a>,
     pub built: Built,
+    /// How the statement that filled the relation ended.
+    pub main_result: Option<MainResult>,
+}
+
+/// What dbt keeps as the result `main`, for post-hooks to load.
+pub struct MainResult {
+    /// Such as `SELECT`.
+    pub command: &'static str,
+    /// Absent for a command that counts none.
+    pub rows: Option<u64>,
+}
+
+impl MainResult {
+    /// The hook, with a tag before it that stores the result as a materialization does.
+    fn before(&self, hook: &Hook) -> Hook {
+        let command = self.command;
+        let (message, rows) = match self.rows {
+            Some(rows) if command == "INSERT" => (format!("INSERT 0 {rows}"), rows.to_string()),
+            Some(rows) => (format!("{command} {rows}"), rows.to_string()),
+            None => (command.to_owned(), "-1".to_owned()),
+        };
+        let store =
+            format!("{{% do store_raw_result('main', '{message}', '{command}', {rows}) %}}");
+        Hook {
+            sql: store + &hook.sql,
+            ..hook.clone()
+        }
+    }
 }
 
 impl<'a> Builder<'a> {
@@ -36,6 +64,7 @@ impl<'a> Builder<'a> {
             into: build.into.relation(),
             transaction: site.begin(),
             built: Built::default(),
+            main_result: None,
         }
     }
 
@@ -150,8 +179,10 @@ impl<'a> Builder<'a> {
         let mut hooks: Vec<_> = self.node.hooks(key).collect();
         hooks.sort_by_key(|hook| hook.transaction == (key == "pre-hook"));
         for hook in &hooks {
+            let main_result = self.main_result.as_ref().filter(|_| key == "post-hook");
+            let with_result = main_result.map(|result| result.before(hook));
             self.site.run_hook(
-                hook,
+                with_result.as_ref().unwrap_or(hook),
                 Some(self.build.node),
                 &self.node.package,
                 &self.transaction.hooks(),
@@ -181,6 +212,10 @@ impl<'a> Builder<'a> {
             "view" => {
                 self.check_contract(sql)?;
                 self.built.columns = self.fill(&view, sql, ")", into, false)?.1;
+                self.main_result = Some(MainResult {
+                    command: "CREATE VIEW",
+                    rows: None,
+                });
                 return Ok(());
             }
             "materialized_view" => self.store(
@@ -222,6 +257,15 @@ impl<'a> Builder<'a> {
     pub fn store(&mut self, before: &str, sql: &str, after: &str) -> Result<()> {
         let (rows, columns) = self.fill(before, sql, after, self.into, true)?;
         (self.built.rows, self.built.columns) = (Some(rows), columns);
+        let command = if before.starts_with("insert") {
+            "INSERT"
+        } else {
+            "SELECT"
+        };
+        self.main_result = Some(MainResult {
+            command,
+            rows: Some(rows),
+        });
         Ok(())
     }
 

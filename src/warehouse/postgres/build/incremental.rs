@@ -2,7 +2,7 @@
 
 use super::super::guard::Statement;
 use super::Columns;
-use super::builder::Builder;
+use super::builder::{Builder, MainResult};
 use super::microbatch::Batch;
 use super::schema_change::Mode;
 use crate::data::Data;
@@ -129,7 +129,17 @@ impl Builder<'_> {
             .map(|sql| Statement::Guarded(sql))
             .chain([Statement::Own(&drop)])
             .collect();
-        self.transaction.run(&statements).map(|_| ())
+        let mut results = self.transaction.run(&statements)?;
+        results.pop();
+        self.main_result = Some(MainResult {
+            command: if matches!(strategy, Strategy::Merge) {
+                "MERGE"
+            } else {
+                "INSERT"
+            },
+            rows: results.pop().map(|last| last.rows_affected),
+        });
+        Ok(())
     }
 }
 

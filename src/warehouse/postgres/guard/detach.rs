@@ -49,15 +49,8 @@ impl Transaction<'_> {
     }
 
     fn untie_parts(&self, touched: &[Touched]) -> Result<Vec<String>> {
-        let mut queries = Vec::new();
-        for relation in touched {
-            // Most views' only rule is their query, which is dealt with elsewhere.
-            let rules = relation.tied_parts.iter().map(|part| &part.oid);
-            let is_plain_view = relation.has_query() && rules.clone().min() == rules.max();
-            let parts = relation.tied_parts.iter();
-            let parts = parts.filter(|part| !(is_plain_view && part.catalog == "pg_rewrite"));
-            queries.extend(parts.map(untying));
-        }
+        let parts = touched.iter().flat_map(|relation| &relation.tied_parts);
+        let mut queries: Vec<_> = parts.map(untying).collect();
         queries.dedup();
         let mut statements = Vec::new();
         for row in self.look_up(&queries)?.into_iter().flat_map(|it| it.rows) {
@@ -283,7 +276,7 @@ fn untying(part: &TiedPart) -> String {
         _ => format!(
             "select format('drop %s if exists %s', type, identity), \
                format('%s `%s`', type, split_part(identity, ' on ', 1)) \
-             from pg_identify_object('{catalog}'::regclass, {oid}, 0) where not starts_with(identity, '\"_RETURN\"')"
+             from pg_identify_object('{catalog}'::regclass, {oid}, 0)"
         ),
     }
 }

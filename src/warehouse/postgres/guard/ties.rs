@@ -13,10 +13,10 @@ use crate::warehouse::scratch::ScratchNames;
 /// Such a relation is locked, and the locks are few however large the catalog is.
 pub const QUERY: &str = "\
     select c.oid, relkind, relpersistence, relnamespace::regnamespace, \
-      part.catalog::regclass, part.id, refobjid, needed.type, needed.schema \
+      part.catalog::regclass, part.id, part.is_inner, refobjid, needed.type, needed.schema \
     from pg_class c, \
-      lateral (select c.tableoid, c.oid union all select classid, objid from pg_depend \
-        where refclassid = c.tableoid and refobjid = c.oid and deptype in ('a', 'i')) part (catalog, id), \
+      lateral (select c.tableoid, c.oid, false union all select classid, objid, deptype = 'i' from pg_depend \
+        where refclassid = c.tableoid and refobjid = c.oid and deptype in ('a', 'i')) part (catalog, id, is_inner), \
       lateral (select distinct refclassid, refobjid from pg_depend \
         where classid = part.catalog and objid = part.id) link, \
       pg_identify_object(refclassid, refobjid, 0) needed \
@@ -83,6 +83,7 @@ pub fn read(answer: QueryResult, scratch: &ScratchNames) -> Vec<Touched> {
             schema,
             catalog,
             part,
+            is_inner,
             needed,
             needed_kind,
             needed_schema,
@@ -107,8 +108,10 @@ pub fn read(answer: QueryResult, scratch: &ScratchNames) -> Vec<Touched> {
         if !is_outside(&unquoted(&needed_schema), scratch) {
             continue;
         }
-        if catalog == "pg_rewrite" && relation.has_query() {
+        // Of a view's rules, only the one that holds its query is an inner part.
+        if catalog == "pg_rewrite" && is_inner == "t" {
             relation.reads_outside = true;
+            continue;
         }
         if catalog == "pg_class" && needed_kind == "type" {
             relation.has_outside_type = true;

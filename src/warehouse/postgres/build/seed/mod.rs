@@ -7,7 +7,7 @@ mod value;
 
 use csv::StringRecord;
 
-use super::builder::Builder;
+use super::builder::{Builder, MainResult};
 use crate::data::Data;
 use crate::error::{Error, Location, Result};
 use crate::project::quote_identifier;
@@ -50,6 +50,10 @@ impl<'a> Builder<'a> {
         );
         self.own(&[create])?;
         self.built.rows = Some(self.load(&columns)?);
+        self.main_result = Some(MainResult {
+            command: "INSERT",
+            rows: self.built.rows,
+        });
 
         let zoned = columns.iter().filter(|column| column.inference.is_zoned());
         let changes: Vec<_> = zoned
