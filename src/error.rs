@@ -46,6 +46,8 @@ pub enum ErrorKind {
     NeedsDatabase,
     /// The node uses something that only dbt's own code can render or build.
     NeedsDbt,
+    /// The team's dbt is missing, has ended, or is of a version whose internals rowcall does not know.
+    DbtUnusable,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -68,6 +70,12 @@ impl Error {
             message: message.into(),
             ..Self::default()
         }
+    }
+
+    /// What a run reports after a panic, whose own message may quote rows.
+    pub fn bug() -> Self {
+        Self::new("rowcall hit a bug of its own")
+            .help("please report it, with the place that standard error names")
     }
 
     /// The database's own words, which may quote rows.

@@ -7,12 +7,14 @@ use std::time::Duration;
 use crate::error::Error;
 use crate::outcome::{NodeResult, Outcome};
 use crate::plan::Plan;
-use crate::plan::second_look::Comparison;
-use crate::project::{Node, NodeId, Relation, Target};
+
+use crate::project::{Kind, Node, NodeId, Relation, Target};
 use crate::revision::Revision;
 use crate::scope::Scope;
 
-/// What an engine is asked to do.
+/// A model of the head, and the base's version unless it is new.
+pub type ChangedModel = (NodeId, Option<NodeId>);
+
 pub struct Job<'a> {
     pub mode: Mode,
     pub head: &'a Revision,
@@ -30,13 +32,21 @@ impl<'a> Job<'a> {
         self.base.filter(|_| self.mode == Mode::Check)
     }
 
-    pub fn comparison(
-        &self,
-        failing: &[NodeId],
-        built: impl Iterator<Item = NodeId>,
-    ) -> Comparison {
-        let compare = |base| Comparison::new(base, self.head, self.scope, failing, built);
-        self.buildable_base().map(compare).unwrap_or_default()
+    /// The models that the change itself alters, and whose data is compared with the base's.
+    pub fn changed_models(&self) -> Vec<ChangedModel> {
+        let Some(base) = self.buildable_base() else {
+            return Vec::new();
+        };
+        let mut changed = Vec::new();
+        for &id in self.scope.nodes.keys() {
+            let node = &self.head.project[id];
+            if self.scope.changes(id) && matches!(node.kind, Kind::Model(_)) && node.is_buildable()
+            {
+                let before = base.project.find(&node.unique_id);
+                changed.push((id, before.filter(|id| base.project[*id].is_buildable())));
+            }
+        }
+        changed
     }
 
     /// Tells the outcome and the progress what the head's plan holds.
@@ -98,10 +108,26 @@ pub struct Options {
     pub keep_schema: bool,
     /// Schemas outside scratch that hooks and macros may write to.
     pub writable_schemas: Vec<String>,
-    /// Whether dbt runs the hooks that could write outside scratch.
+    /// Whether the hooks that dbt runs may write outside scratch.
     pub run_hooks: bool,
     pub statement_timeout: Duration,
     pub lock_timeout: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            threads: 1,
+            samples: 5,
+            diff: false,
+            fail_fast: false,
+            keep_schema: false,
+            writable_schemas: Vec::new(),
+            run_hooks: false,
+            statement_timeout: Duration::from_secs(30 * 60),
+            lock_timeout: Duration::from_secs(30),
+        }
+    }
 }
 
 /// Hears of work as it finishes, from any thread.

@@ -7,7 +7,7 @@
 mod ci;
 pub mod cli;
 mod data;
-mod engine;
+
 mod error;
 mod files;
 mod git;
@@ -21,6 +21,7 @@ mod outcome;
 mod pipeline;
 mod plan;
 mod project;
+mod query;
 mod report;
 mod revision;
 mod scope;

@@ -1,48 +1,125 @@
-//! Which engine a run takes, and why.
+//! Chooses the warehouse for a run, and how much of the work goes to the team's dbt.
 
-use super::options::{DbtOptions, Engine, EngineOptions};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::options::{DbtOptions, Engine as Choice};
 use super::warehouse::Access;
-use super::workspace::{Setup, Workspace};
-use crate::engine::dbt::Dbt;
-use crate::error::{Error, Result};
-use crate::job::Cancel;
-use crate::warehouse::postgres::build::unsupported;
+use super::workspace::{Loading, Setup};
+use crate::error::{Error, ErrorKind, Result};
+use crate::job::{Cancel, Mode, Options};
+use crate::pipeline::Pool;
+use crate::revision::Revision;
+use crate::warehouse::adapter::AdapterWarehouse;
+use crate::warehouse::adapter::guard::harmless_profile;
+use crate::warehouse::dbt::{Dbt, Launch};
+use crate::warehouse::postgres::server::Endpoint;
+use crate::warehouse::postgres::{Postgres, UseOfDbt};
 
-/// Why the run goes through dbt, if that is clear before the project is loaded.
-pub fn dbt_from_the_start(options: &EngineOptions, setup: &Setup) -> Result<Option<String>> {
-    let adapter = &setup.warehouse.target.adapter;
-    match (options.engine, setup.warehouse.is_postgres()) {
-        (Engine::Dbt, _) => Ok(Some("`--engine dbt` asks for it".to_owned())),
-        (_, true) => Ok(None),
-        (Engine::Auto, false) => Ok(Some(format!("the warehouse is {adapter}"))),
-        (Engine::Native, false) => Err(Error::new(format!(
-            "the native engine is for PostgreSQL, and the target is {adapter}"
-        ))
-        .help("leave out --engine, so that dbt runs the SQL")),
+pub struct Engine<'a> {
+    setup: &'a Setup,
+    choice: Choice,
+    dbt: Arc<Dbt>,
+}
+
+impl<'a> Engine<'a> {
+    /// Starts dbt at once if the run is sure to need it.
+    pub fn choose(setup: &'a Setup, choice: Choice, dbt: &DbtOptions) -> Result<Self> {
+        let adapter = &setup.warehouse.target.adapter;
+        let output = match &setup.warehouse.access {
+            Access::Profile(profile) if !setup.warehouse.is_postgres() => {
+                Some(harmless_profile(adapter, &profile.credentials))
+            }
+            _ => None,
+        };
+        let choice = match choice {
+            _ if output.is_none() => choice,
+            Choice::Native => {
+                return Err(Error::new(format!(
+                    "the native engine is for PostgreSQL, and the target is {adapter}"
+                ))
+                .help("leave out --engine, so that dbt runs the SQL"));
+            }
+            Choice::Auto | Choice::Dbt => Choice::Dbt,
+        };
+        let launch = Launch {
+            command: dbt.command.clone(),
+            folder: setup.files.root().to_owned(),
+            adapter: adapter.clone(),
+        };
+        let dbt = Dbt::new(launch, output);
+        if choice == Choice::Dbt {
+            dbt.warm_up();
+        }
+        Ok(Self { setup, choice, dbt })
+    }
+
+    /// As results.json names it.
+    pub fn name(&self) -> &'static str {
+        if self.choice == Choice::Dbt || self.dbt.was_used() {
+            "dbt"
+        } else {
+            "native"
+        }
+    }
+
+    /// Calls `load` with rowcall's own loader and, if that cannot read the project, again with `dbt parse`.
+    pub fn load<T>(&self, load: impl Fn(&Loading) -> Result<T>) -> Result<T> {
+        let macros = if self.choice == Choice::Dbt {
+            self.dbt.macros()?
+        } else {
+            Vec::new()
+        };
+        let own = if self.setup.warehouse.is_postgres() {
+            Loading::Own
+        } else {
+            Loading::WithAdapter(macros)
+        };
+        match (load(&own), self.profiles()) {
+            (Err(lack), Some(profiles))
+                if lack.kind == ErrorKind::NeedsDbt && self.choice != Choice::Native =>
+            {
+                tracing::info!(
+                    "rowcall cannot load the project, so dbt parses it: {}",
+                    lack.message
+                );
+                // If dbt refuses it too, rowcall's error names the line.
+                load(&Loading::ByDbt(&self.dbt, profiles)).map_err(|refusal| {
+                    tracing::info!("{}", refusal.message);
+                    lack
+                })
+            }
+            (loaded, _) => loaded,
+        }
+    }
+
+    fn profiles(&self) -> Option<&Path> {
+        match &self.setup.warehouse.access {
+            Access::Profile(profile) => Some(&profile.folder),
+            _ => None,
+        }
+    }
+
+    /// Starts to connect to PostgreSQL, which can be done before the project is loaded.
+    pub fn postgres(&self, endpoint: Endpoint, mode: Mode, options: &Options) -> Pool {
+        let dbt = match self.choice {
+            Choice::Native => UseOfDbt::Never,
+            Choice::Auto => UseOfDbt::WhereNeeded(self.dbt.clone()),
+            Choice::Dbt => UseOfDbt::Always(self.dbt.clone()),
+        };
+        let warehouse = Postgres::new(endpoint, &self.setup.invocation.target, mode, options, dbt);
+        Pool::open(Arc::new(warehouse), options.threads)
+    }
+
+    /// Starts to connect to any other warehouse.
+    pub fn adapter(&self, head: &Revision, mode: Mode, options: &Options, cancel: &Cancel) -> Pool {
+        let warehouse = AdapterWarehouse::new(self.dbt.clone(), head, mode, options, cancel);
+        Pool::open(Arc::new(warehouse), options.threads)
     }
 }
 
-/// Why the run goes through dbt after all: its scope needs what only dbt can build or run.
-pub fn dbt_for_the_scope(workspace: &Workspace, builds: bool) -> Option<String> {
-    let plan = workspace.plan();
-    let builds = plan.builds.into_keys().filter(|_| builds);
-    let lack = builds
-        .chain(plan.tests)
-        .find_map(|id| unsupported(&workspace.head, id, workspace.scope.changes(id)))?;
-    Some(lack.message)
-}
-
-pub fn find_dbt(options: &DbtOptions, setup: &Setup, cancel: &Cancel) -> Result<Dbt> {
-    let Access::Profile(profile) = &setup.warehouse.access else {
-        return Err(Error::new("dbt connects only through a profile").help(
-            "add a profiles.yml or name its folder with --profiles-dir, and leave out --database",
-        ));
-    };
-    Dbt::find(
-        &options.command,
-        setup.files.root(),
-        &profile.folder,
-        &setup.invocation,
-        cancel,
-    )
+impl Drop for Engine<'_> {
+    fn drop(&mut self) {
+        self.dbt.stop();
+    }
 }

@@ -123,7 +123,7 @@ impl From<&SelectOptions> for Selection {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum Engine {
-    /// Native on PostgreSQL, and dbt for whatever that cannot do
+    /// rowcall's own on PostgreSQL, and dbt for any node or warehouse that needs it
     #[default]
     Auto,
     /// rowcall's own, for PostgreSQL
@@ -135,7 +135,7 @@ pub enum Engine {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Running")]
 pub struct EngineOptions {
-    /// What runs the SQL
+    /// What builds the models
     #[arg(long, value_enum, default_value_t)]
     pub engine: Engine,
     /// How many queries run at once [default: the target's threads]
@@ -154,7 +154,7 @@ pub struct EngineOptions {
     /// Let hooks and macros write to this schema; may be repeated
     #[arg(long, value_name = "SCHEMA")]
     pub allow_writes: Vec<String>,
-    /// Under dbt, run every hook but on-run-end, though nothing keeps it in the scratch schema
+    /// Let the hooks that dbt runs write outside the scratch schemas
     #[arg(long)]
     pub run_hooks: bool,
     #[command(flatten)]

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::options::{ChangeOptions, DatabaseOptions, ProjectOptions, SelectOptions};
 use super::run::Task;
-use super::workspace::{Setup, Workspace};
+use super::workspace::{Loading, Setup, Workspace};
 use crate::ci::Ci;
 use crate::error::{Context, Location, Result};
 use crate::project::{NodeId, Project};
@@ -49,7 +49,7 @@ impl Plan {
             &self.change,
             &(&self.select).into(),
             &Ci::detect(),
-            None,
+            &Loading::Own,
         )?;
         let listing = Listing::of(&workspace);
         let text = match self.format {

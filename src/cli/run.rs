@@ -1,18 +1,20 @@
-//! The course of `check`, `test` and `freshness`: load, run an engine, and report whatever happens.
+//! The course of `check`, `test` and `freshness`: load, run the pipeline, and report whatever happens.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::options::{ChangeOptions, Engine, RunOptions};
+use super::engine::Engine;
+use super::options::{ChangeOptions, RunOptions};
 use super::workspace::{Setup, Workspace};
-use super::{engine, folder, interrupt, warn_error};
+use super::{folder, interrupt, warn_error};
 use crate::ci::Ci;
-use crate::engine::dbt::Session;
+
 use crate::error::{Context, Error, Result};
 use crate::git::Repository;
 use crate::job::{Cancel, Job, Mode, Options};
 use crate::outcome::Outcome;
-use crate::pipeline::{self, Pool};
+use crate::pipeline;
 use crate::report::{self, About, Audience, Policy, Report};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,8 +84,9 @@ impl Run {
             let (heading, out) = (heading.clone(), out.clone());
             move || drop(deliver(heading.fatal(&Cancel::error()), &heading, &out))
         });
-        let report = self
-            .attempt(&mut heading, &out, &cancel)
+        let attempt = AssertUnwindSafe(|| self.attempt(&mut heading, &out, &cancel));
+        let report = panic::catch_unwind(attempt)
+            .unwrap_or_else(|_| Err(Error::bug()))
             .unwrap_or_else(|error| {
                 // The folder tells which comment is this project's.
                 let repository = self
@@ -165,11 +168,7 @@ impl Run {
         )?;
         let options = self.engine_options(&setup);
 
-        let (workspace, mut outcome) =
-            match engine::dbt_from_the_start(&self.options.engine, &setup)? {
-                None => self.natively(&setup, &options, heading, cancel)?,
-                Some(reason) => self.through_dbt(&setup, &options, heading, cancel, &reason)?,
-            };
+        let (workspace, mut outcome) = self.work(&setup, &options, &mut heading.about, cancel)?;
         outcome.notes.splice(0..0, workspace.notes.iter().cloned());
         let Workspace {
             head, base, scope, ..
@@ -188,107 +187,82 @@ impl Run {
         Ok(report)
     }
 
-    fn natively(
-        &self,
-        setup: &Setup,
-        options: &Options,
-        heading: &mut Heading,
-        cancel: &Cancel,
-    ) -> Result<(Workspace, Outcome)> {
-        // The connections open while the project loads.
-        let endpoint = setup.warehouse.endpoint()?;
-        let pool = endpoint.map(|endpoint| Pool::open(&endpoint, options));
-        let workspace = self.load(setup, None, &mut heading.about)?;
-        if self.options.engine.engine == Engine::Auto
-            && let Some(reason) = engine::dbt_for_the_scope(&workspace, self.task.builds())
-            && engine::find_dbt(&self.options.engine.dbt, setup, cancel).is_ok()
-        {
-            drop(pool);
-            return self.through_dbt(setup, options, heading, cancel, &reason);
-        }
-        let outcome = self.work(&workspace, options, cancel, |job| {
-            let Some(pool) = pool else {
-                let server = setup
-                    .warehouse
-                    .embedded(&job.head.project, self.task.builds())?;
-                let mut outcome = pipeline::run(job, Pool::open(&server.endpoint(), options))?;
-                outcome.notes.insert(
-                    0,
-                    "This ran on a private, throwaway PostgreSQL, filled from the project's seeds."
-                        .to_owned(),
-                );
-                return Ok(outcome);
-            };
-            pipeline::run(job, pool)
-        })?;
-        Ok((workspace, outcome))
-    }
-
-    fn through_dbt(
-        &self,
-        setup: &Setup,
-        options: &Options,
-        heading: &mut Heading,
-        cancel: &Cancel,
-        reason: &str,
-    ) -> Result<(Workspace, Outcome)> {
-        let session = Session::new(
-            engine::find_dbt(&self.options.engine.dbt, setup, cancel)?,
-            self.task.mode(),
-            options.run_hooks,
-        );
-        let workspace = self.load(setup, Some(&session), &mut heading.about)?;
-        let mut outcome = self.work(&workspace, options, cancel, |job| Ok(session.run(job)))?;
-        outcome
-            .notes
-            .insert(0, format!("dbt ran the SQL, since {reason}."));
-        Ok((workspace, outcome))
-    }
-
-    fn load(&self, setup: &Setup, dbt: Option<&Session>, about: &mut About) -> Result<Workspace> {
-        about.engine = Some(if dbt.is_some() { "dbt" } else { "native" }.to_owned());
-        let mut workspace = Workspace::load(
-            setup,
-            &self.change,
-            &(&self.options.select).into(),
-            &self.ci,
-            dbt,
-        )?;
-        crate::logging::allow_words_of(&workspace.head.project);
-        self.narrow(&mut workspace);
-        self.describe(&workspace, about);
-        Ok(workspace)
-    }
-
-    /// Hands the scope to an engine, unless it is empty.
+    /// Loads the project, and hands its scope to the pipeline.
     fn work(
         &self,
-        workspace: &Workspace,
+        setup: &Setup,
         options: &Options,
+        about: &mut About,
         cancel: &Cancel,
-        engine: impl FnOnce(&Job) -> Result<Outcome>,
-    ) -> Result<Outcome> {
+    ) -> Result<(Workspace, Outcome)> {
+        let mode = self.task.mode();
+        let engine = Engine::choose(setup, self.options.engine.engine, &self.options.engine.dbt)?;
+        about.engine = Some(engine.name().to_owned());
+        let is_postgres = setup.warehouse.is_postgres();
+        // These connections open while the project loads.
+        let endpoint = if is_postgres {
+            setup.warehouse.endpoint()?
+        } else {
+            None
+        };
+        let early_pool = endpoint.map(|endpoint| engine.postgres(endpoint, mode, options));
+        let workspace = self.load(setup, &engine, about)?;
+
         let Workspace {
             head, base, scope, ..
-        } = workspace;
-        if scope.nodes.is_empty() && scope.freshness.is_empty() {
-            return Ok(Outcome::default());
+        } = &workspace;
+        let is_empty = scope.nodes.is_empty() && scope.freshness.is_empty();
+        let mut embedded = None;
+        let pool = match early_pool {
+            _ if is_empty && mode == Mode::InPlace => return Ok((workspace, Outcome::default())),
+            Some(pool) => pool,
+            None if !is_postgres => engine.adapter(head, mode, options, cancel),
+            None if is_empty => return Ok((workspace, Outcome::default())),
+            None => {
+                let server = embedded.insert(
+                    setup
+                        .warehouse
+                        .embedded(&head.project, self.task.builds())?,
+                );
+                engine.postgres(server.endpoint(), mode, options)
+            }
+        };
+        if is_empty {
+            return Ok((workspace, pipeline::sweep(&pool)));
         }
-        let (mode, production, progress) = (
-            self.task.mode(),
-            workspace.production(),
-            &*report::progress(head),
-        );
-        engine(&Job {
+
+        let progress = report::progress(head);
+        let production = workspace.production();
+        let job = Job {
             mode,
             head,
             base: base.as_ref(),
             production,
             scope,
             options,
-            progress,
+            progress: &*progress,
             cancel,
-        })
+        };
+        let mut outcome = pipeline::run(&job, &pool)?;
+        drop(progress);
+        about.engine = Some(engine.name().to_owned());
+        if embedded.is_some() {
+            let note =
+                "This ran on a private, throwaway PostgreSQL, filled from the project's seeds.";
+            outcome.notes.insert(0, note.to_owned());
+        }
+        Ok((workspace, outcome))
+    }
+
+    fn load(&self, setup: &Setup, engine: &Engine, about: &mut About) -> Result<Workspace> {
+        let _step = tracing::info_span!("load and scope").entered();
+        let selection = (&self.options.select).into();
+        let mut workspace = engine
+            .load(|loading| Workspace::load(setup, &self.change, &selection, &self.ci, loading))?;
+        crate::logging::allow_words_of(&workspace.head.project);
+        self.narrow(&mut workspace);
+        self.describe(&workspace, about);
+        Ok(workspace)
     }
 
     fn engine_options(&self, setup: &Setup) -> Options {

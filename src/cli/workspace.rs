@@ -1,5 +1,6 @@
 //! Everything that a command reads before it touches a database: the profile, both revisions and the scope.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::folder;
@@ -8,17 +9,17 @@ use super::run::Task;
 use super::warehouse::Warehouse;
 use crate::ci::Ci;
 use crate::data::{Data, Map};
-use crate::engine::dbt::Session;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::files::Files;
 use crate::git::{Base, BaseHint, Repository};
 use crate::job::Production;
 use crate::load::packages::{self, Installation};
 use crate::load::{Loader, profile, rules};
 use crate::plan::Plan;
-use crate::project::{Invocation, Target};
+use crate::project::{Invocation, MacroFile, Target};
 use crate::revision::Revision;
 use crate::scope::{self, InProduction, Scope, Selection};
+use crate::warehouse::dbt::Dbt;
 
 /// What is known before the project is loaded.
 pub struct Setup {
@@ -92,6 +93,37 @@ fn vars(options: &ProjectOptions) -> Result<Map> {
     }
 }
 
+/// Who reads the project's files.
+pub enum Loading<'a> {
+    Own,
+    /// rowcall, with the macros of another warehouse's adapter.
+    WithAdapter(Vec<MacroFile>),
+    /// `dbt parse`, with the profile in this folder.
+    ByDbt(&'a Dbt, &'a Path),
+}
+
+impl Loading<'_> {
+    fn load(
+        &self,
+        loader: &Loader,
+        files: &Files,
+        invocation: &Arc<Invocation>,
+    ) -> Result<Revision> {
+        match self {
+            Self::Own => loader.load(files, invocation.clone()),
+            // The project may use anything of its adapter's, so dbt has the last word on what rowcall cannot load.
+            Self::WithAdapter(_) => loader
+                .load(files, invocation.clone())
+                .map_err(|error| error.of_kind(ErrorKind::NeedsDbt)),
+            Self::ByDbt(dbt, profiles) => loader.load_manifest(
+                &dbt.parse(files, profiles, invocation)?,
+                files,
+                invocation.clone(),
+            ),
+        }
+    }
+}
+
 pub struct Workspace {
     /// Absent outside git, where only the whole project can be taken.
     pub repository: Option<Repository>,
@@ -106,20 +138,19 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// With `dbt`, the revisions are as dbt reads them.
     pub fn load(
         setup: &Setup,
         change: &ChangeOptions,
         selection: &Selection,
         ci: &Ci,
-        dbt: Option<&Session>,
+        loading: &Loading,
     ) -> Result<Self> {
-        let (loader, vars) = (Loader::default(), &setup.invocation.vars);
-        let load = |files: &Files| match dbt {
-            Some(dbt) => dbt.load(&loader, files, &setup.invocation),
-            None => loader.load(files, setup.invocation.clone()),
+        let vars = &setup.invocation.vars;
+        let loader = match loading {
+            Loading::WithAdapter(macros) => Loader::with_adapter_macros(macros.clone()),
+            Loading::Own | Loading::ByDbt(..) => Loader::default(),
         };
-
+        let load = |files: &Files| loading.load(&loader, files, &setup.invocation);
         // Natively the head loads while git works, and the base then takes over what the two share.
         let (installed, early_head, history) = std::thread::scope(|threads| {
             let history = threads.spawn(|| History::read(&setup.files, change, ci));
@@ -127,7 +158,7 @@ impl Workspace {
             let head = installed
                 .as_ref()
                 .ok()
-                .filter(|_| dbt.is_none())
+                .filter(|_| !matches!(loading, Loading::ByDbt(..)))
                 .map(|installed| load(&installed.files));
             (
                 installed,

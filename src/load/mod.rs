@@ -91,7 +91,6 @@ struct Drafted {
 
 impl Loader {
     /// A loader that has the macros of a dbt installation, in packages named `dbt` and `dbt_<adapter>`.
-    #[allow(dead_code)]
     pub fn with_adapter_macros(macros: Vec<MacroFile>) -> Self {
         Self {
             adapter_macros: macros,

@@ -1,15 +1,66 @@
-//! What the database already holds of a revision's nodes, in one look-up.
+//! What the warehouse already holds of a revision's nodes.
 
-use std::collections::BTreeSet;
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use rustc_hash::FxHashMap;
-
-use crate::error::Result;
 use crate::job::Job;
-use crate::plan::shape::{Fault, Shape};
-use crate::project::{NodeId, Project, Relation, quote_literal};
-use crate::warehouse::postgres::server::Connection;
-use crate::{plan, sql};
+use crate::plan;
+use crate::project::{NodeId, Project, Relation};
+use crate::query::shape::{Fault, Shape};
+use crate::revision::Revision;
+use crate::warehouse::Stored;
+use crate::warehouse::scratch::ScratchRelation;
+
+/// All that a run has learnt of the warehouse, so that nothing is asked or made twice.
+#[derive(Default)]
+pub struct Inventory {
+    relations: Mutex<FxHashMap<Relation, Option<Stored>>>,
+    scratch_schemas: Mutex<FxHashSet<(Option<String>, String)>>,
+}
+
+impl Inventory {
+    /// Those that have not been looked up.
+    pub fn unknown(&self, mut relations: Vec<Relation>) -> Vec<Relation> {
+        let known = self.relations.lock();
+        relations.retain(|relation| !known.contains_key(relation));
+        relations
+    }
+
+    pub fn add(&self, relations: Vec<Relation>, stored: Vec<Option<Stored>>) {
+        self.relations
+            .lock()
+            .extend(relations.into_iter().zip(stored));
+    }
+
+    /// One of the relations in each schema that nobody has been told to create yet. The caller must create those.
+    pub fn without_schemas(&self, mut relations: Vec<ScratchRelation>) -> Vec<ScratchRelation> {
+        let mut schemas = self.scratch_schemas.lock();
+        relations.retain(|it| {
+            schemas.insert((it.relation().database.clone(), it.relation().schema.clone()))
+        });
+        relations
+    }
+}
+
+/// `nodes` and all that they read, parents first, each with the relation to look up for it. Without `sizes`, only
+/// what production may stand in for is worth a look.
+pub fn relations(
+    job: &Job,
+    revision: &Revision,
+    nodes: &[NodeId],
+    sizes: bool,
+) -> Vec<(NodeId, Option<Relation>)> {
+    let relation = |id: NodeId| {
+        let node = &revision.project[id];
+        match job.production {
+            Some(production) if node.is_buildable() => production.relation(node),
+            _ if sizes => node.relation.clone(),
+            _ => None,
+        }
+    };
+    let upstream = plan::parents_first(&revision.project, nodes.iter().copied());
+    upstream.into_iter().map(|id| (id, relation(id))).collect()
+}
 
 #[derive(Default)]
 pub struct Catalog {
@@ -23,76 +74,45 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Looks up `nodes` and all that they read.
-    pub fn read(
-        connection: &Connection,
+    /// `nodes` come from [`relations`], and the inventory has their relations.
+    pub fn new(
         job: &Job,
         project: &Project,
-        nodes: impl IntoIterator<Item = NodeId>,
-    ) -> Result<Self> {
-        let database = &job.head.renderer.invocation().target.database;
-        let upstream = plan::parents_first(project, nodes);
-        let mut wanted = FxHashMap::default();
-        for &id in &upstream {
-            let node = &project[id];
-            let deployed = job
-                .production
-                .filter(|_| node.is_buildable())
-                .map(|production| production.relation(node));
-            // PostgreSQL cannot read across databases.
-            let reachable = |relation: &Relation| {
-                relation
-                    .database
-                    .as_ref()
-                    .is_none_or(|name| name == database)
-            };
-            if let Some(relation) = deployed
-                .unwrap_or_else(|| node.relation.clone())
-                .filter(reachable)
-            {
-                wanted.insert(id, (relation.catalog_name(), relation));
-            }
-        }
-        let found = stored(connection, wanted.values().map(|(name, _)| name))?;
-
+        nodes: Vec<(NodeId, Option<Relation>)>,
+        inventory: &Inventory,
+    ) -> Self {
+        let known = inventory.relations.lock();
         let mut catalog = Self::default();
-        for id in upstream {
-            let standing = wanted
-                .remove(&id)
-                .and_then(|(name, relation)| Some((found.get(&name)?, relation)));
-            let of_parents = || {
-                project[id]
-                    .parents
-                    .iter()
-                    .map(|parent| catalog.weight(*parent))
-                    .fold(0, u64::saturating_add)
+        for (id, relation) in nodes {
+            let parents = &project[id].parents;
+            let origin = parents.iter().map(|parent| catalog.origin(*parent)).min();
+            catalog.origins.insert(id, origin.unwrap_or(id));
+
+            let stored = relation
+                .as_ref()
+                .and_then(|relation| known.get(relation)?.as_ref());
+            let of_parents = parents
+                .iter()
+                .map(|parent| catalog.weight(*parent))
+                .fold(0, u64::saturating_add);
+            catalog.weights.insert(
+                id,
+                stored.and_then(|stored| stored.pages).unwrap_or(of_parents),
+            );
+
+            let Some((stored, relation)) = stored.zip(relation) else {
+                continue;
             };
-            let weight = standing
-                .as_ref()
-                .and_then(|(stored, _)| stored.pages)
-                .unwrap_or_else(of_parents);
-            catalog.weights.insert(id, weight);
-            if let Some((stored, relation)) = standing
-                .as_ref()
-                .filter(|(stored, _)| !stored.unique_columns.is_empty())
-            {
+            if !stored.unique_columns.is_empty() {
                 catalog
                     .unique_columns
                     .insert(relation.to_string(), stored.unique_columns.clone());
             }
-            let origin = project[id]
-                .parents
-                .iter()
-                .map(|parent| catalog.origin(*parent))
-                .min();
-            catalog.origins.insert(id, origin.unwrap_or(id));
-            if let Some((_, relation)) =
-                standing.filter(|_| job.production.is_some() && project[id].is_buildable())
-            {
+            if job.production.is_some() && project[id].is_buildable() {
                 catalog.production.insert(id, relation);
             }
         }
-        Ok(catalog)
+        catalog
     }
 
     /// Whether an index already proves what a `unique` test would sort the table to find out.
@@ -102,7 +122,10 @@ impl Catalog {
         else {
             return false;
         };
-        sql::column_name(column).is_some_and(|column| unique.contains(&column))
+        shape
+            .dialect
+            .column_name(column)
+            .is_some_and(|column| unique.contains(&column))
     }
 
     /// The first of the parentless nodes from which this one descends.
@@ -113,62 +136,4 @@ impl Catalog {
     pub fn weight(&self, id: NodeId) -> u64 {
         self.weights.get(&id).copied().unwrap_or(0)
     }
-}
-
-type Name = (String, String);
-
-struct Stored {
-    /// Absent for a view.
-    pages: Option<u64>,
-    unique_columns: Vec<String>,
-}
-
-/// The columns of the table `c` that an index keeps unique, as `=` compares them. A parent's index does not hold
-/// across the tables that inherit from it.
-const UNIQUE_COLUMNS: &str = "\
-    select json_agg(attname) from pg_catalog.pg_index \
-    join pg_catalog.pg_attribute on attrelid = indrelid and attnum = indkey[0] \
-    join pg_catalog.pg_opclass o on o.oid = indclass[0] \
-    where indrelid = c.oid and indisunique and indisvalid and indnkeyatts = 1 and indpred is null \
-    and opcdefault and indcollation[0] = attcollation and (relkind = 'p' or not relhassubclass)";
-
-/// Each of these relations that exists.
-fn stored<'a>(
-    connection: &Connection,
-    names: impl Iterator<Item = &'a Name>,
-) -> Result<FxHashMap<Name, Stored>> {
-    let (schemas, names): (BTreeSet<_>, BTreeSet<_>) =
-        names.map(|(schema, name)| (schema, name)).unzip();
-    if names.is_empty() {
-        return Ok(FxHashMap::default());
-    }
-    let list = |names: BTreeSet<&String>| {
-        names
-            .into_iter()
-            .map(|name| quote_literal(name))
-            .collect::<Vec<_>>()
-            .join(",")
-    };
-    let sql = format!(
-        "select nspname, relname, case when relkind <> 'v' then greatest(relpages, 0) end, \
-         case when relhasindex then ({UNIQUE_COLUMNS}) end \
-         from pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = relnamespace \
-         where relkind in ('r', 'p', 'f', 'v', 'm') and nspname in ({}) and relname in ({})",
-        list(schemas),
-        list(names)
-    );
-    let rows = connection.read(&sql)?.rows.into_iter().filter_map(|row| {
-        let [schema, name, pages, unique] = row.try_into().ok()?;
-        let unique_columns = unique
-            .and_then(|names| serde_json::from_str(&names).ok())
-            .unwrap_or_default();
-        Some((
-            (schema?, name?),
-            Stored {
-                pages: pages.and_then(|pages| pages.parse().ok()),
-                unique_columns,
-            },
-        ))
-    });
-    Ok(rows.collect())
 }

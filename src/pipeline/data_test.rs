@@ -1,22 +1,22 @@
-//! Judges data tests: in shared scans where their shapes allow, and otherwise alone.
+//! Judges data tests: in shared scans where their shapes allow, and otherwise each with its own query.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use tokio_postgres::error::SqlState;
-
+use super::build_and_test::BuildAndTest;
 use super::catalog::Catalog;
-use super::pass::Pass;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::jinja::QueryResult;
 use crate::job::Mode;
 use crate::outcome::NodeResult;
-use crate::plan::scan::{self, Extent, Scan};
-use crate::plan::shape::{DataTest, Shape};
-use crate::plan::verdict::{self, Verdict};
+use crate::plan::audit::stores_failures;
+use crate::plan::data_test::DataTest;
 use crate::project::{Node, NodeId};
-use crate::warehouse::postgres::build::{Site, stores_failures};
-use crate::warehouse::postgres::server::{Connection, state_of};
+use crate::query;
+use crate::query::scan::{self, Extent, Scan};
+use crate::query::shape::Shape;
+use crate::query::verdict::{self, Verdict};
+use crate::warehouse::Session;
 
 /// A compiled data test.
 pub struct Check {
@@ -25,6 +25,32 @@ pub struct Check {
     /// Its own query. Only a test with a shape can be without one.
     pub sql: Option<String>,
     elapsed: Duration,
+}
+
+impl Check {
+    pub fn new(id: NodeId) -> Self {
+        Self {
+            id,
+            shape: None,
+            sql: None,
+            elapsed: Duration::ZERO,
+        }
+    }
+
+    /// Finds the shape, and renders the test only if that takes its SQL.
+    pub fn read_shape(&mut self, test: &DataTest) -> Result<()> {
+        self.shape = test.built_in_shape();
+        if self.shape.is_none() {
+            self.shape = test.shape_of(self.query(test)?);
+        }
+        Ok(())
+    }
+
+    /// The test's own query, rendered at most once.
+    fn query(&mut self, test: &DataTest) -> Result<&str> {
+        let sql = self.sql.take().map_or_else(|| test.sql(), Ok)?;
+        Ok(self.sql.insert(sql))
+    }
 }
 
 pub struct Judged {
@@ -74,51 +100,44 @@ impl Query {
     }
 }
 
-impl Pass<'_> {
+/// One session's work on the data tests of one environment. It records each verdict in `run`.
+pub struct Judge<'a> {
+    pub run: &'a BuildAndTest<'a>,
+    pub session: &'a dyn Session,
+}
+
+impl Judge<'_> {
     fn node(&self, check: &Check) -> &Node {
-        &self.layer.project()[check.id]
+        &self.run.environment.project()[check.id]
     }
 
     /// The queries for tests that have the same parents.
-    pub fn compile(&self, connection: &Connection, tests: Vec<NodeId>) -> Vec<Query> {
+    pub fn compile(&self, tests: Vec<NodeId>) -> Vec<Query> {
         let mut queries = Vec::new();
         let mut shared: BTreeMap<NodeId, Vec<Check>> = BTreeMap::new();
         for id in tests {
-            let mut check = Check {
-                id,
-                shape: None,
-                sql: None,
-                elapsed: Duration::ZERO,
-            };
-            if let Some(result) = self.held_back(id) {
-                self.judge(
-                    connection,
-                    Judged {
-                        result,
-                        check,
-                        failures: 0,
-                    },
-                );
+            let mut check = Check::new(id);
+            if let Some(result) = self.run.held_back(id) {
+                self.record(result, check, 0);
                 continue;
             }
-            if let Err(error) = self
-                .layer
-                .at(connection, |site| self.prepare(site, &mut check))
-            {
-                self.fail(connection, check, error);
+            if let Some(verdict) = self.by_dbt(id, false) {
+                self.conclude_alone(check, verdict);
+                continue;
+            }
+            if let Err(error) = self.prepare(&mut check) {
+                self.fail(check, error);
                 continue;
             }
             let countable = Verdict::of_count(&self.node(&check).config, 0).is_some();
-            match check
-                .shape
-                .as_ref()
-                .filter(|shape| countable && shape.has_scan())
-            {
-                Some(shape) if shape.shares_scan() => {
+            match &check.shape {
+                Some(shape) if countable && shape.shares_scan() => {
                     shared.entry(shape.node).or_default().push(check)
                 }
-                Some(_) => queries.push(self.scan(vec![check])),
-                None => queries.extend(self.alone(connection, check)),
+                Some(shape) if countable && shape.has_scan() => {
+                    queries.push(self.scan(vec![check]))
+                }
+                _ => queries.extend(self.alone(check, false)),
             }
         }
         for mut checks in shared.into_values() {
@@ -131,28 +150,32 @@ impl Pass<'_> {
         queries
     }
 
-    fn prepare(&self, site: &Site, check: &mut Check) -> Result<()> {
-        let test = data_test(site, check.id);
-        check.shape = test.built_in_shape().map(|shape| {
-            if self.layer.catalog.proves(&shape) {
-                shape.proved()
-            } else {
-                shape
+    fn by_dbt(&self, test: NodeId, refused: bool) -> Option<Result<Verdict>> {
+        self.run
+            .environment
+            .with_context(|context| self.session.judge_by_dbt(context, test, refused))
+    }
+
+    fn prepare(&self, check: &mut Check) -> Result<()> {
+        let environment = self.run.environment;
+        let id = check.id;
+        environment.with_test(self.session, id, |test| {
+            check.read_shape(test)?;
+            if let Some(shape) = check
+                .shape
+                .take_if(|shape| environment.catalog.proves(shape))
+            {
+                check.shape = Some(shape.proved());
             }
-        });
-        let stores =
-            self.runner.job.mode == Mode::InPlace && stores_failures(site.revision, check.id);
-        if check.shape.is_none() || stores {
-            let sql = check.sql.insert(test.sql()?);
-            check.shape = check.shape.take().or_else(|| test.shape_of(sql));
-            if stores {
-                site.store_failures(
-                    check.id,
-                    &verdict::limited(&site.revision.project[check.id].config, sql),
-                )?;
+            if self.run.runner.job.mode == Mode::InPlace
+                && stores_failures(environment.revision, id)
+            {
+                let rows = verdict::limited(&environment.project()[id].config, check.query(test)?);
+                environment
+                    .with_context(|context| self.session.store_failures(context, id, &rows))?;
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     fn scan(&self, checks: Vec<Check>) -> Query {
@@ -161,53 +184,55 @@ impl Pass<'_> {
             .filter_map(|check| check.shape.as_ref())
             .collect();
         // A generic test on every row reads the whole relation anyway.
-        let reads_all = |(check, shape): (&Check, &&Shape)| {
-            self.node(check).generic_test().is_some() && shape.within.is_none()
-        };
-        let count_rows = self.is_head() && checks.iter().zip(&shapes).any(reads_all);
-        let extent = match (
-            count_rows,
-            self.layer.project()[shapes[0].node].materialized(),
-        ) {
-            (false, _) => Extent::Suspects,
-            (true, "view") => Extent::WholeView,
-            (true, _) => Extent::Whole,
+        let reads_all = checks.iter().any(|check| self.looks_at_every_row(check));
+        let extent = match self.run.environment.project()[shapes[0].node].materialized() {
+            _ if !reads_all || !self.run.is_head() => Extent::Suspects,
+            "view" => Extent::WholeView,
+            _ => Extent::Whole,
         };
         Query::Shared(Scan::new(&shapes, extent), checks)
     }
 
-    fn alone(&self, connection: &Connection, mut check: Check) -> Option<Query> {
-        let statements = self.layer.at(connection, |site| {
-            let test = data_test(site, check.id);
-            let config = &self.layer.project()[check.id].config;
-            let sql = check.sql.take().map_or_else(|| test.sql(), Ok)?;
-            let verdict = Verdict::query(config, check.sql.insert(sql));
-            Ok(test.column_check().into_iter().chain([verdict]).collect())
-        });
+    fn looks_at_every_row(&self, check: &Check) -> bool {
+        self.node(check).generic_test().is_some()
+            && check
+                .shape
+                .as_ref()
+                .is_some_and(|shape| shape.within.is_none())
+    }
+
+    /// The test's own query. `column_exists` says that a scan has already read its column.
+    fn alone(&self, mut check: Check, column_exists: bool) -> Option<Query> {
+        let config = &self.run.environment.project()[check.id].config;
+        let statements = self
+            .run
+            .environment
+            .with_test(self.session, check.id, |test| {
+                let verdict = Verdict::query(config, check.query(test)?);
+                let column_check = if column_exists {
+                    None
+                } else {
+                    test.column_check()
+                };
+                Ok(column_check.into_iter().chain([verdict]).collect())
+            });
         match statements {
             Ok(statements) => Some(Query::Alone(statements, Box::new(check))),
             Err(error) => {
-                self.fail(connection, check, error);
+                self.fail(check, error);
                 None
             }
         }
     }
 
     /// Sends the queries in one round trip, and returns those that their answers call for.
-    pub fn ask(&self, connection: &Connection, queries: Vec<Query>) -> Vec<Query> {
+    pub fn ask(&self, queries: Vec<Query>) -> Vec<Query> {
         if queries.is_empty() {
             return queries;
         }
-        if let Some(reason) = self.runner.halted(self.is_head()) {
+        if let Some(reason) = self.run.runner.halted(self.run.is_head()) {
             for check in queries.into_iter().flat_map(Query::into_checks) {
-                self.judge(
-                    connection,
-                    Judged {
-                        result: NodeResult::skipped(check.id, reason),
-                        check,
-                        failures: 0,
-                    },
-                );
+                self.record(NodeResult::skipped(check.id, reason), check, 0);
             }
             return Vec::new();
         }
@@ -217,9 +242,8 @@ impl Pass<'_> {
             .flat_map(Query::statements)
             .map(String::as_str)
             .collect();
-        let mut answers = connection.read_all(&statements).into_iter();
+        let mut answers = self.session.read_all(&statements).into_iter();
         let elapsed = started.elapsed() / queries.len() as u32;
-
         let mut next = Vec::new();
         for query in queries {
             let own: Vec<_> = answers.by_ref().take(query.statements().len()).collect();
@@ -230,16 +254,16 @@ impl Pass<'_> {
                 Query::Shared(scan, mut checks) => {
                     let share = elapsed / checks.len() as u32;
                     checks.iter_mut().for_each(|check| check.elapsed += share);
-                    next.extend(self.read_scan(connection, &scan, checks, answer));
+                    next.extend(self.read_scan(&scan, checks, answer));
                 }
                 Query::Alone(_, mut check) => {
                     check.elapsed += elapsed;
-                    match answer.and_then(|answer| {
-                        Verdict::of_rows(&self.node(&check).config, &answer.rows)
-                    }) {
-                        Ok(verdict) => self.conclude(connection, *check, verdict, None, None),
-                        Err(error) => self.fail(connection, *check, error),
-                    }
+                    let verdict = match answer {
+                        Ok(answer) => Verdict::of_rows(&self.node(&check).config, &answer.rows),
+                        Err(error) if is_final(&error) => Err(error),
+                        Err(error) => self.by_dbt(check.id, true).unwrap_or(Err(error)),
+                    };
+                    self.conclude_alone(*check, verdict);
                 }
             }
         }
@@ -248,96 +272,90 @@ impl Pass<'_> {
 
     fn read_scan(
         &self,
-        connection: &Connection,
         scan: &Scan,
         checks: Vec<Check>,
         answer: Result<QueryResult>,
     ) -> Vec<Query> {
         let counts = match answer {
-            Ok(answer) => super::counts(&answer),
-            // Each test would only wait for the same lock.
-            Err(error) if state_of(&error) == Some(SqlState::LOCK_NOT_AVAILABLE) => {
+            Ok(answer) => query::counts(&answer),
+            Err(error) if is_final(&error) => {
                 checks
                     .into_iter()
-                    .for_each(|check| self.fail(connection, check, error.clone()));
+                    .for_each(|check| self.fail(check, error.clone()));
                 return Vec::new();
             }
-            Err(_) => Vec::new(),
+            Err(_) => {
+                tracing::debug!(
+                    "a shared scan was refused, so its {} tests run alone",
+                    checks.len()
+                );
+                Vec::new()
+            }
         };
         let rows = scan.rows(&counts);
         if let Some(shape) = &checks[0].shape {
-            self.counted(shape.node, rows);
+            self.run.environment.note_rows(shape.node, rows);
         }
         let mut next = Vec::new();
         for (check, found) in checks.into_iter().zip(scan.read(&counts)) {
-            let verdict = found
-                .and_then(|found| Verdict::of_count(&self.node(&check).config, found.failures));
-            match verdict {
-                Some(verdict) => self.conclude(connection, check, verdict, found, rows),
-                None => next.extend(self.alone(connection, check)),
-            }
+            let node = self.node(&check);
+            let verdict = found.and_then(|found| Verdict::of_count(&node.config, found.failures));
+            let Some((found, verdict)) = found.zip(verdict) else {
+                next.extend(self.alone(check, !counts.is_empty()));
+                continue;
+            };
+            let result = NodeResult {
+                failing_rows: Some(if node.generic_test().is_some() {
+                    found.failing_rows
+                } else {
+                    found.failures
+                }),
+                total_rows: if self.looks_at_every_row(&check) {
+                    rows
+                } else {
+                    None
+                },
+                ..verdict.result(check.id)
+            };
+            self.record(result, check, verdict.failures);
         }
         next
     }
 
-    fn conclude(
-        &self,
-        connection: &Connection,
-        check: Check,
-        verdict: Verdict,
-        found: Option<scan::Counts>,
-        rows: Option<u64>,
-    ) {
-        let generic = self.node(&check).generic_test().is_some();
-        let result = NodeResult {
-            failing_rows: found.map(|found| {
-                if generic {
-                    found.failing_rows
-                } else {
-                    found.failures
-                }
-            }),
-            total_rows: rows.filter(|_| {
-                generic
-                    && check
-                        .shape
-                        .as_ref()
-                        .is_some_and(|shape| shape.within.is_none())
-            }),
-            elapsed: check.elapsed,
-            ..verdict.result(check.id)
-        };
-        self.judge(
-            connection,
-            Judged {
-                result,
-                check,
-                failures: verdict.failures,
-            },
-        );
+    fn conclude_alone(&self, check: Check, verdict: Result<Verdict>) {
+        match verdict {
+            Ok(verdict) => self.record(verdict.result(check.id), check, verdict.failures),
+            Err(error) => self.fail(check, error),
+        }
     }
 
-    fn fail(&self, connection: &Connection, check: Check, error: Error) {
+    fn fail(&self, check: Check, error: Error) {
         let error = error.at(&self.node(&check).location);
+        self.record(NodeResult::error(check.id, error), check, 0);
+    }
+
+    fn record(&self, result: NodeResult, check: Check, failures: i64) {
         let result = NodeResult {
             elapsed: check.elapsed,
-            ..NodeResult::error(check.id, error)
+            ..result
         };
-        self.judge(
-            connection,
+        self.run.record(
+            self.session,
             Judged {
                 result,
                 check,
-                failures: 0,
+                failures,
             },
         );
     }
 }
 
-pub fn data_test<'a>(site: &'a Site<'a>, id: NodeId) -> DataTest<'a> {
-    DataTest {
-        id,
-        renderer: &site.revision.renderer,
-        how: site.how(),
-    }
+/// Whether any other query for the same test would fail alike, as it would wait for the same lock.
+fn is_final(error: &Error) -> bool {
+    const LOCK_NOT_AVAILABLE: &str = "55P03";
+    error.sqlstate() == Some(LOCK_NOT_AVAILABLE)
+        || matches!(
+            error.kind,
+            ErrorKind::ProductionChanged | ErrorKind::DbtUnusable
+        )
 }

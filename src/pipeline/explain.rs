@@ -1,18 +1,24 @@
 //! What a reviewer needs of a test that found something: its rows, and whether the base has them too.
 
-use super::counts;
 use super::data_test::Judged;
-use super::failing_rows::{FailingRows, Sampling};
-use super::layer::Layer;
+use super::environment::Environment;
 use crate::error::{Error, Result};
-use crate::outcome::{BaseResult, NodeResult};
-use crate::warehouse::postgres::server::Connection;
+use crate::outcome::{BaseResult, NodeResult, Sample};
+use crate::plan::sample::{self, Candidate};
+use crate::query::failing_rows::{self, FailingRows, Identities, SampleOptions, Sampling};
+use crate::query::fields::Field;
+use crate::query::shape::Shape;
+use crate::query::{self, counts};
+use crate::sql::TypeFamily;
+use crate::warehouse::Session;
 
-/// A test's verdict, and the layer that it was reached in.
+const ROWS_WORTH_BOUNDING: u64 = 1_000;
+
+/// A test's verdict, and the environment that it was reached in.
 #[derive(Clone, Copy)]
 pub struct Finding<'a> {
     pub judged: &'a Judged,
-    pub layer: &'a Layer<'a>,
+    pub environment: &'a Environment<'a>,
 }
 
 pub enum Baseline<'a> {
@@ -22,34 +28,39 @@ pub enum Baseline<'a> {
     Judged(Finding<'a>),
 }
 
+/// The base's failing rows, where some of the head's are not among them.
+type KnownRows = Option<(FailingRows, Identities)>;
+
 /// Each finding's result in full, with all their samples read in one round trip. What cannot be added leaves the
 /// verdict as it is.
 pub fn explain(
-    connection: &Connection,
+    session: &dyn Session,
     findings: &[(Finding, Baseline)],
     samples: usize,
 ) -> Vec<NodeResult> {
-    let (mut results, mut samplings) = (Vec::new(), Vec::new());
-    for (finding, baseline) in findings {
+    let mut results = Vec::new();
+    let mut samplings = Vec::new();
+    for (place, (finding, baseline)) in findings.iter().enumerate() {
         let mut result = finding.judged.result.clone();
-        result.base = matches!(baseline, Baseline::Absent).then_some(BaseResult::Absent);
-        match finding.add_rows(connection, baseline, samples, &mut result) {
-            Ok(sampling) => samplings.extend(sampling.map(|sampling| (results.len(), sampling))),
+        if matches!(baseline, Baseline::Absent) {
+            result.base = Some(BaseResult::Absent);
+        }
+        match finding.add_rows(session, baseline, samples, &mut result) {
+            Ok(sampling) => samplings.extend(sampling.map(|sampling| (place, sampling))),
             Err(error) => {
-                result.notes.push(unread(&error));
-                result.base =
-                    result.base.or(matches!(baseline, Baseline::Judged(_))
-                        .then_some(BaseResult::Unknown(error)));
+                finding.add_plain_sample(session, samples, &error, &mut result);
+                if matches!(baseline, Baseline::Judged(_)) {
+                    result.base.get_or_insert(BaseResult::Unknown(error));
+                }
             }
         }
         results.push(result);
     }
-    let answers = connection.read_all(
-        &samplings
-            .iter()
-            .map(|(_, sampling)| sampling.sql.as_str())
-            .collect::<Vec<_>>(),
-    );
+    let queries: Vec<&str> = samplings
+        .iter()
+        .map(|(_, sampling)| sampling.sql.as_str())
+        .collect();
+    let answers = session.read_all(&queries);
     for ((place, sampling), answer) in samplings.into_iter().zip(answers) {
         let result = &mut results[place];
         match answer.map(|answer| sampling.read(answer)) {
@@ -57,74 +68,118 @@ pub fn explain(
                 result.failing_rows = result.failing_rows.or(count);
                 result.sample = (!sample.rows.is_empty()).then_some(sample);
             }
-            Err(error) => result.notes.push(unread(&error)),
+            Err(error) => findings[place]
+                .0
+                .add_plain_sample(session, samples, &error, result),
         }
     }
     results
-}
-
-fn unread(error: &Error) -> String {
-    let code = error
-        .sqlstate()
-        .map(|code| format!(" (SQLSTATE {code})"))
-        .unwrap_or_default();
-    format!("Its failing rows could not be read{code}.")
 }
 
 impl Finding<'_> {
     /// Adds all but the sample, which it prepares.
     fn add_rows(
         &self,
-        connection: &Connection,
+        session: &dyn Session,
         baseline: &Baseline,
         samples: usize,
         result: &mut NodeResult,
     ) -> Result<Option<Sampling>> {
-        let (check, layer) = (&self.judged.check, self.layer);
-        let rows = FailingRows::of(connection, layer, self.judged)?;
-        result.reproduce = Some(layer.standalone(check.id, &rows.query));
+        let check = &self.judged.check;
+        let rows = self.failing_rows(session)?;
+        result.reproduce = Some(self.environment.standalone(check.id, &rows.query));
 
-        let mut base_rows = None;
+        let mut known = None;
         if let Baseline::Judged(base) = baseline {
-            let compared = base.compare(connection, &rows, &mut result.failing_rows);
+            let compared = self.compare(session, &rows, base, &mut result.failing_rows);
             let (base, rows) = compared.unwrap_or_else(|error| (BaseResult::Unknown(error), None));
-            (result.base, base_rows) = (Some(base), rows);
+            result.base = Some(base);
+            known = rows;
         }
-        if let Some(shape) = check
-            .shape
-            .as_ref()
-            .filter(|_| rows.are_of_node() && result.total_rows.is_none())
+        if let Some(shape) = &check.shape
+            && rows.node.is_some()
+            && result.total_rows.is_none()
         {
-            result.total_rows = Some(count(
-                connection,
-                &format!("select count(*) {}", shape.tested_rows()),
-            )?);
+            result.total_rows = match self.environment.rows(shape.node) {
+                Some(rows) if shape.within.is_none() => Some(rows),
+                _ => Some(count(session, &shape.tested_rows())?),
+            };
         }
         if samples == 0 && result.failing_rows.is_some() {
             return Ok(None);
         }
-        let mut sampling = rows.sample(
-            connection,
-            layer,
-            samples,
-            result.failing_rows,
-            base_rows.as_ref(),
-        )?;
-        sampling.empty.query =
-            (!rows.are_of_node()).then(|| layer.as_loaded(check.id, &rows.query));
-        Ok(Some(sampling))
+        self.sampling(session, &rows, &known, samples, result.failing_rows)
+            .map(Some)
     }
 
-    /// As the base, against the head's rows, which are counted if need be. Gives its own rows if some of the head's are new.
+    /// A generic test's are rows of the tested relation, where its shape tells which. Any other's are its own.
+    pub fn failing_rows(&self, session: &dyn Session) -> Result<FailingRows> {
+        let check = &self.judged.check;
+        if let Some(shape) = &check.shape
+            && shape.is_of_subject(&self.environment.project()[check.id])
+        {
+            match self.rows_of_relation(session, shape) {
+                Ok(rows) => return Ok(rows),
+                Err(_) => tracing::debug!(
+                    "the query for a relation's failing rows was refused, so the test's own is used"
+                ),
+            }
+        }
+        let query = self.own_query(session)?;
+        let columns = self.environment.describe(session, &query)?;
+        let tested = check
+            .shape
+            .as_ref()
+            .map(Shape::mentioned)
+            .unwrap_or_default();
+        Ok(FailingRows::of_query(
+            self.environment.dialect(),
+            query,
+            columns,
+            &tested,
+        ))
+    }
+
+    fn own_query(&self, session: &dyn Session) -> Result<String> {
+        match &self.judged.check.sql {
+            Some(sql) => Ok(sql.clone()),
+            None => self
+                .environment
+                .with_test(session, self.judged.check.id, |test| test.sql()),
+        }
+    }
+
+    fn rows_of_relation(&self, session: &dyn Session, shape: &Shape) -> Result<FailingRows> {
+        let project = self.environment.project();
+        let declared = project[self.judged.check.id]
+            .generic_test()
+            .and_then(|test| test.column_name());
+        let expression = declared.filter(|column| {
+            shape.dialect.column_name(column).is_none()
+                && shape.expressions().iter().any(|sql| sql.contains(column))
+        });
+        // A scan that counted the rows has shown the shape to be valid. Otherwise its query may be refused here.
+        let columns = match (self.judged.result.failing_rows, expression) {
+            (Some(_), None) => self.environment.columns(session, &shape.relation)?,
+            _ => self
+                .environment
+                .describe(session, &FailingRows::query_of(shape, expression))?,
+        };
+        let key = sample::key(project, shape.node).unwrap_or_default();
+        Ok(FailingRows::of_relation(shape, expression, columns, key))
+    }
+
+    /// Compares the base's result with these failing rows. Fills in `head_count` if it is needed and unknown.
     fn compare(
         &self,
-        connection: &Connection,
-        head: &FailingRows,
+        session: &dyn Session,
+        rows: &FailingRows,
+        base: &Finding,
         head_count: &mut Option<u64>,
-    ) -> Result<(BaseResult, Option<FailingRows>)> {
+    ) -> Result<(BaseResult, KnownRows)> {
         let Judged {
             result, failures, ..
-        } = self.judged;
+        } = base.judged;
         if let Some(error) = &result.error {
             return Err(error.clone());
         }
@@ -134,23 +189,133 @@ impl Finding<'_> {
             failing_rows,
             new_rows,
         };
-        if *failures == 0 && !self.judged.found_something() {
-            let all = head_count.map_or_else(|| count(connection, &head.count()), Ok)?;
+        if *failures == 0 && !base.judged.found_something() {
+            let all = head_count.map_or_else(|| count(session, &rows.clauses), Ok)?;
             return Ok((ran(0, *head_count.insert(all)), None));
         }
-        let rows = FailingRows::of(connection, self.layer, self.judged)?;
-        let sql = head.comparison(&rows).ok_or_else(|| {
-            Error::new("its rows in the base have no column in common with these")
-        })?;
-        let [failing_rows, new_rows] = counts(&connection.read(&sql)?)[..] else {
+        let base_rows = base.failing_rows(session)?;
+        let identities = rows
+            .identities(&base_rows, &|field| {
+                self.is_volatile(field) || base.is_volatile(field)
+            })
+            .ok_or_else(|| {
+                Error::new("its rows in the base have no column in common with these")
+            })?;
+        let [failing_rows, new_rows] =
+            counts(&session.read(&rows.comparison(&base_rows, &identities))?)[..]
+        else {
             return Err(Error::new("its rows could not be compared"));
         };
-        Ok((ran(failing_rows, new_rows), (new_rows > 0).then_some(rows)))
+        Ok((
+            ran(failing_rows, new_rows),
+            (new_rows > 0).then_some((base_rows, identities)),
+        ))
+    }
+
+    /// Whether a column may differ between any two builds, as `now() as loaded_at` does.
+    fn is_volatile(&self, field: &Field) -> bool {
+        const CLOCKS: &[&str] = &[
+            "now",
+            "current_timestamp",
+            "clock_timestamp",
+            "localtimestamp",
+            "getdate",
+            "sysdate",
+        ];
+        let environment = self.environment;
+        let upstream = environment
+            .project()
+            .ancestors([self.judged.check.id])
+            .into_iter();
+        let built = upstream.filter_map(|id| environment.built(id)?.sql.as_deref());
+        let mut tokens = built
+            .chain(self.judged.check.sql.as_deref())
+            .filter_map(|sql| environment.dialect().tokens(sql))
+            .flatten();
+        field.family == TypeFamily::Timestamp
+            && !field.tested
+            && tokens.any(|token| token.is_any(CLOCKS))
+    }
+
+    /// The query for the first rows, those that the base lacks before the others, and for their count unless that is known.
+    fn sampling(
+        &self,
+        session: &dyn Session,
+        rows: &FailingRows,
+        known: &KnownRows,
+        most: usize,
+        counted: Option<u64>,
+    ) -> Result<Sampling> {
+        let candidates: Vec<Candidate> = rows
+            .fields
+            .iter()
+            .map(|field| Candidate {
+                name: &field.name,
+                tested: field.tested,
+                temporal: field.family.is_temporal(),
+            })
+            .collect();
+        let test = self.judged.check.id;
+        let places = sample::columns(self.environment.project(), rows.node, &candidates);
+        let chosen: Vec<&Field> = places
+            .into_iter()
+            .map(|place| &rows.fields[place])
+            .collect();
+
+        let mut options = SampleOptions {
+            count: counted.is_none(),
+            base: known.as_ref().map(|(rows, identities)| (rows, identities)),
+            bound: None,
+        };
+        let is_large =
+            counted > Some(ROWS_WORTH_BOUNDING) && self.environment.catalog.weight(test) > 0;
+        if let Some(first) = chosen.first()
+            && is_large
+            && known.is_none()
+            && first.is_ordered()
+        {
+            let mut answer = session.read(&rows.bound(first, most.max(1)))?;
+            options.bound = answer.rows.pop().and_then(|mut row| row.pop()?);
+        }
+        let mut sampling = rows.sample(&chosen, most, options);
+        if rows.node.is_none() {
+            sampling.empty.query = Some(self.environment.as_loaded(test, &rows.query));
+        }
+        Ok(sampling)
+    }
+
+    /// After `refusal` of rowcall's own queries, reads any few rows of the test's.
+    fn add_plain_sample(
+        &self,
+        session: &dyn Session,
+        most: usize,
+        refusal: &Error,
+        result: &mut NodeResult,
+    ) {
+        let read = self.own_query(session).and_then(|query| {
+            let answer = session.read(&failing_rows::plain_sample(&query, most))?;
+            let query = Some(self.environment.as_loaded(result.node, &query));
+            Ok(Sample {
+                query,
+                ..failing_rows::read_plain_sample(answer)
+            })
+        });
+        match read {
+            Ok(sample) => result.sample = (!sample.rows.is_empty()).then_some(sample),
+            Err(_) => {
+                let code = refusal
+                    .sqlstate()
+                    .map(|code| format!(" (SQLSTATE {code})"))
+                    .unwrap_or_default();
+                result
+                    .notes
+                    .push(format!("Its failing rows could not be read{code}."));
+            }
+        }
     }
 }
 
-pub fn count(connection: &Connection, sql: &str) -> Result<u64> {
-    counts(&connection.read(sql)?)
-        .pop()
-        .ok_or_else(|| Error::new("the database returned no count"))
+/// The number of rows that `clauses` find. They start with `from`.
+pub fn count(session: &dyn Session, clauses: &str) -> Result<u64> {
+    query::read_count(&session.read(&query::count(clauses))?)
 }

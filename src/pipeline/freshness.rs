@@ -1,104 +1,109 @@
-//! How long ago a source was loaded.
+//! Checks how long ago each source in scope was loaded.
 
 use std::time::Instant;
 
-use crate::error::{Error, Result};
-use crate::outcome::{NodeResult, Status};
-use crate::project::{Freshness, Kind, NodeId};
-use crate::sql;
-use crate::warehouse::postgres::build::Site;
+use parking_lot::Mutex;
+
+use super::Runner;
+use super::environment::Environment;
+use super::queue::Task;
+use crate::error::Result;
+use crate::outcome::{NodeResult, Outcome};
+use crate::project::{Freshness, NodeId};
+use crate::query::freshness;
+use crate::warehouse::Session;
+
+impl Runner<'_> {
+    pub(super) fn check_freshness(
+        &self,
+        environment: &Environment,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let results = Mutex::new(&mut outcome.results);
+        let sources = self
+            .job
+            .scope
+            .freshness
+            .keys()
+            .map(|id| Task::new(*id, 0))
+            .collect();
+        self.pool.run(sources, |session, sources| {
+            let checked = match self.halted(true) {
+                Some(reason) => sources
+                    .into_iter()
+                    .map(|id| NodeResult::skipped(id, reason))
+                    .collect(),
+                None => check(session, environment, &sources),
+            };
+            for result in checked {
+                let result = self.finish(session, result);
+                results.lock().push(result);
+            }
+            Vec::new()
+        })
+    }
+}
 
 /// Checks these sources in one round trip.
-pub fn check(site: &Site, sources: &[NodeId]) -> Vec<NodeResult> {
-    let (project, started) = (&site.revision.project, Instant::now());
-    let settings = |id: NodeId| match &project[id].kind {
-        Kind::Source(source) => source.freshness.clone().unwrap_or_default(),
-        _ => Freshness::default(),
-    };
-    let queries: Vec<Result<String>> = sources
+fn check(session: &dyn Session, environment: &Environment, sources: &[NodeId]) -> Vec<NodeResult> {
+    let started = Instant::now();
+    let queries: Vec<_> = sources
         .iter()
-        .map(|id| query(site, *id, &settings(*id)))
+        .map(|id| query(session, environment, *id))
         .collect();
-    let mut answers = site
-        .connection
-        .read_all(
-            &queries
-                .iter()
-                .flatten()
-                .map(String::as_str)
-                .collect::<Vec<_>>(),
-        )
-        .into_iter();
+    let to_send: Vec<&str> = queries
+        .iter()
+        .flatten()
+        .flatten()
+        .map(String::as_str)
+        .collect();
+    let mut answers = session.read_all(&to_send).into_iter();
     let elapsed = started.elapsed() / sources.len().max(1) as u32;
 
-    let judge = |(&id, query): (&NodeId, Result<String>)| {
-        let answer = query.and_then(|_| {
-            answers
-                .next()
-                .unwrap_or_else(|| Err(Error::new("the database did not answer")))
+    let mut results = Vec::new();
+    for (&id, query) in sources.iter().zip(queries) {
+        let age = query.and_then(|query| match query.and_then(|_| answers.next()) {
+            Some(answer) => freshness::age_in_seconds(&answer?),
+            None => session.age_of(&environment.relation(id)).map(Some),
         });
-        let result = match answer {
-            Ok(answer) => {
-                let age_seconds = answer
-                    .rows
-                    .first()
-                    .and_then(|row| row.first()?.as_ref()?.parse().ok());
+        let result = match age {
+            Ok(age_seconds) => {
+                let status = freshness::status(&settings(environment, id), age_seconds);
                 NodeResult {
                     age_seconds,
-                    ..NodeResult::new(id, status(&settings(id), age_seconds))
+                    ..NodeResult::new(id, status)
                 }
             }
-            Err(error) => NodeResult::error(id, error.at(&project[id].location)),
+            Err(error) => NodeResult::error(id, error.at(&environment.project()[id].location)),
         };
-        NodeResult { elapsed, ..result }
-    };
-    sources.iter().zip(queries).map(judge).collect()
-}
-
-/// A query for the newest row's age in seconds. A date, or a time with no zone, is taken to be in UTC.
-fn query(site: &Site, id: NodeId, freshness: &Freshness) -> Result<String> {
-    let source = &site.revision.project[id];
-    let newest = match (&freshness.loaded_at_query, &freshness.loaded_at_field) {
-        (Some(query), _) => {
-            let query = site.revision.renderer.compile_text(
-                Some(id),
-                &source.package,
-                query,
-                &source.location,
-                site.how(),
-            )?;
-            sql::without_terminator(&query).to_owned()
-        }
-        (None, Some(field)) => {
-            let filter = freshness.filter.as_deref().unwrap_or("true");
-            format!(
-                "select max({field}) from {} where {filter}",
-                (site.relations)(id)
-            )
-        }
-        (None, None) => {
-            return Err(
-                Error::new("PostgreSQL does not record when a table was loaded")
-                    .help("give the source a `loaded_at_field` or a `loaded_at_query`"),
-            );
-        }
-    };
-    Ok(format!(
-        "select extract(epoch from clock_timestamp()) - extract(epoch from ({newest}\n))"
-    ))
-}
-
-/// A source with no rows is as stale as can be.
-fn status(freshness: &Freshness, age_seconds: Option<f64>) -> Status {
-    let exceeds = |limit: Option<i64>| {
-        limit.is_some_and(|limit| age_seconds.is_none_or(|age| age > limit as f64))
-    };
-    match (
-        exceeds(freshness.error_after_seconds),
-        exceeds(freshness.warn_after_seconds),
-    ) {
-        (true, _) => Status::Fail,
-        (false, true) => Status::Warn,
-        (false, false) => Status::Pass,
+        results.push(NodeResult { elapsed, ..result });
     }
+    results
+}
+
+fn settings(environment: &Environment, id: NodeId) -> Freshness {
+    let source = environment.project()[id].source();
+    source
+        .and_then(|source| source.freshness.clone())
+        .unwrap_or_default()
+}
+
+/// `None` for a source that leaves it to the warehouse's own records.
+fn query(session: &dyn Session, environment: &Environment, id: NodeId) -> Result<Option<String>> {
+    let settings = settings(environment, id);
+    let dialect = environment.dialect();
+    let newest = match (&settings.loaded_at_query, &settings.loaded_at_field) {
+        (Some(text), _) => {
+            let query =
+                environment.with_context(|context| session.render_text(context, id, text))?;
+            dialect.without_terminator(&query).to_owned()
+        }
+        (None, Some(field)) => freshness::newest(
+            &environment.relation(id).to_string(),
+            field,
+            settings.filter.as_deref(),
+        ),
+        (None, None) => return Ok(None),
+    };
+    Ok(Some(freshness::query(dialect, &newest)))
 }

@@ -1,233 +1,181 @@
-//! The course of a native run: lay the head out, build and test it, review what failed, and clean up.
+//! The course of a run, on any warehouse: prepare, build and test, review what failed, and clean up.
+//!
+//! The command line hands a `Job` and a `Pool` of sessions to [`run`], and gets an `Outcome` back. Queries come from
+//! `query`, and are sent through the traits of `warehouse`.
 
+mod build_and_test;
 mod catalog;
 mod data_change;
 mod data_test;
+mod environment;
 mod explain;
-mod failing_rows;
-mod fields;
 mod freshness;
-mod layer;
-mod pass;
 mod pool;
+mod prepare;
+mod queue;
 mod review;
+mod saved;
 
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use tracing::info_span;
 
-use self::catalog::Catalog;
-use self::layer::{Layer, Standing};
-use self::pass::Pass;
+use self::build_and_test::{BuildAndTest, Found};
+use self::catalog::{Catalog, Inventory};
+use self::environment::Place;
 pub use self::pool::Pool;
-use self::pool::Task;
 use self::review::Tested;
-use crate::error::{Error, Result};
-use crate::jinja::QueryResult;
+pub use self::saved::explain_saved;
+use crate::error::{Error, ErrorKind, Result};
 use crate::job::{Cancel, Job, Mode};
 use crate::outcome::{NodeResult, Outcome, Status};
 use crate::plan::Plan;
 use crate::project::NodeId;
-use crate::revision::Revision;
-use crate::scope::Reason;
-use crate::warehouse::postgres::build::unsupported;
-use crate::warehouse::postgres::scratch::Scratch;
-use crate::warehouse::postgres::server::Connection;
+use crate::warehouse::Session;
 use crate::warehouse::scratch::Side;
 
 /// Fails only if it cannot connect. Whatever goes wrong after that is in the outcome, beside the results so far.
-pub fn run(job: &Job, pool: Pool) -> Result<Outcome> {
-    let scratch =
-        (job.mode == Mode::Check).then(|| Scratch::new(&job.head.renderer.invocation().target));
-    let runner = Runner {
-        job,
-        pool: &pool,
-        scratch: scratch.as_ref(),
-        aborted: OnceLock::new(),
-        failed: AtomicBool::new(false),
-    };
+pub fn run(job: &Job, pool: &Pool) -> Result<Outcome> {
+    let runner = Runner::new(job, pool);
     let mut outcome = Outcome::default();
-    outcome.notes.extend(
-        pool.with(|connection| Ok(runner.scratch.and_then(|scratch| scratch.sweep(connection))))?,
-    );
-
-    let worked = runner.watching_for_cancel(|| runner.work(&mut outcome));
-    let cleaned = runner.clean_up(&mut outcome);
-    let cancelled = job.cancel.is_set().then(Cancel::error);
-    outcome.aborted = cancelled
-        .or(runner.aborted.into_inner())
-        .or(worked.err())
-        .or(cleaned.err());
+    pool.with(|_| Ok(()))?;
+    let worked = runner.watching_for_cancel(|| {
+        let work = AssertUnwindSafe(|| runner.work(&mut outcome));
+        panic::catch_unwind(work).map_err(|_| Error::bug())
+    });
+    let cleaned = info_span!("clean up").in_scope(|| runner.clean_up(&mut outcome));
+    outcome.aborted = match worked {
+        Err(bug) => Some(bug),
+        Ok(_) if job.cancel.is_set() => Some(Cancel::error()),
+        Ok(worked) => runner
+            .aborted
+            .into_inner()
+            .or(worked.err())
+            .or(cleaned.err()),
+    };
     Ok(outcome)
 }
 
-pub struct Runner<'a> {
+/// For a check with nothing to do: only drops what dead runs left behind. It needs no database to pass.
+pub fn sweep(pool: &Pool) -> Outcome {
+    let mut outcome = Outcome::default();
+    match pool.with(|session| Ok(session.sweep())) {
+        Ok(schemas) => outcome.note_swept(schemas),
+        Err(error) => tracing::debug!("nothing was swept: {}", error.message),
+    }
+    outcome
+}
+
+struct Runner<'a> {
     job: &'a Job<'a>,
     pool: &'a Pool,
-    /// Absent when relations are tested as they stand.
-    scratch: Option<&'a Scratch>,
-    /// Set when the database is gone.
+    inventory: Inventory,
+    /// Set when something other than the project makes the run pointless, such as a database that is gone.
     aborted: OnceLock<Error>,
     failed: AtomicBool,
 }
 
 impl<'a> Runner<'a> {
+    fn new(job: &'a Job<'a>, pool: &'a Pool) -> Self {
+        Self {
+            job,
+            pool,
+            inventory: Inventory::default(),
+            aborted: OnceLock::new(),
+            failed: AtomicBool::new(false),
+        }
+    }
+
     fn work(&self, outcome: &mut Outcome) -> Result<()> {
         let Job { head, scope, .. } = *self.job;
+        let changed = self.job.changed_models();
+        let base_models: Vec<NodeId> = changed.iter().filter_map(|(_, before)| *before).collect();
+        info_span!("prepare").in_scope(|| self.prepare(&base_models, outcome))?;
+
         let catalog = self.catalog(head, scope.nodes.keys().copied())?;
-        let standing = |id| catalog.production.get(&id).map(Standing::Production);
-        let mut plan = match self.scratch {
-            Some(_) => Plan::new(head, scope, |id| standing(id).is_some()),
-            None => Plan::in_place(scope),
+        let in_production = |id| catalog.production.get(&id).map(Place::Production);
+        let plan = match self.job.mode {
+            Mode::Check => Plan::new(head, scope, |id| in_production(id).is_some()),
+            Mode::InPlace => Plan::in_place(scope),
         };
         self.job.announce(&plan, outcome);
+        let environment = self.lay_out(head, Side::Head, &catalog, &plan, in_production)?;
+        let notes = self
+            .pool
+            .with(|session| environment.with_context(|context| session.start_run(context)))?;
+        outcome.notes.extend(notes);
 
-        let layer = self.lay(head, Side::Head, &catalog, &plan, standing)?;
-        plan.tests.retain(|id| {
-            let refused = unsupported(head, *id, false).map(|error| NodeResult::error(*id, error));
-            refused
-                .inspect(|result| self.job.progress.finished(result))
-                .map(|result| outcome.results.push(result))
-                .is_none()
+        // The base's versions of the changed models are always needed, so they are built beside the head.
+        let base_catalog = match self.job.buildable_base() {
+            Some(base) => self.catalog(base, base_models.iter().copied())?,
+            None => Catalog::default(),
+        };
+        let base = match self.job.buildable_base() {
+            Some(base) => Some(
+                self.lay_out_base(
+                    base,
+                    Side::Base,
+                    &environment,
+                    None,
+                    &base_catalog,
+                    base_models,
+                )?
+                .0,
+            ),
+            None => None,
+        };
+        let mut work = vec![(&environment, &plan.tests[..])];
+        work.extend(base.iter().map(|base| (base, &[][..])));
+        let Found {
+            mut settled,
+            judged,
+        } = info_span!("build and test")
+            .in_scope(|| BuildAndTest::run(self, &work))?
+            .swap_remove(0);
+        outcome.results.append(&mut settled);
+        outcome.row_counts = environment.row_counts();
+
+        let head = Tested {
+            environment: &environment,
+            judged,
+        };
+        let reviewed = self.check_freshness(&environment, outcome).and_then(|()| {
+            info_span!("review").in_scope(|| self.review(&head, base.as_ref(), &changed, outcome))
         });
-        if self.scratch.is_some() {
-            outcome.notes.extend(
-                self.pool
-                    .with(|connection| layer.at(connection, |site| site.start_run()))?,
-            );
-        }
-        let mut tested = self.pass(layer, &plan.tests)?;
-        outcome.results.append(&mut tested.found.settled);
-        outcome.row_counts.clone_from(&tested.found.row_counts);
-
-        let reviewed = self
-            .check_freshness(&tested.layer, outcome)
-            .and_then(|()| self.review(&tested, outcome));
         if reviewed.is_err() {
-            outcome.results.extend(
-                tested
-                    .found
-                    .judged
-                    .iter()
-                    .map(|judged| judged.result.clone()),
-            );
+            outcome
+                .results
+                .extend(head.judged.iter().map(|judged| judged.result.clone()));
         }
         reviewed?;
-        // A crash empties unlogged tables, and tests pass on empty ones.
-        let intact = self.scratch.map_or(Ok(()), |scratch| {
-            self.pool
-                .with(|connection| scratch.check_intact(connection))
-        });
-        intact.inspect_err(|_| {
-            // A cancelled run cannot ask, which is no sign of a crash.
-            let why = if self.job.cancel.is_set() {
-                "the run was cancelled"
-            } else {
-                "the database may have lost its data"
-            };
-            let doubt = |result: &NodeResult| NodeResult::skipped(result.node, why);
-            *outcome = Outcome {
-                results: outcome.results.iter().map(doubt).collect(),
-                ..Outcome::default()
-            };
-        })
+        self.check_intact(outcome)
     }
 
-    fn catalog(
-        &self,
-        revision: &Revision,
-        nodes: impl IntoIterator<Item = NodeId>,
-    ) -> Result<Catalog> {
-        self.pool
-            .with(|connection| Catalog::read(connection, self.job, &revision.project, nodes))
-    }
-
-    /// Places a plan's relations, and makes the schemas that they need.
-    fn lay<'l>(
-        &'l self,
-        revision: &'l Revision,
-        side: Side,
-        catalog: &'l Catalog,
-        plan: &Plan,
-        standing: impl Fn(NodeId) -> Option<Standing<'l>>,
-    ) -> Result<Layer<'l>> {
-        let layer = Layer::new(
-            revision,
-            (self.scratch, side),
-            catalog,
-            self.job.options,
-            plan,
-            standing,
-        );
-        if let Some(scratch) = self
-            .scratch
-            .filter(|_| side == Side::Head || !layer.builds.is_empty())
-        {
-            let relations: Vec<_> = layer
-                .builds
-                .values()
-                .map(|slot| slot.into.clone())
-                .collect();
-            self.pool
-                .with(|connection| scratch.create(connection, side, &relations))?;
-        }
-        Ok(layer)
-    }
-
-    fn pass<'l>(&self, layer: Layer<'l>, tests: &[NodeId]) -> Result<Tested<'l>> {
-        let mut found = Pass::run(self, &layer, tests)?;
-        found.judged.sort_by_key(|judged| judged.check.id);
-        Ok(Tested { layer, found })
-    }
-
-    /// Builds and tests `nodes` on another side, with whatever they need that is not `standing`.
-    fn test<'l>(
-        &'l self,
-        revision: &'l Revision,
-        side: Side,
-        catalog: &'l Catalog,
-        mut nodes: Vec<NodeId>,
-        standing: impl Fn(NodeId) -> Option<Standing<'l>>,
-    ) -> Result<Tested<'l>> {
-        nodes.sort_unstable();
-        nodes.dedup();
-        let plan = Plan::for_nodes(
-            revision,
-            nodes.into_iter().map(|id| (id, Reason::Selected)),
-            |id| standing(id).is_some(),
-        );
-        self.pass(
-            self.lay(revision, side, catalog, &plan, standing)?,
-            &plan.tests,
-        )
-    }
-
-    fn check_freshness(&self, layer: &Layer, outcome: &mut Outcome) -> Result<()> {
-        let results = Mutex::new(&mut outcome.results);
-        let sources = self
-            .job
-            .scope
-            .freshness
-            .keys()
-            .map(|id| Task::new(*id, 0))
+    /// A crash empties unlogged tables, and tests pass on empty ones. So no result stands after one.
+    fn check_intact(&self, outcome: &mut Outcome) -> Result<()> {
+        let Err(error) = self.pool.with(|session| session.check_intact()) else {
+            return Ok(());
+        };
+        // A cancelled run cannot ask, which is no sign of a crash.
+        let why = if self.job.cancel.is_set() {
+            "the run was cancelled"
+        } else {
+            "the database may have lost its data"
+        };
+        let results = outcome
+            .results
+            .iter()
+            .map(|result| NodeResult::skipped(result.node, why))
             .collect();
-        self.pool.run(sources, |connection, sources| {
-            let checked = match self.halted(true) {
-                Some(reason) => sources
-                    .into_iter()
-                    .map(|id| NodeResult::skipped(id, reason))
-                    .collect(),
-                None => layer.at(connection, |site| freshness::check(site, &sources)),
-            };
-            for result in checked {
-                let result = self.finish(connection, result);
-                results.lock().push(result);
-            }
-            Vec::new()
-        })
+        *outcome = Outcome {
+            results,
+            ..Outcome::default()
+        };
+        Err(error)
     }
 
     fn watching_for_cancel<R>(&self, work: impl FnOnce() -> R) -> R {
@@ -237,7 +185,7 @@ impl<'a> Runner<'a> {
             threads.spawn(move || {
                 while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
                     if self.job.cancel.is_set() {
-                        self.pool.interrupt();
+                        self.pool.warehouse().interrupt();
                     }
                 }
             });
@@ -247,25 +195,27 @@ impl<'a> Runner<'a> {
     }
 
     fn clean_up(&self, outcome: &mut Outcome) -> Result<()> {
-        let Some(scratch) = self.scratch else {
+        if self.job.mode == Mode::InPlace {
             return Ok(());
-        };
-        if !self.job.options.keep_schema {
-            return self.pool.with(|connection| scratch.remove(connection));
         }
-        let kept = self.pool.with(|connection| scratch.keep(connection))?;
-        outcome.note_kept(&kept);
+        if !self.job.options.keep_schema {
+            return self.pool.with(|session| session.remove());
+        }
+        outcome.note_kept(&self.pool.with(|session| session.keep())?);
         Ok(())
     }
 
     /// Why nothing new is started, if that is so. `--fail-fast` stops only the head: what failed is still explained.
     fn halted(&self, head: bool) -> Option<&'static str> {
         if self.job.cancel.is_set() {
-            Some("the run was cancelled")
-        } else if self.aborted.get().is_some() {
-            Some("the connection to the database was lost")
-        } else {
-            (head && self.failed.load(Ordering::Relaxed)).then_some("--fail-fast stopped the run")
+            return Some("the run was cancelled");
+        }
+        match self.aborted.get().map(|error| &error.kind) {
+            Some(ErrorKind::ProductionChanged) => Some("production changed during the run"),
+            Some(ErrorKind::DbtUnusable) => Some("dbt could not go on"),
+            Some(_) => Some("the connection to the database was lost"),
+            None => (head && self.failed.load(Ordering::Relaxed))
+                .then_some("--fail-fast stopped the run"),
         }
     }
 
@@ -275,11 +225,25 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// Ends the run if the error is of a kind for which no node is to blame.
+    fn abort_if_fatal(&self, error: &Error) {
+        if matches!(
+            error.kind,
+            ErrorKind::ProductionChanged | ErrorKind::DbtUnusable
+        ) {
+            self.aborted.get_or_init(|| error.clone());
+        }
+    }
+
     /// Announces a result of the head. An error that is not the node's fault ends the run instead.
-    fn finish(&self, connection: &Connection, mut result: NodeResult) -> NodeResult {
+    fn finish(&self, session: &dyn Session, mut result: NodeResult) -> NodeResult {
         if result.status == Status::Error {
+            result
+                .error
+                .iter()
+                .for_each(|error| self.abort_if_fatal(error));
             if self.halted(false).is_none()
-                && let Err(error) = connection.read("select 1")
+                && let Err(error) = session.read("select 1")
             {
                 self.aborted.get_or_init(|| error);
             }
@@ -291,12 +255,4 @@ impl<'a> Runner<'a> {
         self.job.progress.finished(&result);
         result
     }
-}
-
-/// The whole numbers in an answer's first row; none unless all of it is such.
-fn counts(answer: &QueryResult) -> Vec<u64> {
-    let row = answer.rows.first().into_iter().flatten();
-    row.map(|count| count.as_ref()?.parse().ok())
-        .collect::<Option<_>>()
-        .unwrap_or_default()
 }

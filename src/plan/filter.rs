@@ -2,11 +2,12 @@
 //!
 //! It follows a chain of plain selects, through CTEs and subqueries, down to one named relation, and gives up on
 //! anything else. Expressions are carried over as text and never interpreted: if one does not belong in a `where`
-//! clause, PostgreSQL refuses the shared scan and the test runs alone.
+//! clause, the warehouse refuses the shared scan and the test runs alone.
 
-use super::shape::ROW;
 use crate::jinja::EPHEMERAL_PREFIX;
-use crate::sql::{self, Kind, Token};
+use crate::query::shape::ROW;
+use crate::sql::dialect::Dialect;
+use crate::sql::{Kind, Token};
 
 /// A query as conditions on the rows of one relation, which they call [`ROW`].
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,6 +39,8 @@ const NOT_A_FILTER: &[&str] = &[
     "offset",
     "fetch",
     "window",
+    "qualify",
+    "top",
     "over",
     "for",
     "into",
@@ -61,8 +64,8 @@ const LOGIC: &[&str] = &[
     "not", "and", "or", "is", "null", "true", "false", "in", "between",
 ];
 
-pub fn recognise(sql: &str) -> Option<Filter> {
-    let tokens = without_inlined_models(sql::tokens(sql)?)?;
+pub fn recognise(dialect: &'static dyn Dialect, sql: &str) -> Option<Filter> {
+    let tokens = without_inlined_models(dialect.tokens(sql)?)?;
     if tokens.iter().any(|token| token.is_any(NOT_A_FILTER)) {
         return None;
     }
@@ -176,7 +179,10 @@ impl Reader<'_> {
             [alias] => alias.name()?,
             _ => return None,
         };
-        if alias == "dbt_subquery" && filter.conditions.len() == 1 && filter.within.is_none() {
+        if alias.eq_ignore_ascii_case("dbt_subquery")
+            && filter.conditions.len() == 1
+            && filter.within.is_none()
+        {
             filter.within = filter.conditions.pop();
         }
         Some((filter, alias))
@@ -320,16 +326,17 @@ fn without_alias<'a>(item: Tokens<'a>) -> (Tokens<'a>, Option<String>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sql::dialect::Postgres;
 
     fn conditions(sql: &str) -> Option<Vec<String>> {
-        recognise(sql).map(|filter| filter.conditions)
+        recognise(&Postgres, sql).map(|filter| filter.conditions)
     }
 
     #[test]
     fn follows_ctes_subqueries_and_aliases() {
         let sql = "with a as (select * from (select * from s.t where live) dbt_subquery), \
                    b as (select x.* from a as x where x.n > 1 -- why\n) select id, 1 from b where not (n < 9)";
-        let filter = recognise(sql).unwrap();
+        let filter = recognise(&Postgres, sql).unwrap();
         assert_eq!(
             (filter.relation.as_str(), filter.within.as_deref()),
             ("s.t", Some("live"))
@@ -354,7 +361,7 @@ mod tests {
             "with v as (select distinct c as f from s.t) select f from v where f in (1)",
         ] {
             assert_eq!(
-                recognise(sql).unwrap().grouped_by.as_deref(),
+                recognise(&Postgres, sql).unwrap().grouped_by.as_deref(),
                 Some("c"),
                 "{sql}"
             );

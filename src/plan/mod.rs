@@ -1,19 +1,20 @@
-//! From a scope to work: what is built, what is read from production, and the queries that judge each test.
+//! From a scope to work: what is built, what is read from production, and what each test asks.
 
+pub mod audit;
+pub mod data_test;
 mod filter;
 pub mod foreign_key;
+pub mod microbatch;
 pub mod reproduce;
 pub mod sample;
-pub mod scan;
+
 pub mod second_look;
-pub mod shape;
-pub mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashSet;
 
-use crate::project::{Kind, Node, NodeId, Project};
+use crate::project::{Hook, Kind, Node, NodeId, Package, Project};
 use crate::revision::Revision;
 use crate::scope::{Reason, Scope};
 
@@ -133,6 +134,16 @@ pub fn parents_first(project: &Project, start: impl IntoIterator<Item = NodeId>)
         }
     }
     order
+}
+
+/// The `on-run-start` hooks in dbt's order: the packages' by package name, and the root project's last.
+pub fn start_hooks(project: &Project) -> Vec<(&Package, &Hook)> {
+    let mut packages: Vec<&Package> = project.packages.iter().collect();
+    packages.sort_by_key(|package| (*package.name == *project.name(), &package.name));
+    packages
+        .into_iter()
+        .flat_map(|package| package.on_run_start.iter().map(move |hook| (package, hook)))
+        .collect()
 }
 
 /// The seed whose table a source names.

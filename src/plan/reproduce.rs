@@ -1,85 +1,101 @@
 //! SQL that finds a test's failing rows after the scratch schemas are gone.
 
-use super::{inputs, parents_first};
-use crate::project::{Kind, NodeId, Project};
-use crate::sql;
+use std::collections::{BTreeSet, VecDeque};
 
-/// A test's query with each scratch model that it needs written out as a CTE, whose name `mark` quotes.
+use super::inputs;
+use crate::project::{Kind, NodeId, Project};
+use crate::sql::dialect::Dialect;
+use crate::sql::rename_relations;
+
+/// The most models that one query writes out. Nobody reads more, and reports would grow with the square of a chain.
+const MOST_MODELS: usize = 12;
+
+/// A node that was built in scratch: its name there, and its select if it has one.
+pub type InScratch<'a> = (String, Option<&'a str>);
+
+/// A test's query with each scratch model that it needs written out as a CTE.
 ///
-/// `in_scratch` gives a node's name in SQL and its select, if it was built there. A seed or a snapshot has no select
-/// that gives its rows, so it is read from the loaded target, and a comment says to build it.
+/// A seed or a snapshot has no select that gives its rows, so it is read from the loaded target, and a comment says
+/// to build it. So are the models beyond the nearest few.
 pub fn standalone<'a>(
+    dialect: &'static dyn Dialect,
     project: &Project,
     test: NodeId,
     query: &str,
-    mark: char,
-    in_scratch: impl Fn(NodeId) -> Option<(String, Option<&'a str>)>,
+    in_scratch: impl Fn(NodeId) -> Option<InScratch<'a>>,
 ) -> String {
-    let mut needed = inputs(project, test);
-    let mut vanishing = Vec::new();
-    for id in parents_first(project, [test]).into_iter().rev() {
-        let Some((relation, select)) = in_scratch(id).filter(|_| needed.contains(&id)) else {
+    let mut renames = Vec::new();
+    let mut models = Vec::new();
+    let mut to_build = Vec::new();
+    let mut seen = BTreeSet::new();
+    let mut pending = VecDeque::from(inputs(project, test));
+    while let Some(id) = pending.pop_front() {
+        if !seen.insert(id) {
+            continue;
+        }
+        let Some((relation, select)) = in_scratch(id) else {
             continue;
         };
-        let select = select.filter(|_| matches!(project[id].kind, Kind::Model(_)));
-        needed.extend(select.iter().flat_map(|_| inputs(project, id)));
-        vanishing.push((&project[id], relation, select));
+        let node = &project[id];
+        let is_model = matches!(node.kind, Kind::Model(_));
+        match select {
+            Some(select) if is_model && models.len() < MOST_MODELS => {
+                pending.extend(inputs(project, id));
+                models.push((id, relation, select));
+            }
+            _ => {
+                let ancestors = if is_model { "+" } else { "" };
+                to_build.push(format!(
+                    "{ancestors}{}",
+                    node.name.replace(['\n', '\r'], " ")
+                ));
+                renames.push((relation, node.loaded_relation().to_string()));
+            }
+        }
     }
-    vanishing.reverse();
-    // Of two unquoted names, one may be the start of the other.
-    let renamed = |sql: &str, renames: &[(String, String)]| {
-        let mut renames: Vec<_> = renames.iter().collect();
-        renames.sort_by_key(|(from, _)| std::cmp::Reverse(from.len()));
-        renames
-            .into_iter()
-            .fold(sql.trim().to_owned(), |sql, (from, to)| {
-                sql.replace(from, to)
-            })
-    };
-    let spelt = |name: String| name.replace('"', mark.encode_utf8(&mut [0; 4]));
 
-    let selects = vanishing.iter().filter_map(|(_, _, select)| *select);
-    let mut taken: Vec<String> = selects.chain([query]).flat_map(cte_names).collect();
-    let (mut renames, mut ctes, mut to_build) = (Vec::new(), Vec::new(), Vec::new());
-    for (node, relation, select) in vanishing {
-        let Some(select) = select else {
-            to_build.push(node.name.replace(['\n', '\r'], " "));
-            renames.push((relation, spelt(node.loaded_relation().to_string())));
-            continue;
-        };
+    let selects = models.iter().map(|(_, _, select)| *select);
+    let mut taken: Vec<String> = selects
+        .chain([query])
+        .flat_map(|sql| cte_names(dialect, sql))
+        .collect();
+    let mut ctes = Vec::new();
+    while !models.is_empty() {
+        let is_waiting = |id: &NodeId| models.iter().any(|(other, ..)| other == id);
+        let next = models
+            .iter()
+            .rposition(|(id, ..)| !inputs(project, *id).iter().any(is_waiting));
+        let (id, relation, select) = models.remove(next.unwrap_or(0));
         // Its own name keeps `orders.id` working, unless some CTE of that name would be read in its place.
-        let mut name = node.name.clone();
-        while taken.contains(&name) {
+        let mut name = project[id].name.clone();
+        while taken.contains(&dialect.fold(&name)) {
             name.insert_str(0, "new_");
         }
-        let quoted = spelt(crate::project::quote_identifier(&name));
-        ctes.push(format!(
-            "{quoted} as (\n{}\n)",
-            renamed(sql::without_terminator(select), &renames)
-        ));
-        taken.push(name);
-        renames.push((relation, quoted));
+        taken.push(dialect.fold(&name));
+        let quoting = project[id].loaded_relation().quoting;
+        let name = quoting.adapter.name_part(&name, quoting.identifier);
+        let select = rename_relations(dialect, dialect.without_terminator(select).trim(), &renames);
+        ctes.push(format!("{name} as (\n{select}\n)"));
+        renames.push((relation, name));
     }
 
-    let mut sql = renamed(query, &renames);
+    let mut sql = rename_relations(dialect, query.trim(), &renames);
     if !ctes.is_empty() {
-        let has_ctes = sql::tokens(&sql)
-            .is_some_and(|tokens| tokens.first().is_some_and(|first| first.is("with")));
-        let select = if has_ctes {
-            format!("select * from (\n{sql}\n) as failing")
-        } else {
-            sql
-        };
-        sql = format!("with {}\n{select}", ctes.join(",\n"));
+        let tokens = dialect.tokens(&sql).unwrap_or_default();
+        if tokens.first().is_some_and(|first| first.is("with")) {
+            sql = format!("select * from (\n{sql}\n) as failing");
+        }
+        sql = format!("with {}\n{sql}", ctes.join(",\n"));
     }
     if !to_build.is_empty() {
+        to_build.sort_unstable();
         sql = format!("-- First: dbt build --select {}\n{sql}", to_build.join(" "));
     }
     sql
 }
 
-fn cte_names(sql: &str) -> Vec<String> {
-    let tokens = sql::tokens(sql).unwrap_or_default();
+fn cte_names(dialect: &'static dyn Dialect, sql: &str) -> Vec<String> {
+    let tokens = dialect.tokens(sql).unwrap_or_default();
     let definitions = tokens
         .windows(3)
         .filter(|three| three[1].is("as") && three[2].is_any(&["(", "materialized", "not"]));

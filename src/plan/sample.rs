@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use crate::data::Data;
 use crate::outcome::Sample;
 use crate::project::{GenericTest, Kind, NodeId, Project};
-use crate::sql::column_name;
+use crate::sql::dialect::Dialect;
 
 /// The generic tests that a node declares on all of its rows.
 fn own_tests(project: &Project, id: NodeId) -> impl Iterator<Item = &GenericTest> {
@@ -16,9 +16,15 @@ fn own_tests(project: &Project, id: NodeId) -> impl Iterator<Item = &GenericTest
         .filter(move |test| test.attached == Some(id))
 }
 
+fn dialect_of(project: &Project, id: NodeId) -> &'static dyn Dialect {
+    project[id].loaded_relation().quoting.adapter.dialect()
+}
+
 /// The columns that the project declares to identify a node's rows, by constraint, test or `unique_key`.
 pub fn key(project: &Project, id: NodeId) -> Option<Vec<String>> {
     let node = &project[id];
+    let dialect = dialect_of(project, id);
+    let column_name = move |text: &str| dialect.column_name(text);
     let names = |list: &Data| {
         list.items()
             .iter()
@@ -29,7 +35,7 @@ pub fn key(project: &Project, id: NodeId) -> Option<Vec<String>> {
         |constraint: &&Data| constraint.get("type").and_then(Data::as_str) == Some("primary_key");
     let tested = |kind| {
         let tests = own_tests(project, id).filter(move |test| test.test == kind);
-        tests.filter_map(|test| column_name(test.column_name()?))
+        tests.filter_map(move |test| column_name(test.column_name()?))
     };
     let of_model = || names(node.constraints().iter().find(is_primary)?.get("columns")?);
     let of_column = || {
@@ -39,7 +45,7 @@ pub fn key(project: &Project, id: NodeId) -> Option<Vec<String>> {
             .find(|column| column.constraints.iter().any(|each| is_primary(&each)));
         let column = primary.and_then(|column| {
             if column.quote {
-                Some(column.name.clone())
+                Some(dialect.comparable(&column.name))
             } else {
                 column_name(&column.name)
             }
@@ -106,7 +112,8 @@ fn of_node(project: &Project, id: NodeId, columns: &[Candidate]) -> Vec<usize> {
         None => vec![named("id").unwrap_or(0)],
     };
     let references = own_tests(project, id).filter(|test| test.test == "relationships");
-    let declared = references.filter_map(|test| named(&column_name(test.column_name()?)?));
+    let declared = references
+        .filter_map(|test| named(&dialect_of(project, id).column_name(test.column_name()?)?));
     let by_name: Vec<usize> = places(&|column| column.name.to_ascii_lowercase().ends_with("_id"));
 
     let mut chosen = Vec::new();

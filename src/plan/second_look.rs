@@ -1,12 +1,12 @@
 //! What to build for a second look at a failing test: in one environment, or under the base's logic.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::inputs;
 use crate::outcome::NodeResult;
 use crate::project::{Kind, Node, NodeId, Project};
-use crate::revision::Revision;
-use crate::scope::{self, Scope};
+
+use crate::scope::Scope;
 
 /// The failing tests that compare what was built in scratch with what stands in production.
 ///
@@ -79,50 +79,6 @@ pub fn history_note(model: &Node) -> String {
         "`{}` holds rows in production that a rebuild would lose, so it was read there.",
         model.label()
     )
-}
-
-/// What of the head is compared with the base. Without a base, nothing is.
-#[derive(Default)]
-pub struct Comparison {
-    /// For each failing test that the base has too, the base's.
-    pub counterparts: BTreeMap<NodeId, NodeId>,
-    /// The models that the change alters and that were built, each with the base's version unless it is new.
-    pub changed: Vec<(NodeId, Option<NodeId>)>,
-}
-
-impl Comparison {
-    pub fn new(
-        base: &Revision,
-        head: &Revision,
-        scope: &Scope,
-        failing: &[NodeId],
-        built: impl Iterator<Item = NodeId>,
-    ) -> Self {
-        let counterparts = failing.iter().zip(scope::counterparts(base, head, failing));
-        let changed = built
-            .filter(|id| scope.changes(*id) && matches!(head.project[*id].kind, Kind::Model(_)));
-        Self {
-            counterparts: counterparts
-                .filter_map(|(test, other)| Some((*test, other?)))
-                .collect(),
-            changed: changed
-                .map(|id| (id, base.project.find(&head.project[id].unique_id)))
-                .collect(),
-        }
-    }
-
-    /// The base's versions of the changed models.
-    pub fn base_models(&self) -> impl Iterator<Item = NodeId> {
-        self.changed.iter().filter_map(|(_, before)| *before)
-    }
-
-    /// All that is to be built or run in the base.
-    pub fn base_nodes(&self) -> impl Iterator<Item = NodeId> {
-        self.counterparts
-            .values()
-            .copied()
-            .chain(self.base_models())
-    }
 }
 
 /// A node of the base as the head has it, if the change leaves it alone, so that one relation serves both.

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::project::{LONGEST_NAME, Relation, Target};
+use crate::project::{LONGEST_NAME, Quoting, Relation, Target};
 
 /// Which of a run's sets of relations something is built in. Each has its own schemas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -77,6 +77,17 @@ impl ScratchNames {
         ScratchRelation(Relation {
             schema: name,
             ..relation.clone()
+        })
+    }
+
+    /// Stands for `target.schema` on a side, where no node need be.
+    pub fn main_schema(&self, side: Side, quoting: Quoting) -> ScratchRelation {
+        let target = self.target(side);
+        ScratchRelation(Relation {
+            database: Some(target.database.clone()).filter(|name| !name.is_empty()),
+            schema: target.schema.clone(),
+            identifier: String::new(),
+            quoting,
         })
     }
 

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use rstest::rstest;
 use serde::Deserialize;
 
-use crate::support::{Project, Run, dbt, succeed};
+use crate::support::{Engine, Project, Run, dbt, succeed};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -38,6 +38,9 @@ struct Case {
     /// The installed dbt lacks the feature.
     #[serde(default)]
     native_only: bool,
+    /// It needs PostgreSQL's guard, which sees what a statement did and not only what it says.
+    #[serde(default)]
+    postgres_only: bool,
     expect: Expected,
 }
 
@@ -99,17 +102,17 @@ impl Case {
         project
     }
 
-    fn run(&self, project: &Project, engine: &str) -> Run {
+    fn run(&self, project: &Project, engine: Engine) -> Run {
         let scope = if self.head.is_some() {
             "--base main"
         } else {
             "--all"
         };
-        let mut call = project.rowcall(&format!("check {scope} --engine {engine}"));
+        let mut call = project.rowcall(&format!("check {scope}"));
         for argument in &self.args {
             call = call.arg(argument);
         }
-        let call = call.env("ROWCALL_DBT", dbt()).envs(&self.env);
+        let call = engine.apply(project, call).envs(&self.env);
         project.db().untouched_by(|| call.run())
     }
 }
@@ -157,6 +160,16 @@ fn case(
     let case: Case = serde_saphyr::from_str(&fs::read_to_string(path).unwrap()).unwrap();
     println!("{}\ndbt {}", case.about, case.dbt);
     let project = case.prepare();
-    let engine = if case.native_only { "native" } else { "auto" };
-    case.expect.assert_met_by(&case.run(&project, engine));
+    if case.native_only {
+        return case
+            .expect
+            .assert_met_by(&case.run(&project, Engine::Native));
+    }
+    for engine in Engine::ALL {
+        if engine == Engine::Adapter && case.postgres_only {
+            continue;
+        }
+        println!("{engine:?}");
+        case.expect.assert_met_by(&case.run(&project, engine));
+    }
 }

@@ -76,7 +76,7 @@ fn a_failing_pull_request_on_duckdb_shows_its_rows() {
         .did_not_run("numbers");
     run.summary_has("3 of 9 rows")
         .summary_has("held")
-        .summary_has("the warehouse is duckdb")
+        .summary_has("dbt engine")
         .summary_has("schema.yml:9");
     let sample = &run.result("known")["detail"]["sample"]["rows"];
     assert_eq!(
@@ -112,7 +112,7 @@ fn without_dbt_the_error_says_what_to_install() {
     project
         .run("check --all --dbt no-such-dbt")
         .exits(2)
-        .says("pip install dbt-core dbt-snowflake");
+        .says("pip install 'dbt-core<2' dbt-snowflake");
     project
         .run("check --all --engine native")
         .exits(2)
@@ -151,12 +151,12 @@ select * from {{ ref('a') }}{% endsnapshot %}";
     let call = rowcall(&project, "check --all").env("GITHUB_TOKEN", "ghs_kestrel9917");
     let run = project.db().untouched_by(|| call.run());
     run.exits(0).has("clean", "pass").has("history", "pass");
-    run.summary_has("custom materialization")
-        .summary_has("--run-hooks");
+    run.summary_has("dbt engine")
+        .summary_has("`raw.audit` was rolled back");
 }
 
 #[test]
-fn a_relation_that_cannot_be_redirected_is_refused() {
+fn a_snapshots_own_schema_is_moved_to_scratch() {
     let snapshot = "
 {% snapshot history %}
 {{ config(target_schema='a' if target.name == 'prod' else 'raw', unique_key='id', strategy='check', check_cols='all') }}
@@ -165,9 +165,7 @@ select 1 as id{% endsnapshot %}";
     let run = project
         .db()
         .untouched_by(|| rowcall(&project, "check --all --engine dbt").run());
-    run.exits(2)
-        .says("outside scratch")
-        .says("snapshots/history.sql");
+    run.exits(0).has("history", "pass");
 }
 
 #[test]
@@ -205,7 +203,8 @@ fn a_finished_dbt_job_is_reported_from_its_artifacts() {
         json!([["1", null, "1"]])
     );
     project
-        .run("report target --dbt no-such-dbt")
+        .remove("profiles.yml")
+        .run("report target")
         .exits(1)
         .summary_has("No failing rows are shown");
 
@@ -255,7 +254,7 @@ fn a_macros_query_writes_only_in_scratch() {
     run.exits(1)
         .has("tidy", "pass")
         .has("stray", "error")
-        .says("outside the scratch schemas");
+        .says("outside the run's scratch schemas");
 }
 
 #[test]

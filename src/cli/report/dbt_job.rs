@@ -1,27 +1,32 @@
 //! The report of a dbt job that has already run.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::Publish;
+use super::saved::Saved;
 use crate::ci::Ci;
-use crate::cli::options::{ChangeOptions, ProjectOptions};
+use crate::cli::engine::Engine;
+use crate::cli::folder;
+use crate::cli::options::{ChangeOptions, Engine as Choice, ProjectOptions};
 use crate::cli::run::Task;
 use crate::cli::workspace::Setup;
-use crate::cli::{engine, folder};
-use crate::engine::dbt::Saved;
 use crate::error::{Error, Result};
 use crate::files::Files;
 use crate::git::Repository;
-use crate::job::Cancel;
+use crate::job::{Cancel, Job, Mode, Options, Progress};
 use crate::load::Loader;
-use crate::project::{Invocation, Target};
+use crate::outcome::NodeResult;
+use crate::pipeline;
+use crate::project::{Invocation, NodeId, Target};
 use crate::report::{About, Policy, Report, Run};
+use crate::revision::Revision;
 use crate::scope::{Reason, Scope};
 
 impl Publish {
-    /// The artifacts are enough for the verdicts. Failing rows also need the project, its profile and dbt.
+    /// The artifacts are enough for the verdicts. Failing rows also need the project, its profile and, on another warehouse than PostgreSQL, dbt.
     pub(super) fn of_dbt_job(
         &self,
         folder: &Path,
@@ -77,15 +82,20 @@ impl Publish {
             .map_or_else(|_| unknown(), |setup| setup.invocation.clone());
         let head = Loader::default().load_manifest(&saved.manifest, &files, invocation)?;
 
-        let dbt = setup.and_then(|setup| {
-            if ci.follows_another_run() {
-                return Err(Error::new(
-                    "the SQL in another workflow's artifacts is not run",
-                ));
+        let (mut outcome, compiled) = saved.outcome(&head.project)?;
+        let has_rows = |result: &NodeResult| {
+            result.status.found_rows() && head.project[result.node].is_data_test()
+        };
+        if outcome.results.iter().any(has_rows) {
+            match setup
+                .and_then(|setup| self.with_rows(&setup, ci, &head, &outcome.results, &compiled))
+            {
+                Ok(results) => outcome.results = results,
+                Err(error) => outcome
+                    .notes
+                    .push(format!("No failing rows are shown: {}.", error.message)),
             }
-            engine::find_dbt(&self.dbt, &setup, &Cancel::default())
-        });
-        let outcome = saved.outcome(&head, dbt, self.samples.rows.into())?;
+        }
         let ran = outcome
             .results
             .iter()
@@ -120,4 +130,56 @@ impl Publish {
             },
         ))
     }
+
+    /// The results with their failing rows, read from the job's own target.
+    fn with_rows(
+        &self,
+        setup: &Setup,
+        ci: &Ci,
+        head: &Revision,
+        results: &[NodeResult],
+        compiled: &BTreeMap<NodeId, String>,
+    ) -> Result<Vec<NodeResult>> {
+        if ci.follows_another_run() {
+            return Err(Error::new(
+                "the SQL in another workflow's artifacts is not run",
+            ));
+        }
+        let options = &Options {
+            threads: setup.warehouse.target.threads.max(1),
+            samples: self.samples.rows.into(),
+            ..Options::default()
+        };
+        let cancel = &Cancel::default();
+        let engine = Engine::choose(setup, Choice::Auto, &self.dbt)?;
+        let pool = if setup.warehouse.is_postgres() {
+            let endpoint = setup
+                .warehouse
+                .endpoint()?
+                .ok_or_else(|| Error::new("there is no profile to connect with"))?;
+            engine.postgres(endpoint, Mode::InPlace, options)
+        } else {
+            engine.adapter(head, Mode::InPlace, options, cancel)
+        };
+        let job = Job {
+            mode: Mode::InPlace,
+            head,
+            base: None,
+            production: None,
+            scope: &Scope::default(),
+            options,
+            progress: &Silent,
+            cancel,
+        };
+        pipeline::explain_saved(&job, &pool, results, compiled)
+    }
+}
+
+/// The work was done earlier, so there is no progress to show.
+struct Silent;
+
+impl Progress for Silent {
+    fn expect(&self, _: usize) {}
+
+    fn finished(&self, _: &NodeResult) {}
 }

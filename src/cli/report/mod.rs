@@ -1,15 +1,17 @@
 //! `rowcall report`: render and publish the results of an earlier run.
 
+mod artifacts;
 mod dbt_job;
+mod saved;
 
 use std::fs;
 use std::path::PathBuf;
 
 use clap::Args;
 
+use self::saved::Saved;
 use super::options::{DbtOptions, ProjectOptions, SampleOptions};
 use crate::ci::{Ci, Publishing};
-use crate::engine::dbt::Saved;
 use crate::error::{Context, Result};
 use crate::report::{About, Audience, Policy, Report};
 

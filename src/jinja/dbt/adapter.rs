@@ -309,7 +309,7 @@ fn response(message: Value, code: Value, rows_affected: Value) -> Value {
 }
 
 /// What dbt's PostgreSQL driver calls a type.
-fn driver_type_name(type_name: &str) -> String {
+pub fn driver_type_name(type_name: &str) -> String {
     match type_name {
         "int2" | "int4" => "INTEGER",
         "int8" => "LONGINTEGER",

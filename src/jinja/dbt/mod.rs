@@ -34,7 +34,7 @@ use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 
-pub use adapter::needs_database;
+pub use adapter::{driver_type_name, needs_database};
 pub use ctes::EPHEMERAL_PREFIX;
 pub use description::render_alone;
 pub use generic_test::TestOrigin;
@@ -155,7 +155,6 @@ impl Renderer {
     }
 
     /// Every macro, generic test and materialization of the project and its packages.
-    #[allow(dead_code)]
     pub fn macros(&self) -> Vec<&Macro> {
         let packages = self
             .packages

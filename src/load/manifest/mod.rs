@@ -2,6 +2,7 @@
 
 mod node;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -10,7 +11,7 @@ use serde_json::Value as Json;
 use super::resolve::add_seeds_to_sources;
 use super::settings::Settings;
 use super::{Loader, layout};
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::files::Files;
 use crate::jinja::Renderer;
 use crate::project::{Invocation, MacroFile, NodeId, Package, Project};
@@ -28,32 +29,19 @@ fn text(json: &Json) -> &str {
     json.as_str().unwrap_or_default()
 }
 
-/// A package's folder, and the files in it that dbt reads.
-pub struct PackageFiles {
-    pub package: Package,
-    pub paths: Vec<Arc<str>>,
-    /// One of the folders in which dbt looks for its macros.
-    pub macro_folder: String,
+/// The files that dbt needs of a revision to load it.
+pub fn project_files(files: &Files, invocation: &Invocation) -> Result<Vec<Arc<str>>> {
+    let mut paths = Vec::new();
+    for settings in Settings::all(files, invocation)? {
+        paths.extend(layout::all_files(files, &settings)?);
+    }
+    Ok(paths)
 }
 
-/// What dbt needs of a revision to load it: the root project first.
-pub fn package_files(files: &Files, invocation: &Invocation) -> Result<Vec<PackageFiles>> {
-    let of = |settings: Settings| {
-        let macros = settings
-            .folders(&["macro-paths"], "macros")?
-            .pop()
-            .map_or("tests/generic".to_owned(), |(name, _)| name);
-        let macro_folder = format!("{}{macros}", settings.package.folder);
-        Ok(PackageFiles {
-            paths: layout::all_files(files, &settings)?,
-            macro_folder,
-            package: settings.package,
-        })
-    };
-    Settings::all(files, invocation)?
-        .into_iter()
-        .map(of)
-        .collect()
+/// Reads one of dbt's artifacts.
+pub fn read_json(path: &Path) -> Result<Json> {
+    let doing = || format!("cannot read {}", path.display());
+    serde_json::from_slice(&std::fs::read(path).context(doing())?).context(doing())
 }
 
 impl Loader {

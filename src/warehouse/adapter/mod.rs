@@ -1,4 +1,106 @@
 //! Any warehouse but PostgreSQL, reached through the team's own dbt adapter.
+//!
+//! Every statement goes through the Python process, which asks `guard` first. `session` is one connection there, and
+//! `schemas` makes, drops and sweeps the scratch schemas.
 
-#[cfg_attr(not(test), expect(dead_code, unused_imports))]
 pub mod guard;
+mod run_name;
+mod schemas;
+mod session;
+mod supervision;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use parking_lot::Mutex;
+
+use self::guard::Guard;
+use self::session::AdapterSession;
+use super::dbt::{Channel, Dbt};
+use super::scratch::{ScratchNames, Side};
+use super::{Session, Warehouse};
+use crate::error::Result;
+use crate::job::{Cancel, Mode, Options};
+use crate::project::Relation;
+use crate::revision::Revision;
+
+pub struct AdapterWarehouse(Arc<Shared>);
+
+/// What the sessions of one run share.
+struct Shared {
+    dbt: Arc<Dbt>,
+    head: Revision,
+    options: Options,
+    cancel: Cancel,
+    scratch: Option<ScratchNames>,
+    guard: Guard,
+    /// A relation in each schema that the run has made, or tried to.
+    created: Mutex<Vec<Relation>>,
+    /// Whether a template may have made a schema of its own.
+    templates_made_schemas: AtomicBool,
+    /// Each session's line to its connection, so that the schemas can be dropped on all of them at once.
+    channels: Mutex<Vec<Arc<Mutex<Channel>>>>,
+}
+
+impl AdapterWarehouse {
+    pub fn new(
+        dbt: Arc<Dbt>,
+        head: &Revision,
+        mode: Mode,
+        options: &Options,
+        cancel: &Cancel,
+    ) -> Self {
+        let target = &head.renderer.invocation().target;
+        let scratch = (mode == Mode::Check)
+            .then(|| ScratchNames::new(&run_name::new(options.keep_schema), target));
+        Self(Arc::new(Shared {
+            guard: guard_for(head, scratch.as_ref(), options.writable_schemas.clone()),
+            dbt,
+            head: head.clone(),
+            options: options.clone(),
+            cancel: cancel.clone(),
+            scratch,
+            created: Mutex::default(),
+            templates_made_schemas: AtomicBool::new(false),
+            channels: Mutex::default(),
+        }))
+    }
+}
+
+/// A guard that lets through writes to scratch, and to the schemas in `writable`.
+fn guard_for(head: &Revision, scratch: Option<&ScratchNames>, writable: Vec<String>) -> Guard {
+    let prefix = scratch.map(|names| names.target(Side::Head).schema.clone());
+    let may_write = move |schema: &str| {
+        prefix
+            .as_ref()
+            .is_some_and(|prefix| schema.to_ascii_lowercase().starts_with(prefix))
+            || writable
+                .iter()
+                .any(|allowed| allowed.eq_ignore_ascii_case(schema))
+    };
+    Guard::new(
+        head.renderer.invocation().target.dialect(),
+        Box::new(may_write),
+    )
+}
+
+impl Warehouse for AdapterWarehouse {
+    fn connect(&self) -> Result<Box<dyn Session>> {
+        Ok(Box::new(AdapterSession::connect(self.0.clone())?))
+    }
+
+    fn scratch(&self) -> Option<&ScratchNames> {
+        self.0.scratch.as_ref()
+    }
+
+    fn batches_statements(&self) -> bool {
+        false
+    }
+
+    fn tells_sizes(&self) -> bool {
+        false
+    }
+
+    /// Each request watches for the run's cancellation itself.
+    fn interrupt(&self) {}
+}

@@ -2,6 +2,7 @@
 
 mod call;
 mod database;
+mod engine;
 mod plan;
 mod programs;
 mod project;
@@ -11,6 +12,7 @@ mod web;
 
 pub use call::{Call, Running};
 pub use database::{Database, Session};
+pub use engine::Engine;
 pub use programs::{dbt, postgres_program, program, succeed};
 pub use project::{Files, Project};
 pub use run::Run;

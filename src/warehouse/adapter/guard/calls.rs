@@ -1,7 +1,6 @@
 //! The adapter methods that templates can call, by what each can write. Some use a cloud's API and send no SQL.
 
 use super::reader::Name;
-use super::review::Review;
 use super::{Guard, Ruling};
 
 /// They work in memory, read, or change relations only by SQL that is ruled on when it is sent.
@@ -51,12 +50,9 @@ type Relation = (Option<String>, Option<String>);
 pub fn rule(guard: &Guard, method: &str, relations: &[Relation], texts: &[String]) -> Ruling {
     let first_text = texts.first().map_or("", String::as_str);
     match method {
-        // The SQL is ruled on again when it is sent, so nothing is remembered here.
+        // Their SQL is ruled on when it is sent.
         "execute" | "add_query" | "get_column_schema_from_query" | "get_columns_in_select_sql" => {
-            match Review::new(guard).script(first_text) {
-                Ruling::Refuse(target) => Ruling::Refuse(target),
-                _ => Ruling::Send,
-            }
+            Ruling::Send
         }
         // These take a cursor of their own.
         "run_query_with_partitions_limit_catching"

@@ -61,7 +61,6 @@ fn adapter_calls_get_their_rulings() {
     let table: &[(&str, Texts, Texts, &str, &str)] = &[
         ("get_columns_in_relation", &["prod.a"], &[], "send", ""),
         ("execute", &[], &["select 1"], "send", ""),
-        ("execute", &[], &["delete from prod.a"], "refuse", "prod.a"),
         (
             "run_query_with_partitions_limit_catching",
             &[],

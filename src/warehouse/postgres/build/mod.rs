@@ -12,7 +12,6 @@ mod snapshot;
 mod store_failures;
 mod support;
 
-pub use store_failures::stores_failures;
 pub use support::unsupported;
 
 use super::scratch::Scratch;
@@ -20,9 +19,10 @@ use super::server::Connection;
 use crate::error::Result;
 use crate::jinja::{Compile, Database, QueryResult};
 use crate::job::Options;
+use crate::plan;
 use crate::project::{Hook, NodeId, Relation, Target, quote_literal};
 use crate::revision::Revision;
-use crate::warehouse::scratch::ScratchRelation;
+pub(super) use crate::warehouse::{Build, Built, Columns};
 use builder::Builder;
 
 /// One connection's view of one revision: where its nodes are, and where it may write.
@@ -35,34 +35,6 @@ pub struct Site<'a> {
     /// Absent when the run builds nothing.
     pub scratch: Option<&'a Scratch>,
     pub options: &'a Options,
-}
-
-pub struct Build<'a> {
-    pub node: NodeId,
-    pub into: &'a ScratchRelation,
-    /// Make a view of a table or incremental model, which is enough to query it once or twice.
-    /// Ignored where a view could hold other rows, as with hooks or a contract.
-    pub lazily: bool,
-    /// Whether it reads so little that the extra files of an unlogged table would cost more than its log.
-    pub small: bool,
-    /// For a changed incremental model: run its incremental branch on top of the full build.
-    pub incremental_pass: bool,
-    /// Its name in production. If a table stands there, an incremental model or a snapshot is held against its columns.
-    pub production: Option<&'a Relation>,
-}
-
-/// Each column's name and `format_type`.
-pub type Columns = Vec<(String, String)>;
-
-#[derive(Debug, Default)]
-pub struct Built {
-    /// The compiled select of a model or snapshot.
-    pub sql: Option<String>,
-    /// Absent for a view.
-    pub rows: Option<u64>,
-    pub columns: Columns,
-    /// Such as a hook that was rolled back.
-    pub notes: Vec<String>,
 }
 
 impl<'a> Site<'a> {
@@ -92,24 +64,14 @@ impl<'a> Site<'a> {
 
     /// Runs the `on-run-start` hooks, and returns notes on those that were rolled back.
     pub fn start_run(&self) -> Result<Vec<String>> {
-        // dbt runs the packages' hooks by package name, and the root project's last.
-        let project = &self.revision.project;
-        let mut packages: Vec<_> = project
-            .packages
-            .iter()
-            .filter(|package| !package.on_run_start.is_empty())
-            .collect();
-        if packages.is_empty() {
+        let hooks = plan::start_hooks(&self.revision.project);
+        if hooks.is_empty() {
             return Ok(Vec::new());
         }
-        packages.sort_by_key(|package| (*package.name == *project.name(), &package.name));
         self.connection.persisting(|| {
             let transaction = self.begin();
-            for package in &packages {
-                for hook in &package.on_run_start {
-                    let database = transaction.hooks();
-                    self.run_hook(hook, None, &package.name, &database, self.how())?;
-                }
+            for (package, hook) in &hooks {
+                self.run_hook(hook, None, &package.name, &transaction.hooks(), self.how())?;
             }
             transaction.commit()
         })

@@ -5,8 +5,8 @@ use md5::{Digest, Md5};
 use super::super::guard::Statement;
 use super::Site;
 use crate::error::{Error, Result};
+use crate::plan::audit::{audit_relation, taken};
 use crate::project::{LONGEST_NAME, Node, NodeId, Relation, quote_identifier, quote_literal};
-use crate::revision::Revision;
 
 /// The comment by which a later run knows an audit relation.
 const MARK: &str = "Failing rows of a data test, stored by rowcall";
@@ -19,17 +19,6 @@ const IS_BARE: &str = "not relispartition \
     and not exists (select from pg_attribute where attrelid = c.oid and attnum > 0 and (attnotnull or attisdropped)) \
     and not exists (select from pg_depend where refclassid = c.tableoid and refobjid = c.oid and deptype <> 'i' \
       and objid is distinct from (select oid from pg_rewrite where ev_class = c.oid and rulename = '_RETURN'))";
-
-/// Whether a test's config, or else `--store-failures`, asks for its rows to be stored.
-pub fn stores_failures(revision: &Revision, test: NodeId) -> bool {
-    let config = &revision.project[test].config;
-    match config.text("store_failures_as") {
-        Some(kind) => kind != "ephemeral",
-        None => config
-            .flag("store_failures")
-            .unwrap_or(revision.renderer.invocation().store_failures),
-    }
-}
 
 impl Site<'_> {
     /// For `rowcall test`: replaces a test's audit relation with the rows of `sql`, which includes its `limit`.
@@ -48,7 +37,7 @@ impl Site<'_> {
             return Err(Error::new(format!("`store_failures_as` is `{kind}`"))
                 .help("use `table`, `view` or `ephemeral`"));
         }
-        let mut relation = self.revision.renderer.relation_of(test, self.target)?;
+        let mut relation = audit_relation(self.revision, test, self.target)?;
         relation.identifier = fitted(&relation.identifier);
         let (schema, _) = relation.catalog_name();
         let existing = self.replaceable(test, &relation, sql)?;
@@ -76,28 +65,6 @@ impl Site<'_> {
 
     /// The kind of the audit relation that stands at this name, if any. Anything else there is an error.
     fn replaceable(&self, test: &Node, relation: &Relation, sql: &str) -> Result<Option<String>> {
-        let taken = |by: &str| {
-            Error::new(format!("{relation} is {by}"))
-                .help("give the test another `alias` or `schema`; or, if that is only an old audit table, drop it")
-        };
-        let name = relation.catalog_name();
-        let mut nodes = self
-            .revision
-            .project
-            .nodes()
-            .map(|(_, node)| node)
-            .filter(|node| !node.is_test());
-        let named_alike = |other: &Relation| {
-            other.identifier.eq_ignore_ascii_case(&name.1) && other.catalog_name() == name
-        };
-        if let Some(node) = nodes.find(|node| node.relation.as_ref().is_some_and(named_alike)) {
-            return Err(taken(&format!(
-                "the {} `{}`",
-                node.resource_type(),
-                node.label()
-            )));
-        }
-
         let found = self.connection.read(&format!(
             "select case relkind when 'r' then 'table' when 'v' then 'view' end, obj_description(oid, 'pg_class'), \
              {IS_BARE} from pg_class c where oid = to_regclass({})",
@@ -112,10 +79,10 @@ impl Site<'_> {
                 {
                     Ok(Some(kind.clone()))
                 } else {
-                    Err(taken(UNKNOWN))
+                    Err(taken(relation, UNKNOWN))
                 }
             }
-            Some(_) => Err(taken(UNKNOWN)),
+            Some(_) => Err(taken(relation, UNKNOWN)),
         }
     }
 

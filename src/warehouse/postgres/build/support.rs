@@ -50,6 +50,7 @@ fn custom_method(revision: &Revision, node: &Node, incremental_pass: bool) -> Op
             .overrides(&format!("materialization_{kind}"))
     };
     match &node.kind {
+        Kind::Function(_) => Some("is a user-defined function".to_owned()),
         Kind::Model(model) if model.python => Some("is a Python model".to_owned()),
         Kind::Model(_) | Kind::Seed | Kind::Snapshot
             if !MATERIALIZATIONS.contains(&materialized) || overrides(materialized) =>

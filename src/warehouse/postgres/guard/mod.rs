@@ -61,6 +61,8 @@ pub struct Transaction<'a> {
     site: &'a Site<'a>,
     connection: &'a Connection,
     also_writable: Option<String>,
+    /// Whether, for now, it lets any write through.
+    unguarded: Cell<bool>,
     /// Whether it began the connection's transaction, and so must end it.
     began: Cell<bool>,
     made_schema: Cell<bool>,
@@ -87,6 +89,7 @@ impl Site<'_> {
             site: self,
             connection: self.connection,
             also_writable: None,
+            unguarded: Cell::default(),
             began: Cell::default(),
             made_schema: Cell::default(),
             made_function: Cell::default(),
@@ -104,6 +107,14 @@ impl Transaction<'_> {
     pub fn allowing(mut self, schema: &str) -> Self {
         self.also_writable = Some(schema.to_owned());
         self
+    }
+
+    /// Lets `work` write in any schema, as `--run-hooks` asks.
+    pub fn unguarded<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.unguarded.set(true);
+        let result = work();
+        self.unguarded.set(false);
+        result
     }
 
     /// Runs the statements in one round trip. If one fails, all are undone and the transaction can go on.
@@ -192,7 +203,8 @@ impl Transaction<'_> {
     }
 
     fn may_write(&self, schema: &str) -> bool {
-        self.connection.is_throwaway()
+        self.unguarded.get()
+            || self.connection.is_throwaway()
             || self
                 .site
                 .scratch

@@ -4,38 +4,27 @@
 //! says which process made it, and when that process was last heard from.
 
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
+
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, LazyLock};
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
 use parking_lot::Mutex;
-use rustix::process::{Pid, test_kill_process};
 
 use crate::error::Result;
 use crate::warehouse::postgres::server::{Connection, run_id};
+use crate::warehouse::process::{is_gone, machine as this_machine};
 
 const RENEW_EVERY: Duration = Duration::from_secs(60);
 
 /// How long a run on another machine must have been silent to count as dead.
 const TERM_IN_SECONDS: i64 = 600;
 
-/// Stands for the set of processes whose ids this one can see, where the system tells.
-static MACHINE: LazyLock<Option<String>> = LazyLock::new(|| {
-    let boot = fs::read("/proc/sys/kernel/random/boot_id").ok()?;
-    let host = fs::read("/proc/sys/kernel/hostname").ok()?;
-    let container = fs::read_link("/proc/self/ns/pid").ok()?;
-    Some(format!(
-        "{:x}",
-        rustc_hash::FxBuildHasher.hash_one((boot, host, container))
-    ))
-});
-
 /// The comment that claims a schema for this run, as of now.
 pub fn mark() -> String {
     let (machine, now) = (
-        MACHINE.as_deref().unwrap_or("unknown"),
+        this_machine().unwrap_or("unknown"),
         jiff::Timestamp::now().as_second(),
     );
     format!(
@@ -116,25 +105,13 @@ pub fn abandoned(connection: &Connection) -> Result<BTreeMap<String, Vec<String>
             .ok()
             .zip(seen.parse().ok())
             .map_or(0, |(now, seen)| now.saturating_sub(seen));
-        if (MACHINE.as_deref() == Some(machine) && is_gone(process))
+        if (this_machine() == Some(machine) && is_gone(process))
             || (silence > TERM_IN_SECONDS && !is_connected(connection, run)?)
         {
             dead.entry(run.to_owned()).or_default().push(schema.clone());
         }
     }
     Ok(dead)
-}
-
-fn is_gone(process: &str) -> bool {
-    let unreaped = fs::read_to_string(format!("/proc/{process}/stat"))
-        .is_ok_and(|state| state.contains("(rowcall) Z "));
-    let process = process
-        .parse()
-        .ok()
-        .filter(|id| *id > 0)
-        .and_then(Pid::from_raw);
-    unreaped
-        || process.is_some_and(|process| test_kill_process(process) == Err(rustix::io::Errno::SRCH))
 }
 
 fn is_connected(connection: &Connection, run: &str) -> Result<bool> {

@@ -151,23 +151,16 @@ impl Scratch {
         }
     }
 
-    /// Drops what dead runs left behind, and gives a note if there was anything.
-    pub fn sweep(&self, connection: &Connection) -> Option<String> {
-        let swept = lease::abandoned(connection)
-            .ok()?
-            .into_iter()
-            .filter_map(|(run, schemas)| {
-                removal::drop_schemas(connection, &run, &schemas)
-                    .ok()
-                    .map(|()| schemas.len())
-            });
-        match swept.sum() {
-            0_usize => None,
-            1 => Some("Dropped a scratch schema that an earlier run left behind.".into()),
-            count => Some(format!(
-                "Dropped {count} scratch schemas that earlier runs left behind."
-            )),
-        }
+    /// Drops what dead runs left behind, and says how many schemas that was.
+    pub fn sweep(&self, connection: &Connection) -> usize {
+        let Ok(abandoned) = lease::abandoned(connection) else {
+            tracing::debug!("nothing was swept, since the schemas could not be listed");
+            return 0;
+        };
+        let dropped = abandoned
+            .iter()
+            .filter(|(run, schemas)| removal::drop_schemas(connection, run, schemas).is_ok());
+        dropped.map(|(_, schemas)| schemas.len()).sum()
     }
 
     /// Drops every schema of the run, even after an interruption.

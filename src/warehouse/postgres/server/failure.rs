@@ -6,7 +6,7 @@ use tokio_postgres::error::{DbError, ErrorPosition, Severity, SqlState};
 
 use super::Endpoint;
 use crate::error::{Error, ErrorKind};
-use crate::plan::shape::ROW;
+use crate::query::shape::ROW;
 
 /// How the name starts of each function that holds a scratch view's query.
 pub const VIEW_FUNCTION: &str = "rowcall_view_";

@@ -8,8 +8,9 @@ use super::build::{Columns, Site, columns_in, columns_query};
 use super::guard::{Statement, Transaction};
 use crate::error::{Error, Result};
 use crate::jinja::Compile;
-use crate::outcome::{NodeResult, Sample, SampleColumn, Status};
+use crate::outcome::{NodeResult, Status};
 use crate::project::{Fixture, Given, Kind, NodeId, UnitTest, quote_identifier};
+use crate::warehouse::unit_sample::sample;
 
 /// The differing rows that are fetched to find the columns at fault.
 const MOST_DIFFERENCES: usize = 100;
@@ -93,8 +94,7 @@ impl Trial<'_> {
         Ok(NodeResult {
             failures: Some(1),
             failing_rows: first.last().and_then(|total| total.as_ref()?.parse().ok()),
-            // A wrong row takes two lines: what was expected, and what came.
-            sample: Some(sample(rows, &compared, 2 * self.site.options.samples)),
+            sample: Some(sample(rows, &compared, self.site.options.samples)),
             reproduce: Some(query),
             ..NodeResult::new(self.id, Status::Fail)
         })
@@ -177,74 +177,4 @@ fn differences(actual: &str, expected: &str, columns: &Columns) -> String {
          group by {names} having sum(rowcall_side) <> 0\n\
          order by {names}"
     )
-}
-
-/// Marks the columns whose values differ between the sides, and prefers them where not all can be shown.
-fn sample(mut rows: Vec<Vec<Option<String>>>, columns: &Columns, most_rows: usize) -> Sample {
-    let differs = |place: usize| {
-        let side = |name| {
-            let mut values: Vec<_> = rows
-                .iter()
-                .filter(|row| row[0].as_deref() == Some(name))
-                .map(|row| &row[place])
-                .collect();
-            values.sort();
-            values
-        };
-        side("expected") != side("actual")
-    };
-    let mut shown: Vec<_> = (1..=columns.len())
-        .map(|place| (place, differs(place)))
-        .collect();
-    shown.sort_by_key(|(place, differs)| (*place > 1, !differs));
-    shown.truncate(Sample::MOST_COLUMNS - 1);
-    shown.sort();
-
-    // Rows that agree in every sound column stand together, with the expected one first.
-    let sound: Vec<_> = shown
-        .iter()
-        .filter(|(_, differs)| !differs)
-        .map(|(place, _)| *place)
-        .collect();
-    rows.sort_by_cached_key(|row| {
-        (
-            sound
-                .iter()
-                .map(|place| row[*place].clone())
-                .collect::<Vec<_>>(),
-            row[0].as_deref() == Some("actual"),
-        )
-    });
-    let cut = |value: &Option<String>| value.as_deref().map(Sample::cut);
-    let described = shown.iter().map(|(place, differs)| {
-        let (name, sql_type) = &columns[place - 1];
-        let numeric = ["smallint", "integer", "bigint", "numeric", "real", "double"]
-            .iter()
-            .any(|name| sql_type.starts_with(name));
-        SampleColumn {
-            name: name.clone(),
-            numeric,
-            tested: *differs,
-        }
-    });
-    Sample {
-        columns: std::iter::once(SampleColumn {
-            name: "row".to_owned(),
-            ..SampleColumn::default()
-        })
-        .chain(described)
-        .collect(),
-        rows: rows
-            .iter()
-            .take(most_rows)
-            .map(|row| {
-                [0].into_iter()
-                    .chain(shown.iter().map(|(place, _)| *place))
-                    .map(|place| cut(&row[place]))
-                    .collect()
-            })
-            .collect(),
-        omitted_columns: columns.len() - shown.len(),
-        query: None,
-    }
 }

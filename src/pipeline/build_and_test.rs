@@ -1,0 +1,332 @@
+//! Builds an environment's nodes in dependency order, and runs each test as soon as what it reads is there.
+//!
+//! Several environments can share one run of this, so that the base is built while the head is.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::Runner;
+use super::data_test::{Judge, Judged, Query, scan_weight};
+use super::environment::{Environment, Slot, Unbuilt};
+use super::queue::Task;
+use crate::error::{Error, Result};
+use crate::outcome::{NodeResult, Status};
+use crate::project::{Kind, NodeId};
+use crate::warehouse::scratch::Side;
+use crate::warehouse::{Build, Session};
+
+pub struct BuildAndTest<'a> {
+    pub runner: &'a Runner<'a>,
+    pub environment: &'a Environment<'a>,
+    found: Mutex<Found>,
+}
+
+#[derive(Default)]
+pub struct Found {
+    /// The head's builds and unit tests, and its data tests that need no explaining.
+    pub settled: Vec<NodeResult>,
+    /// The head's data tests that fail or warn, and every data test of another environment. Sorted by node.
+    pub judged: Vec<Judged>,
+}
+
+enum Step {
+    Build(NodeId),
+    UnitTest(NodeId),
+    /// Turn data tests with the same parents into queries.
+    Compile(Vec<NodeId>),
+    Query(Query),
+}
+
+/// Builds go before any query, since everything else waits for them.
+const BUILD_WEIGHT: u64 = u64::MAX / 2;
+/// In pages.
+const SMALL_TABLE: u64 = 500;
+/// A query on a view is planned and run through every view below it, so a long chain of them needs tables in between.
+const DEEPEST_LAZY_CHAIN: usize = 4;
+
+impl<'a> BuildAndTest<'a> {
+    /// Builds each environment and runs its tests. Gives what was found in each.
+    pub fn run(
+        runner: &'a Runner<'a>,
+        work: &[(&'a Environment<'a>, &[NodeId])],
+    ) -> Result<Vec<Found>> {
+        let all: Vec<Self> = work
+            .iter()
+            .map(|(environment, _)| Self {
+                runner,
+                environment,
+                found: Mutex::default(),
+            })
+            .collect();
+        // The builds come first among the tasks, so that a build's place here is its place there.
+        let slots = work
+            .iter()
+            .flat_map(|(environment, _)| environment.builds.values());
+        let places: FxHashMap<*const Slot, usize> =
+            slots.map(std::ptr::from_ref).zip(0..).collect();
+        let mut steps: Vec<_> = all
+            .iter()
+            .flat_map(|part| part.builds().map(move |step| (part, step)))
+            .collect();
+        for (part, (_, tests)) in all.iter().zip(work) {
+            steps.extend(part.tests(tests).into_iter().map(|step| (part, step)));
+        }
+        let tasks = steps.into_iter().map(|(part, (id, task))| {
+            let inputs = part.environment.input_slots(id).into_iter();
+            let after = inputs
+                .filter_map(|slot| places.get(&std::ptr::from_ref(slot)).copied())
+                .collect();
+            Task {
+                after,
+                ..task.map(|step| (part, step))
+            }
+        });
+
+        runner.pool.run(tasks.collect(), |session, mut batch| {
+            let mut next = Vec::new();
+            for part in &all {
+                let own = batch.extract_if(.., |(owner, _)| std::ptr::eq(*owner, part));
+                let follow_ups = part.take(session, own.map(|(_, step)| step).collect());
+                next.extend(
+                    follow_ups
+                        .into_iter()
+                        .map(|task| task.map(|step| (part, step))),
+                );
+            }
+            next
+        })?;
+        let mut found: Vec<Found> = all
+            .into_iter()
+            .map(|part| part.found.into_inner())
+            .collect();
+        found
+            .iter_mut()
+            .for_each(|found| found.judged.sort_by_key(|judged| judged.check.id));
+        Ok(found)
+    }
+
+    /// Whether its results are the run's own, and not something to compare those with.
+    pub fn is_head(&self) -> bool {
+        self.environment.side == Side::Head
+    }
+
+    /// Each task with the node whose inputs it waits for.
+    fn builds(&self) -> impl Iterator<Item = (NodeId, Task<Step>)> {
+        let project = self.environment.project();
+        self.environment.builds.keys().map(move |&id| {
+            let waiting = project
+                .children(id)
+                .iter()
+                .filter(|child| !project[**child].is_test())
+                .count();
+            let weight = if self.is_head() {
+                BUILD_WEIGHT + 1 + waiting as u64
+            } else {
+                BUILD_WEIGHT
+            };
+            (id, Task::alone(Step::Build(id), weight))
+        })
+    }
+
+    fn tests(&self, tests: &[NodeId]) -> Vec<(NodeId, Task<Step>)> {
+        let Environment { catalog, .. } = self.environment;
+        let project = self.environment.project();
+        let mut steps = Vec::new();
+        let mut groups: BTreeMap<&[NodeId], Vec<NodeId>> = BTreeMap::new();
+        for &id in tests {
+            if project[id].is_data_test() {
+                groups.entry(&project[id].parents).or_default().push(id);
+            } else {
+                steps.push((id, Task::alone(Step::UnitTest(id), 0)));
+            }
+        }
+        // Catalog caches are per connection, so batch tests that share ancestors.
+        let mut groups: Vec<_> = groups.into_values().collect();
+        groups.sort_by_key(|group| catalog.origin(group[0]));
+        for group in groups {
+            // No lighter than its own queries, so that the longest of all start first.
+            let weight = scan_weight(catalog.weight(group[0]), group.len());
+            steps.push((group[0], Task::new(Step::Compile(group), weight)));
+        }
+        steps
+    }
+
+    fn take(&self, session: &dyn Session, steps: Vec<Step>) -> Vec<Task<Step>> {
+        let judge = Judge { run: self, session };
+        let mut queries = Vec::new();
+        let mut next = Vec::new();
+        for step in steps {
+            match step {
+                Step::Build(id) => self.build(session, id),
+                Step::UnitTest(id) => self.unit_test(session, id),
+                Step::Compile(tests) => next.extend(judge.compile(tests)),
+                Step::Query(query) => queries.push(query),
+            }
+        }
+        next.extend(judge.ask(queries));
+        let task = |query: Query| {
+            let weight = query.weight(self.environment.catalog);
+            Task::new(Step::Query(query), weight)
+        };
+        next.into_iter().map(task).collect()
+    }
+
+    /// The result of a node that cannot or should not be started.
+    pub fn held_back(&self, id: NodeId) -> Option<NodeResult> {
+        let Some(Unbuilt { culprit, error }) = self.environment.missing_input(id) else {
+            return self
+                .runner
+                .halted(self.is_head())
+                .map(|reason| NodeResult::skipped(id, reason));
+        };
+        if self.is_head() {
+            return Some(NodeResult::skipped(
+                id,
+                format!("`{culprit}` was not built"),
+            ));
+        }
+        Some(NodeResult::error(
+            id,
+            error
+                .clone()
+                .during(format_args!("`{culprit}` could not be built")),
+        ))
+    }
+
+    fn build(&self, session: &dyn Session, id: NodeId) {
+        let environment = self.environment;
+        let slot = &environment.builds[&id];
+        let node = &environment.project()[id];
+        let unbuilt = |error| {
+            Box::new(Unbuilt {
+                culprit: node.label(),
+                error,
+            })
+        };
+        if let Some(result) = self.held_back(id) {
+            let cause = environment.missing_input(id).cloned().map(Box::new);
+            slot.built.get_or_init(|| {
+                Err(cause.unwrap_or_else(|| unbuilt(result.error.clone().unwrap_or_default())))
+            });
+            return self.settle(session, result);
+        }
+
+        let started = Instant::now();
+        let build = Build {
+            node: id,
+            into: &slot.into,
+            lazily: *slot.lazy_depth.get_or_init(|| self.lazy_depth(id)) > 0,
+            small: self.is_small(id),
+            incremental_pass: self.runner.job.runs_twice(node),
+            production: if self.is_head() {
+                environment.catalog.production.get(&id)
+            } else {
+                None
+            },
+        };
+        let built = environment.with_context(|context| session.build(context, &build));
+        let result = match &built {
+            Ok(built) => NodeResult {
+                total_rows: built.rows,
+                notes: built.notes.clone(),
+                ..NodeResult::new(id, Status::Pass)
+            },
+            Err(error) => NodeResult::error(id, error.clone()),
+        };
+        environment.note_rows(id, result.total_rows);
+        slot.built.get_or_init(|| built.map_err(unbuilt));
+        self.settle(
+            session,
+            NodeResult {
+                elapsed: started.elapsed(),
+                ..result
+            },
+        );
+    }
+
+    /// 0 if the node must be built as the project says. Outside the head, a view is often enough.
+    fn lazy_depth(&self, id: NodeId) -> usize {
+        if self.is_head() || self.runner.job.options.diff || self.readers(id) > 1 {
+            return 0;
+        }
+        let inputs = self.environment.input_slots(id).into_iter();
+        let below = inputs
+            .filter_map(|slot| slot.lazy_depth.get().copied())
+            .max()
+            .unwrap_or(0);
+        if below < DEEPEST_LAZY_CHAIN {
+            below + 1
+        } else {
+            0
+        }
+    }
+
+    /// How many of the environment's builds read a node. A view that several read would be evaluated for each.
+    fn readers(&self, id: NodeId) -> usize {
+        let project = self.environment.project();
+        let mut pending = project.children(id).to_vec();
+        let mut readers = 0;
+        while let Some(child) = pending.pop().filter(|_| readers < 2) {
+            if project[child].is_ephemeral() {
+                pending.extend(project.children(child));
+            }
+            readers += usize::from(self.environment.builds.contains_key(&child));
+        }
+        readers
+    }
+
+    fn is_small(&self, id: NodeId) -> bool {
+        const PAGE: u64 = 8192;
+        let node = &self.environment.project()[id];
+        if matches!(node.kind, Kind::Seed)
+            && let Ok(file) = self
+                .environment
+                .revision
+                .files
+                .root()
+                .join(&*node.location.file)
+                .metadata()
+        {
+            return file.len() / PAGE < SMALL_TABLE;
+        }
+        self.environment.catalog.weight(id) < SMALL_TABLE
+    }
+
+    fn unit_test(&self, session: &dyn Session, id: NodeId) {
+        let run = || {
+            self.environment
+                .with_context(|context| session.unit_test(context, id))
+        };
+        self.settle(session, self.held_back(id).unwrap_or_else(run));
+    }
+
+    fn settle(&self, session: &dyn Session, result: NodeResult) {
+        if self.is_head() {
+            let result = self.runner.finish(session, result);
+            self.found.lock().settled.push(result);
+        } else {
+            self.watch_for_fatal(result.error.as_ref());
+        }
+    }
+
+    fn watch_for_fatal(&self, error: Option<&Error>) {
+        error
+            .into_iter()
+            .for_each(|error| self.runner.abort_if_fatal(error));
+    }
+
+    /// Takes a data test's verdict.
+    pub fn record(&self, session: &dyn Session, judged: Judged) {
+        if self.is_head() && !judged.found_something() {
+            return self.settle(session, judged.result);
+        }
+        if self.is_head() {
+            self.runner.notice(&judged.result);
+        }
+        self.watch_for_fatal(judged.result.error.as_ref());
+        self.found.lock().judged.push(judged);
+    }
+}

@@ -1,0 +1,243 @@
+//! One revision laid out in the warehouse: which nodes are built in scratch, and where the others are read.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::catalog::Catalog;
+use crate::error::{Error, Result};
+use crate::job::Job;
+use crate::plan::data_test::DataTest;
+use crate::plan::{self, Plan, reproduce};
+use crate::project::{NodeId, Project, Relation};
+use crate::revision::Revision;
+use crate::sql::dialect::Dialect;
+use crate::sql::rename_relations;
+use crate::warehouse::scratch::{ScratchNames, ScratchRelation, Side};
+use crate::warehouse::{BuildContext, Built, Columns, Session};
+
+pub struct Environment<'a> {
+    job: &'a Job<'a>,
+    pub revision: &'a Revision,
+    scratch: Option<&'a ScratchNames>,
+    pub side: Side,
+    pub catalog: &'a Catalog,
+    pub builds: BTreeMap<NodeId, Slot>,
+    /// Relations in production or in another environment.
+    reads: FxHashMap<NodeId, Place<'a>>,
+    row_counts: Mutex<BTreeMap<NodeId, u64>>,
+    /// The columns of the queries that have been described.
+    described: Mutex<FxHashMap<String, Arc<OnceLock<Result<Columns>>>>>,
+}
+
+/// Where a node is to be built, and what came of that.
+pub struct Slot {
+    pub into: ScratchRelation,
+    pub built: OnceLock<Result<Built, Box<Unbuilt>>>,
+    /// How many views that stand in for tables a query on it goes through, itself included.
+    pub lazy_depth: OnceLock<usize>,
+}
+
+/// Why a node is not there: its own build failed, or that of an ancestor.
+#[derive(Clone)]
+pub struct Unbuilt {
+    /// What a reader calls the node whose build failed.
+    pub culprit: String,
+    pub error: Error,
+}
+
+#[derive(Clone, Copy)]
+pub enum Place<'a> {
+    Production(&'a Relation),
+    Scratch(&'a Slot),
+}
+
+impl<'a> Environment<'a> {
+    /// With no scratch and an empty plan, everything is where the loaded target has it.
+    pub fn new(
+        job: &'a Job<'a>,
+        revision: &'a Revision,
+        scratch: Option<&'a ScratchNames>,
+        side: Side,
+        catalog: &'a Catalog,
+        plan: &Plan,
+        available: impl Fn(NodeId) -> Option<Place<'a>>,
+    ) -> Self {
+        let mut reads: FxHashMap<_, _> = plan
+            .reads
+            .iter()
+            .filter_map(|id| Some((*id, available(*id)?)))
+            .collect();
+        let mut builds = BTreeMap::new();
+        for &id in plan.builds.keys() {
+            let Some(scratch) = scratch else { break };
+            let into = scratch.place(&revision.project[id].loaded_relation(), side);
+            match available(id) {
+                // An earlier environment of the same side has built it under this very name.
+                Some(Place::Scratch(slot)) if slot.into.relation() == into.relation() => {
+                    reads.insert(id, Place::Scratch(slot));
+                }
+                _ => {
+                    builds.insert(
+                        id,
+                        Slot {
+                            into,
+                            built: OnceLock::new(),
+                            lazy_depth: OnceLock::new(),
+                        },
+                    );
+                }
+            }
+        }
+        Self {
+            job,
+            revision,
+            scratch,
+            side,
+            catalog,
+            builds,
+            reads,
+            row_counts: Mutex::default(),
+            described: Mutex::default(),
+        }
+    }
+
+    pub fn project(&self) -> &'a Project {
+        &self.revision.project
+    }
+
+    pub fn dialect(&self) -> &'static dyn Dialect {
+        self.revision.renderer.invocation().target.dialect()
+    }
+
+    /// Where a node is built or read, unless that is where the loaded target has it.
+    pub fn place(&self, id: NodeId) -> Option<Place<'_>> {
+        self.builds
+            .get(&id)
+            .map(Place::Scratch)
+            .or_else(|| self.reads.get(&id).copied())
+    }
+
+    pub fn slot(&self, id: NodeId) -> Option<&Slot> {
+        match self.place(id)? {
+            Place::Scratch(slot) => Some(slot),
+            Place::Production(_) => None,
+        }
+    }
+
+    /// What came of a node's build in scratch, if that succeeded.
+    pub fn built(&self, id: NodeId) -> Option<&Built> {
+        self.slot(id)?.built.get()?.as_ref().ok()
+    }
+
+    pub fn relation(&self, id: NodeId) -> Relation {
+        let node = &self.project()[id];
+        match self.place(plan::seed_of(node).unwrap_or(id)) {
+            Some(Place::Scratch(slot)) => slot.into.relation().clone(),
+            Some(Place::Production(relation)) => relation.clone(),
+            None => node.loaded_relation(),
+        }
+    }
+
+    /// The builds in scratch that a node reads.
+    pub fn input_slots(&self, id: NodeId) -> Vec<&Slot> {
+        if self.scratch.is_none() {
+            return Vec::new();
+        }
+        plan::inputs(self.project(), id)
+            .into_iter()
+            .filter_map(|input| self.slot(input))
+            .collect()
+    }
+
+    /// Why a node cannot be built or tested, if something that it reads is not there.
+    pub fn missing_input(&self, id: NodeId) -> Option<&Unbuilt> {
+        self.input_slots(id)
+            .into_iter()
+            .find_map(|slot| slot.built.get()?.as_ref().err().map(Box::as_ref))
+    }
+
+    pub fn with_context<R>(&self, work: impl FnOnce(&BuildContext) -> R) -> R {
+        let loaded = &self.revision.renderer.invocation().target;
+        work(&BuildContext {
+            job: self.job,
+            revision: self.revision,
+            relations: &|id| self.relation(id),
+            target: self
+                .scratch
+                .map_or(loaded, |scratch| scratch.target(self.side)),
+        })
+    }
+
+    pub fn with_test<R>(
+        &self,
+        session: &dyn Session,
+        id: NodeId,
+        work: impl FnOnce(&DataTest) -> R,
+    ) -> R {
+        self.with_context(|context| {
+            work(&DataTest {
+                id,
+                renderer: &self.revision.renderer,
+                how: context.offline(),
+                render: &|node, replaced| session.render(context, node, replaced),
+            })
+        })
+    }
+
+    pub fn note_rows(&self, id: NodeId, rows: Option<u64>) {
+        self.row_counts.lock().extend(rows.map(|rows| (id, rows)));
+    }
+
+    /// A node's rows, if a build or a scan has counted them.
+    pub fn rows(&self, id: NodeId) -> Option<u64> {
+        self.row_counts.lock().get(&id).copied()
+    }
+
+    pub fn row_counts(&self) -> BTreeMap<NodeId, u64> {
+        self.row_counts.lock().clone()
+    }
+
+    /// A query's columns. The warehouse is asked once, whoever wants them.
+    pub fn describe(&self, session: &dyn Session, query: &str) -> Result<Columns> {
+        let columns = self
+            .described
+            .lock()
+            .entry(query.to_owned())
+            .or_default()
+            .clone();
+        columns.get_or_init(|| session.describe(query)).clone()
+    }
+
+    /// The columns of whatever can stand after `from`.
+    pub fn columns(&self, session: &dyn Session, relation: &str) -> Result<Columns> {
+        self.describe(session, &format!("select * from {relation} as described"))
+    }
+
+    /// A test's query with its inputs named as under the loaded target.
+    pub fn as_loaded(&self, test: NodeId, sql: &str) -> String {
+        let names = |input| {
+            (
+                self.relation(input).to_string(),
+                self.project()[input].loaded_relation().to_string(),
+            )
+        };
+        let renames: Vec<_> = plan::inputs(self.project(), test)
+            .into_iter()
+            .map(names)
+            .collect();
+        rename_relations(self.dialect(), sql, &renames)
+    }
+
+    /// A test's query in a form that needs no scratch schema.
+    pub fn standalone(&self, test: NodeId, sql: &str) -> String {
+        reproduce::standalone(self.dialect(), self.project(), test, sql, |id| {
+            Some((
+                self.relation(id).to_string(),
+                self.built(id)?.sql.as_deref(),
+            ))
+        })
+    }
+}

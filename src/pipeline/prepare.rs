@@ -1,0 +1,215 @@
+//! What must be known and made before anything is built: which relations exist, and the scratch schemas.
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+
+use super::Runner;
+use super::catalog::{self, Catalog};
+use super::environment::{Environment, Place};
+use super::queue::Task;
+use crate::error::Result;
+use crate::job::Mode;
+use crate::outcome::Outcome;
+use crate::plan::{Plan, second_look};
+use crate::project::{NodeId, Relation};
+use crate::revision::Revision;
+use crate::scope::Reason;
+use crate::warehouse::scratch::{ScratchRelation, Side};
+
+enum Step {
+    LookUp(Vec<Relation>),
+    Create(Side, Vec<ScratchRelation>),
+    Sweep,
+}
+
+impl Runner<'_> {
+    /// Sweeps, looks up what the scope reads and makes its schemas, side by side. `base_models` are built too.
+    pub(super) fn prepare(&self, base_models: &[NodeId], outcome: &mut Outcome) -> Result<()> {
+        let head = self.job.head;
+        let in_scope: Vec<NodeId> = self.job.scope.nodes.keys().copied().collect();
+        let mut wanted = self.wanted(head, &in_scope);
+        let mut steps = self.creations(head, Side::Head, &in_scope);
+        if let Some(base) = self.job.buildable_base() {
+            wanted.extend(self.wanted(base, base_models));
+            steps.extend(self.creations(base, Side::Base, base_models));
+        }
+        steps.splice(..0, self.look_ups(wanted));
+        if self.job.mode == Mode::Check {
+            steps.push(Step::Sweep);
+        }
+        outcome.note_swept(self.take_steps(steps)?);
+        Ok(())
+    }
+
+    /// What the warehouse holds of `nodes` and all that they read.
+    pub(super) fn catalog(
+        &self,
+        revision: &Revision,
+        nodes: impl IntoIterator<Item = NodeId>,
+    ) -> Result<Catalog> {
+        let nodes: Vec<NodeId> = nodes.into_iter().collect();
+        let relations = catalog::relations(
+            self.job,
+            revision,
+            &nodes,
+            self.pool.warehouse().tells_sizes(),
+        );
+        self.take_steps(
+            self.look_ups(
+                relations
+                    .iter()
+                    .filter_map(|(_, relation)| relation.clone())
+                    .collect(),
+            ),
+        )?;
+        Ok(Catalog::new(
+            self.job,
+            &revision.project,
+            relations,
+            &self.inventory,
+        ))
+    }
+
+    /// Places a plan's relations, and makes the schemas that they need.
+    pub(super) fn lay_out<'e>(
+        &'e self,
+        revision: &'e Revision,
+        side: Side,
+        catalog: &'e Catalog,
+        plan: &Plan,
+        available: impl Fn(NodeId) -> Option<Place<'e>>,
+    ) -> Result<Environment<'e>> {
+        let builds: Vec<NodeId> = plan.builds.keys().copied().collect();
+        self.take_steps(self.creations(revision, side, &builds))?;
+        let scratch = self.pool.warehouse().scratch();
+        Ok(Environment::new(
+            self.job, revision, scratch, side, catalog, plan, available,
+        ))
+    }
+
+    /// Lays out `nodes`, with whatever they need that is not `available`. Also gives the tests among them.
+    pub(super) fn lay_out_nodes<'e>(
+        &'e self,
+        revision: &'e Revision,
+        side: Side,
+        catalog: &'e Catalog,
+        mut nodes: Vec<NodeId>,
+        available: impl Fn(NodeId) -> Option<Place<'e>>,
+    ) -> Result<(Environment<'e>, Vec<NodeId>)> {
+        nodes.sort_unstable();
+        nodes.dedup();
+        let nodes = nodes.into_iter().map(|id| (id, Reason::Selected));
+        let plan = Plan::for_nodes(revision, nodes, |id| available(id).is_some());
+        Ok((
+            self.lay_out(revision, side, catalog, &plan, available)?,
+            plan.tests,
+        ))
+    }
+
+    /// Lays out `nodes` of the base. Whatever the change leaves alone is read where `head` reads it, and whatever an
+    /// `earlier` environment of the same side has built is read there.
+    pub(super) fn lay_out_base<'e>(
+        &'e self,
+        base: &'e Revision,
+        side: Side,
+        head: &'e Environment<'e>,
+        earlier: Option<&'e Environment<'e>>,
+        catalog: &'e Catalog,
+        nodes: Vec<NodeId>,
+    ) -> Result<(Environment<'e>, Vec<NodeId>)> {
+        self.lay_out_nodes(base, side, catalog, nodes, |id| {
+            if let Some(place) = earlier.and_then(|earlier| earlier.place(id)) {
+                return Some(place);
+            }
+            let same = second_look::unaffected(&base.project[id], head.project(), self.job.scope)?;
+            match head.place(same) {
+                None if side == Side::Base => catalog.production.get(&id).map(Place::Production),
+                place => place,
+            }
+        })
+    }
+
+    fn wanted(&self, revision: &Revision, nodes: &[NodeId]) -> Vec<Relation> {
+        let relations = catalog::relations(
+            self.job,
+            revision,
+            nodes,
+            self.pool.warehouse().tells_sizes(),
+        );
+        relations
+            .into_iter()
+            .filter_map(|(_, relation)| relation)
+            .collect()
+    }
+
+    fn look_ups(&self, relations: Vec<Relation>) -> Vec<Step> {
+        let unknown = self.inventory.unknown(relations);
+        self.by_schema(unknown, |relation| relation)
+            .into_iter()
+            .map(Step::LookUp)
+            .collect()
+    }
+
+    fn creations(&self, revision: &Revision, side: Side, nodes: &[NodeId]) -> Vec<Step> {
+        let Some(scratch) = self.pool.warehouse().scratch() else {
+            return Vec::new();
+        };
+        let built = nodes
+            .iter()
+            .map(|id| &revision.project[*id])
+            .filter(|node| node.is_buildable());
+        let mut relations: Vec<_> = built
+            .map(|node| scratch.place(&node.loaded_relation(), side))
+            .collect();
+        // Templates may make tables in `target.schema`, even where no node is built.
+        if side == Side::Head || !relations.is_empty() {
+            relations.push(scratch.main_schema(side, revision.project.packages[0].quoting));
+        }
+        let missing = self.inventory.without_schemas(relations);
+        let groups = self.by_schema(missing, ScratchRelation::relation);
+        groups
+            .into_iter()
+            .map(|relations| Step::Create(side, relations))
+            .collect()
+    }
+
+    /// One group for each round trip.
+    fn by_schema<T>(&self, items: Vec<T>, relation: impl Fn(&T) -> &Relation) -> Vec<Vec<T>> {
+        let together = self.pool.warehouse().batches_statements();
+        let mut groups: BTreeMap<_, Vec<T>> = BTreeMap::new();
+        for item in items {
+            let Relation {
+                database, schema, ..
+            } = relation(&item);
+            let key = if together {
+                None
+            } else {
+                Some((database.clone(), schema.clone()))
+            };
+            groups.entry(key).or_default().push(item);
+        }
+        groups.into_values().collect()
+    }
+
+    /// Says how many schemas were swept.
+    fn take_steps(&self, steps: Vec<Step>) -> Result<usize> {
+        let results = Mutex::new(Vec::new());
+        let tasks = steps.into_iter().map(|step| Task::alone(step, 0)).collect();
+        self.pool.run(tasks, |session, steps| {
+            for step in steps {
+                let result = match step {
+                    Step::Sweep => Ok(session.sweep()),
+                    Step::Create(side, relations) => session.create(side, &relations).map(|()| 0),
+                    Step::LookUp(relations) => session.look_up(&relations).map(|stored| {
+                        self.inventory.add(relations, stored);
+                        0
+                    }),
+                };
+                results.lock().push(result);
+            }
+            Vec::new()
+        })?;
+        results.into_inner().into_iter().sum()
+    }
+}

@@ -1,0 +1,168 @@
+//! The order in which a pool's workers take tasks: heaviest first, and each only after those that it waits for.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use parking_lot::{Condvar, Mutex};
+
+pub struct Task<T> {
+    pub work: T,
+    /// Roughly the pages that it reads. Heavy tasks start first, and light ones travel together.
+    pub weight: u64,
+    /// The tasks that must finish first, by their place in the list.
+    pub after: Vec<usize>,
+}
+
+/// The most weight in one batch.
+const BATCH_WEIGHT: u64 = 20_000;
+/// Tasks up to this weight count alike, and so keep their order.
+const LEAST_WEIGHT: u64 = 200;
+impl<T> Task<T> {
+    pub fn new(work: T, weight: u64) -> Self {
+        Self {
+            work,
+            weight,
+            after: Vec::new(),
+        }
+    }
+
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Task<U> {
+        Task {
+            work: change(self.work),
+            weight: self.weight,
+            after: self.after,
+        }
+    }
+
+    /// A task that shares its batch with no other.
+    pub fn alone(work: T, weight: u64) -> Self {
+        Self::new(work, weight.saturating_add(BATCH_WEIGHT))
+    }
+}
+
+pub struct Queue<T> {
+    state: Mutex<State<T>>,
+    changed: Condvar,
+    workers: usize,
+    /// Whether light tasks are handed out several at a time.
+    batches: bool,
+}
+
+struct State<T> {
+    slots: Vec<Slot<T>>,
+    ready: BinaryHeap<(u64, Reverse<usize>)>,
+    running: usize,
+}
+
+struct Slot<T> {
+    work: Option<T>,
+    weight: u64,
+    waits_for: usize,
+    unblocks: Vec<usize>,
+}
+
+/// A batch in progress. Dropping it releases what waited for it, so that a panic cannot hang the other workers.
+pub struct Claim<'a, T> {
+    queue: &'a Queue<T>,
+    places: Vec<usize>,
+    pub follow_ups: Vec<Task<T>>,
+}
+
+impl<T> State<T> {
+    fn add(&mut self, tasks: Vec<Task<T>>) {
+        let mut edges = Vec::new();
+        for Task {
+            work,
+            weight,
+            after,
+        } in tasks
+        {
+            let (place, weight) = (self.slots.len(), weight.max(LEAST_WEIGHT));
+            if after.is_empty() {
+                self.ready.push((weight, Reverse(place)));
+            }
+            self.slots.push(Slot {
+                work: Some(work),
+                weight,
+                waits_for: after.len(),
+                unblocks: Vec::new(),
+            });
+            edges.extend(after.into_iter().map(|earlier| (earlier, place)));
+        }
+        for (earlier, later) in edges {
+            self.slots[earlier].unblocks.push(later);
+        }
+    }
+}
+
+impl<T> Queue<T> {
+    pub fn new(tasks: Vec<Task<T>>, workers: usize, batches: bool) -> Self {
+        let mut state = State {
+            slots: Vec::new(),
+            ready: BinaryHeap::new(),
+            running: 0,
+        };
+        state.add(tasks);
+        Self {
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+            workers,
+            batches,
+        }
+    }
+
+    /// The next batch, or `None` once all is done.
+    pub fn claim(&self) -> Option<(Claim<'_, T>, Vec<T>)> {
+        let mut state = self.state.lock();
+        self.changed.wait_while(&mut state, |state| {
+            state.ready.is_empty() && state.running > 0
+        });
+        // Batches shrink as the work runs out, so that the workers end together.
+        let most = if self.batches {
+            state.ready.len().div_ceil(2 * self.workers)
+        } else {
+            1
+        };
+        let (mut total, Reverse(first)) = state.ready.pop()?;
+        let mut places = vec![first];
+        while let Some(&(weight, Reverse(place))) = state.ready.peek()
+            && places.len() < most
+            && total.saturating_add(weight) <= BATCH_WEIGHT
+        {
+            state.ready.pop();
+            places.push(place);
+            total += weight;
+        }
+        state.running += 1;
+        let batch = places
+            .iter()
+            .filter_map(|place| state.slots[*place].work.take())
+            .collect();
+        Some((
+            Claim {
+                queue: self,
+                places,
+                follow_ups: Vec::new(),
+            },
+            batch,
+        ))
+    }
+}
+
+impl<T> Drop for Claim<'_, T> {
+    fn drop(&mut self) {
+        let state = &mut *self.queue.state.lock();
+        state.add(std::mem::take(&mut self.follow_ups));
+        for place in &self.places {
+            for later in std::mem::take(&mut state.slots[*place].unblocks) {
+                let slot = &mut state.slots[later];
+                slot.waits_for -= 1;
+                if slot.waits_for == 0 {
+                    state.ready.push((slot.weight, Reverse(later)));
+                }
+            }
+        }
+        state.running -= 1;
+        self.queue.changed.notify_all();
+    }
+}

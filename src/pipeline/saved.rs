@@ -1,0 +1,71 @@
+//! Adds failing rows to the results of a dbt job that has already run.
+
+use std::collections::BTreeMap;
+
+use super::Runner;
+use super::catalog::Catalog;
+use super::data_test::{Check, Judged};
+use super::explain::{Baseline, Finding};
+use super::pool::Pool;
+use super::queue::Task;
+use super::review::Step;
+use crate::error::Result;
+use crate::job::Job;
+use crate::outcome::{NodeResult, Outcome};
+use crate::plan::Plan;
+use crate::project::NodeId;
+use crate::warehouse::scratch::Side;
+
+/// `results` with a sample for each data test that found rows. `compiled` has the SQL that dbt ran for them.
+pub fn explain_saved(
+    job: &Job,
+    pool: &Pool,
+    results: &[NodeResult],
+    compiled: &BTreeMap<NodeId, String>,
+) -> Result<Vec<NodeResult>> {
+    let runner = Runner::new(job, pool);
+    let catalog = Catalog::default();
+    let environment = runner.lay_out(job.head, Side::Head, &catalog, &Plan::default(), |_| None)?;
+    let mut outcome = Outcome::default();
+    let mut judged = Vec::new();
+    for result in results {
+        let sql = compiled
+            .get(&result.node)
+            .filter(|_| result.status.found_rows());
+        let Some(sql) = sql.filter(|_| job.head.project[result.node].is_data_test()) else {
+            outcome.results.push(result.clone());
+            continue;
+        };
+        let mut check = Check::new(result.node);
+        check.sql = Some(format!(
+            "{}\n",
+            environment.dialect().without_terminator(sql).trim()
+        ));
+        pool.with(|session| {
+            environment.with_test(session, result.node, |test| check.read_shape(test))
+        })?;
+        judged.push(Judged {
+            result: result.clone(),
+            check,
+            failures: result.failures.unwrap_or(0),
+        });
+    }
+    let step = |judged| {
+        Task::new(
+            Step::Explain(
+                Finding {
+                    judged,
+                    environment: &environment,
+                },
+                Baseline::None,
+            ),
+            0,
+        )
+    };
+    runner.explain(
+        judged.iter().map(step).collect(),
+        &BTreeMap::new(),
+        &mut outcome,
+    )?;
+    Ok(outcome.results)
+}

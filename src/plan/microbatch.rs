@@ -1,0 +1,93 @@
+//! A microbatch model's settings, and the calendar of its batches.
+
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
+use jiff::{Span, Timestamp, ToSpan};
+
+use crate::data::Data;
+use crate::error::{Context, Error, Result};
+use crate::project::Node;
+
+/// Its start, and the start of the next.
+pub type Batch = (Timestamp, Timestamp);
+
+pub struct Microbatch {
+    /// The `batch_size`.
+    pub unit: &'static str,
+    span: Span,
+    /// The start of the first batch, in UTC.
+    pub begin: DateTime,
+    /// The start of the batch that the run's clock is in.
+    pub current: DateTime,
+    lookback: i64,
+}
+
+pub fn is_microbatch(node: &Node) -> bool {
+    node.materialized() == "incremental"
+        && node.config.text("incremental_strategy") == Some("microbatch")
+}
+
+impl Microbatch {
+    /// `None` for any other model.
+    pub fn of(node: &Node, now: Timestamp) -> Result<Option<Self>> {
+        if !is_microbatch(node) {
+            return Ok(None);
+        }
+        let setting = |key| {
+            let value = node.config.get(key).map(Data::to_string);
+            value.ok_or_else(|| Error::new(format!("a microbatch model needs `{key}`")))
+        };
+        setting("event_time")?;
+        let size = setting("batch_size")?;
+        let sizes = [
+            ("hour", 1.hour()),
+            ("day", 1.day()),
+            ("month", 1.month()),
+            ("year", 1.year()),
+        ];
+        let Some((unit, span)) = sizes.into_iter().find(|(unit, _)| *unit == size) else {
+            return Err(Error::new(format!("there is no `batch_size` `{size}`"))
+                .help("use hour, day, month or year"));
+        };
+        Ok(Some(Self {
+            unit,
+            span,
+            begin: floor(
+                unit,
+                setting("begin")?.parse().context("`begin` is not a date")?,
+            ),
+            current: floor(unit, Offset::UTC.to_datetime(now)),
+            lookback: node
+                .config
+                .get("lookback")
+                .and_then(Data::as_int)
+                .unwrap_or(1)
+                .max(0),
+        }))
+    }
+
+    /// The batch that comes `steps` after the one at `start`.
+    pub fn batch(&self, start: DateTime, steps: i64) -> Result<Batch> {
+        let edge =
+            |steps| Offset::UTC.to_timestamp(start.checked_add(self.span.checked_mul(steps)?)?);
+        edge(steps)
+            .and_then(|from| Ok((from, edge(steps + 1)?)))
+            .context("a batch lies outside the calendar")
+    }
+
+    /// The batches that production's next run will build.
+    pub fn recent(&self) -> Result<Vec<Batch>> {
+        (-self.lookback..=0)
+            .map(|steps| self.batch(self.current, steps))
+            .collect()
+    }
+}
+
+fn floor(unit: &str, time: DateTime) -> DateTime {
+    match unit {
+        "hour" => time.date().at(time.hour(), 0, 0, 0),
+        "day" => time.start_of_day(),
+        "month" => time.first_of_month().start_of_day(),
+        _ => time.first_of_year().start_of_day(),
+    }
+}

@@ -1,0 +1,145 @@
+//! One query that answers for many tests on a relation.
+
+use super::shape::{Fault, ROW, Shape};
+
+/// PostgreSQL selects at most 1,664 columns, and a test takes up to two.
+pub const MOST_TESTS: usize = 400;
+
+/// A query that returns one row of counts.
+#[derive(Debug)]
+pub struct Scan {
+    pub sql: String,
+    /// Whether the first count is of all the relation's rows.
+    counts_rows: bool,
+    readings: Vec<Reading>,
+}
+
+/// Where a test finds its answer among the counts.
+#[derive(Debug)]
+enum Reading {
+    Exact {
+        rows: usize,
+        failures: usize,
+    },
+    /// Zero proves that nothing fails; anything else is not dbt's count.
+    Proof(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Counts {
+    /// The rows that the test's own query returns.
+    pub failures: u64,
+    pub failing_rows: u64,
+}
+
+/// How much of its relation a scan reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// Only rows that some test could fault, so that indexes and partitions serve it as they would serve each test.
+    Suspects,
+    Whole,
+    /// The whole of a view, each of whose columns is worked out once, however many tests name it.
+    WholeView,
+}
+
+impl Scan {
+    /// For tests on one relation that share a scan, or for one that has a scan of its own.
+    pub fn new(shapes: &[&Shape], extent: Extent) -> Self {
+        if let [join] = shapes
+            && !join.shares_scan()
+        {
+            let readings = vec![Reading::Exact {
+                rows: 0,
+                failures: 0,
+            }];
+            return Self {
+                sql: super::count(&join.failing_rows()),
+                counts_rows: false,
+                readings,
+            };
+        }
+        let dialect = shapes[0].dialect;
+        let mut counts = vec!["count(*)".to_owned()];
+        let mut count = |sql: String| {
+            counts
+                .iter()
+                .position(|known| *known == sql)
+                .unwrap_or_else(|| {
+                    counts.push(sql);
+                    counts.len() - 1
+                })
+        };
+        let (mut readings, mut wanted_rows, mut mentioned) = (Vec::new(), Vec::new(), Vec::new());
+        for shape in shapes {
+            match &shape.fault {
+                Fault::Matches {
+                    condition,
+                    grouped_by,
+                    selected,
+                } => {
+                    let condition = shape.guarded(condition);
+                    let rows = count(dialect.count_rows(&condition));
+                    let values = |value: &String| count(dialect.count_values(value, &condition));
+                    readings.push(Reading::Exact {
+                        rows,
+                        failures: grouped_by.as_ref().map_or(rows, values),
+                    });
+                    wanted_rows.push(condition);
+                    mentioned.extend(selected.iter().map(String::as_str));
+                }
+                Fault::Repeats(column) => {
+                    readings.push(Reading::Proof(count(
+                        dialect.count_repeats(column, shape.within.as_deref()),
+                    )));
+                    wanted_rows.push(shape.guarded("1 = 1"));
+                }
+                Fault::RepeatsCombination(_) | Fault::Orphaned { .. } => {
+                    unreachable!("these share no scan")
+                }
+            }
+        }
+
+        let mut conditions = Vec::new();
+        if extent == Extent::Suspects {
+            conditions.push(format!("(({}))", wanted_rows.join(") or (")));
+        }
+        if !mentioned.is_empty() {
+            conditions.push(dialect.mention(&mentioned));
+        }
+        let source = match (extent, &shapes[0].relation) {
+            (Extent::WholeView, view) => &dialect.evaluated_once(view),
+            (_, relation) => relation,
+        };
+        let mut sql = format!(
+            "select {} from {source} as {ROW}",
+            super::numbered(counts, "c")
+        );
+        if !conditions.is_empty() {
+            sql = format!("{sql} where {}", conditions.join(" and "));
+        }
+        Self {
+            sql,
+            counts_rows: extent != Extent::Suspects,
+            readings,
+        }
+    }
+
+    /// The relation's rows, if they were counted.
+    pub fn rows(&self, counts: &[u64]) -> Option<u64> {
+        counts.first().copied().filter(|_| self.counts_rows)
+    }
+
+    /// What each test found, or `None` for one that must run alone to know.
+    pub fn read(&self, counts: &[u64]) -> impl Iterator<Item = Option<Counts>> {
+        self.readings.iter().map(|reading| match *reading {
+            Reading::Exact { rows, failures } => Some(Counts {
+                failures: *counts.get(failures)?,
+                failing_rows: *counts.get(rows)?,
+            }),
+            Reading::Proof(repeats) => (*counts.get(repeats)? == 0).then_some(Counts {
+                failures: 0,
+                failing_rows: 0,
+            }),
+        })
+    }
+}

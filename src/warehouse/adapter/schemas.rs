@@ -1,0 +1,165 @@
+//! Makes, drops and sweeps scratch schemas with the adapter's own methods.
+
+use std::sync::atomic::Ordering;
+use std::thread;
+
+use parking_lot::Mutex;
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use super::session::AdapterSession;
+use super::supervision::Supervision;
+use super::{guard_for, run_name};
+use crate::error::Result;
+use crate::project::{Quoting, Relation};
+use crate::warehouse::Schemas;
+use crate::warehouse::dbt::{Channel, Limits, of_relation};
+use crate::warehouse::scratch::{ScratchRelation, Side};
+
+impl AdapterSession {
+    /// A relation in each of the target database's schemas for which `wanted` holds.
+    fn list_schemas(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<Relation>> {
+        let shared = &self.shared;
+        let target = &shared.head.renderer.invocation().target;
+        // The catalog gives each name exactly.
+        let quoting = Quoting {
+            schema: true,
+            ..shared.head.project.packages[0].quoting
+        };
+        let schema = |schema| Relation {
+            database: Some(target.database.clone()),
+            schema,
+            identifier: String::new(),
+            quoting,
+        };
+        let arguments = json!({"database": of_relation(&schema(String::new()))["database"]});
+        let supervision = Supervision {
+            shared,
+            guard: &shared.guard,
+        };
+        let limits = Limits {
+            cancel: None,
+            statement: Some(shared.options.statement_timeout),
+        };
+        let names: Vec<String> =
+            self.channel
+                .lock()
+                .request("adapter.list_schemas", &arguments, limits, &|it| {
+                    supervision.answer(it)
+                })?;
+        Ok(names
+            .into_iter()
+            .filter(|name| wanted(name))
+            .map(schema)
+            .collect())
+    }
+
+    /// Works even after the run was cancelled.
+    fn drop_schema(&self, channel: &mut Channel, schema: &Relation) -> Result<()> {
+        let shared = &self.shared;
+        let guard = &guard_for(&shared.head, None, vec![schema.schema.clone()]);
+        let limits = Limits {
+            cancel: None,
+            statement: Some(shared.options.statement_timeout),
+        };
+        let answer = |question| Supervision { shared, guard }.answer(question);
+        let dropped = channel.request::<IgnoredAny>(
+            "adapter.drop_schema",
+            &json!({"schema": of_relation(schema)}),
+            limits,
+            &answer,
+        );
+        dropped.map(drop).map_err(|error| {
+            error.during(format_args!(
+                "cannot drop the scratch schema `{}`",
+                schema.schema
+            ))
+        })
+    }
+
+    fn own_schemas(&self) -> Result<Vec<Relation>> {
+        let mut schemas = self.shared.created.lock().clone();
+        if let Some(names) = &self.shared.scratch
+            && self.shared.templates_made_schemas.load(Ordering::Relaxed)
+        {
+            let is_new = |name: &str| {
+                !schemas
+                    .iter()
+                    .any(|known| known.schema.eq_ignore_ascii_case(name))
+            };
+            schemas.extend(self.list_schemas(|name| names.owns(name) && is_new(name))?);
+        }
+        Ok(schemas)
+    }
+}
+
+impl Schemas for AdapterSession {
+    fn sweep(&self) -> usize {
+        let Ok(abandoned) = self.list_schemas(run_name::is_abandoned) else {
+            tracing::debug!("nothing was swept, since the schemas could not be listed");
+            return 0;
+        };
+        // Another role's schemas are refused, and stay.
+        abandoned
+            .iter()
+            .filter(|schema| self.drop_schema(&mut self.channel.lock(), schema).is_ok())
+            .count()
+    }
+
+    fn create(&self, _: Side, relations: &[ScratchRelation]) -> Result<()> {
+        for relation in relations {
+            let schema = Relation {
+                identifier: String::new(),
+                ..relation.relation().clone()
+            };
+            // It may exist even if no answer comes.
+            self.shared.created.lock().push(schema.clone());
+            let created = self.request::<IgnoredAny>(
+                "adapter.create_schema",
+                &json!({"schema": of_relation(&schema), "empty": true}),
+            );
+            created.map_err(|error| error.during("cannot create a scratch schema"))?;
+        }
+        Ok(())
+    }
+
+    fn check_intact(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Every other session is idle by now, so each connection takes a share.
+    fn remove(&self) -> Result<()> {
+        let pending = Mutex::new(self.own_schemas()?);
+        let channels = self.shared.channels.lock().clone();
+        let refused = Mutex::new(Vec::new());
+        thread::scope(|threads| {
+            for channel in &channels {
+                threads.spawn(|| {
+                    let next = || pending.lock().pop();
+                    while let Some(schema) = next() {
+                        if self.drop_schema(&mut channel.lock(), &schema).is_err() {
+                            refused.lock().push(schema);
+                        }
+                    }
+                });
+            }
+        });
+        // Two drops can get in each other's way, where a view in one schema reads the other.
+        let results: Vec<_> = refused
+            .into_inner()
+            .iter()
+            .map(|schema| self.drop_schema(&mut self.channel.lock(), schema))
+            .collect();
+        results.into_iter().collect()
+    }
+
+    fn keep(&self) -> Result<Vec<String>> {
+        let mut names: Vec<String> = self
+            .own_schemas()?
+            .into_iter()
+            .map(|schema| schema.schema)
+            .collect();
+        names.sort_unstable();
+        Ok(names)
+    }
+}

@@ -1,0 +1,278 @@
+//! One connection of the team's adapter as the pipeline's `Session`.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value as Json, json};
+
+use super::guard::Guard;
+use super::supervision::Supervision;
+use super::{Shared, guard_for};
+use crate::data::Map;
+use crate::error::{Error, ErrorKind, Result};
+use crate::jinja::{QueryResult, TestOrigin};
+use crate::outcome::NodeResult;
+use crate::plan::audit::audit_relation;
+use crate::project::{Adapter, NodeId, Relation};
+use crate::query::verdict::Verdict;
+use crate::warehouse::dbt::{Channel, NodeRunner, Supervisor, of_relation};
+use crate::warehouse::postgres::build::unsupported;
+use crate::warehouse::{Build, BuildContext, Built, Columns, Nodes, Session, Stored};
+
+pub struct AdapterSession {
+    pub(super) shared: Arc<Shared>,
+    pub(super) channel: Arc<Mutex<Channel>>,
+}
+
+#[derive(Deserialize)]
+struct Table {
+    columns: Vec<String>,
+    rows: Vec<Vec<Option<String>>>,
+}
+
+impl AdapterSession {
+    pub(super) fn connect(shared: Arc<Shared>) -> Result<Self> {
+        let channel = Arc::new(Mutex::new(shared.dbt.channel(&shared.head)?));
+        let session = Self { shared, channel };
+        let connected = session.request::<IgnoredAny>("adapter.connect", &json!({}));
+        // A refused login quotes no rows.
+        connected.map_err(|error| Error {
+            may_quote_data: false,
+            ..error.during("cannot connect")
+        })?;
+        session.shared.channels.lock().push(session.channel.clone());
+        Ok(session)
+    }
+
+    /// A request that runs none of the project's templates.
+    pub(super) fn request<T: DeserializeOwned>(
+        &self,
+        operation: &str,
+        arguments: &Json,
+    ) -> Result<T> {
+        let supervision = Supervision {
+            shared: &self.shared,
+            guard: &self.shared.guard,
+        };
+        self.channel
+            .lock()
+            .request(operation, arguments, supervision.limits(), &|question| {
+                supervision.answer(question)
+            })
+    }
+
+    fn runner<T>(&self, context: &BuildContext, work: impl FnOnce(&NodeRunner) -> T) -> T {
+        self.runner_under(&self.shared.guard, context, work)
+    }
+
+    fn runner_under<T>(
+        &self,
+        guard: &Guard,
+        context: &BuildContext,
+        work: impl FnOnce(&NodeRunner) -> T,
+    ) -> T {
+        let supervisor = &Supervision {
+            shared: &self.shared,
+            guard,
+        };
+        work(&NodeRunner {
+            dbt: &self.shared.dbt,
+            channel: &self.channel,
+            supervisor,
+            context,
+        })
+    }
+
+    /// Ends the connection, and with it whatever the project's own SQL has set or left there.
+    fn start_afresh(&self) {
+        if self
+            .request::<IgnoredAny>("adapter.disconnect", &json!({}))
+            .is_err()
+        {
+            tracing::debug!("a connection could not be closed");
+        }
+    }
+
+    /// Whether only the adapter's own SQL for this test is right, though rowcall could render its own.
+    fn has_own_sql(context: &BuildContext, id: NodeId) -> bool {
+        let node = &context.revision.project[id];
+        let is_join = node.generic_test().is_some_and(|test| {
+            test.test == "relationships"
+                && context.revision.renderer.test_origin(test, &node.package) == TestOrigin::Dbt
+        });
+        is_join && !context.target.dialect().joins_fill_nulls()
+    }
+}
+
+impl Session for AdapterSession {
+    fn read_all(&self, queries: &[&str]) -> Vec<Result<QueryResult>> {
+        let read = |sql: &&str| {
+            let Table { columns, rows } = self.request("adapter.execute", &json!({"sql": sql}))?;
+            let columns = columns
+                .into_iter()
+                .map(|name| (name, String::new()))
+                .collect();
+            Ok(QueryResult {
+                columns,
+                rows,
+                rows_affected: 0,
+            })
+        };
+        queries.iter().map(read).collect()
+    }
+
+    fn describe(&self, query: &str) -> Result<Columns> {
+        let sql = format!("select * from (\n{query}\n) as described where 1 = 0 limit 0");
+        self.request("adapter.describe", &json!({"sql": sql}))
+    }
+
+    /// The relations are in one schema.
+    fn look_up(&self, relations: &[Relation]) -> Result<Vec<Option<Stored>>> {
+        let Some(first) = relations.first() else {
+            return Ok(Vec::new());
+        };
+        let listed = match self.request::<Vec<String>>(
+            "adapter.list_relations",
+            &json!({"schema": of_relation(first)}),
+        ) {
+            Ok(listed) => listed,
+            Err(error) if error.kind == ErrorKind::DbtUnusable || self.shared.cancel.is_set() => {
+                return Err(error);
+            }
+            // Some adapters refuse to list a schema that does not exist. What production lacks is built.
+            Err(_) => {
+                tracing::info!("the schema `{}` could not be listed", first.schema);
+                Vec::new()
+            }
+        };
+        let exactly = crate::project::Quoting {
+            identifier: true,
+            ..first.quoting
+        };
+        let stored = |identifier| {
+            Relation {
+                identifier,
+                quoting: exactly,
+                ..first.clone()
+            }
+            .catalog_name()
+            .1
+        };
+        let listed: std::collections::BTreeSet<String> = listed.into_iter().map(stored).collect();
+        Ok(relations
+            .iter()
+            .map(|relation| {
+                listed
+                    .contains(&relation.catalog_name().1)
+                    .then(Stored::default)
+            })
+            .collect())
+    }
+
+    fn age_of(&self, relation: &Relation) -> Result<f64> {
+        let age = self.request(
+            "adapter.last_modified",
+            &json!({"relation": of_relation(relation)}),
+        );
+        age.map_err(|error| {
+            error.help("give the source a `loaded_at_field` or a `loaded_at_query`")
+        })
+    }
+}
+
+impl Nodes for AdapterSession {
+    fn start_run(&self, context: &BuildContext) -> Result<Vec<String>> {
+        self.runner(context, |dbt| dbt.start_run())
+    }
+
+    fn build(&self, context: &BuildContext, build: &Build) -> Result<Built> {
+        let built = self.runner(context, |dbt| dbt.build(build));
+        let node = &context.revision.project[build.node];
+        if built.is_err()
+            || node.all_hooks().next().is_some()
+            || node.config.get("sql_header").is_some()
+        {
+            self.start_afresh();
+        }
+        built
+    }
+
+    /// dbt takes milliseconds for a node, which is too slow for thousands of tests. So it renders only those whose
+    /// SQL could depend on the adapter.
+    fn render(&self, context: &BuildContext, node: NodeId, replaced: &Map) -> Result<String> {
+        match context
+            .revision
+            .renderer
+            .compile_with_arguments(node, replaced, context.offline())
+        {
+            Ok(compiled) if !Self::has_own_sql(context, node) => Ok(compiled.sql),
+            _ => self.runner(context, |dbt| dbt.render(node, replaced)),
+        }
+    }
+
+    fn render_text(&self, context: &BuildContext, id: NodeId, text: &str) -> Result<String> {
+        let node = &context.revision.project[id];
+        let own = context.revision.renderer.compile_text(
+            Some(id),
+            &node.package,
+            text,
+            &node.location,
+            context.offline(),
+        );
+        own.or_else(|_| self.runner(context, |dbt| dbt.render_text(id, text)))
+    }
+
+    /// A warehouse that has no dialect here may refuse even the plainest query, and its adapter knows a way.
+    fn judge_by_dbt(
+        &self,
+        context: &BuildContext,
+        test: NodeId,
+        refused: bool,
+    ) -> Option<Result<Verdict>> {
+        if refused && context.target.kind() == Adapter::Other {
+            // If that fails too, the first error is the better one.
+            return self
+                .runner(context, |dbt| dbt.data_test(test, None))
+                .ok()
+                .map(Ok);
+        }
+        unsupported(context.revision, test, false)?;
+        Some(self.runner(context, |dbt| dbt.data_test(test, None)))
+    }
+
+    fn unit_test(&self, context: &BuildContext, test: NodeId) -> NodeResult {
+        self.runner(context, |dbt| dbt.unit_test(test))
+    }
+
+    fn store_failures(&self, context: &BuildContext, test: NodeId, _: &str) -> Result<()> {
+        let shared = &self.shared;
+        let relation = audit_relation(
+            context.revision,
+            &context.revision.project[test],
+            context.target,
+        )?;
+        let guard = &guard_for(&shared.head, None, vec![relation.schema.clone()]);
+        let supervision = Supervision { shared, guard };
+        let schema = of_relation(&Relation {
+            identifier: String::new(),
+            ..relation.clone()
+        });
+        let arguments = json!({"schema": schema, "empty": false});
+        let created = self.channel.lock().request::<IgnoredAny>(
+            "adapter.create_schema",
+            &arguments,
+            supervision.limits(),
+            &|it| supervision.answer(it),
+        );
+        if created.is_err() {
+            // Tests run side by side, and a role may write in the schema without the right to create one.
+            tracing::debug!("the schema `{}` was not created", relation.schema);
+        }
+        let stored = self.runner_under(guard, context, |dbt| dbt.data_test(test, Some(&relation)));
+        stored
+            .map(drop)
+            .map_err(|error| error.during("its failures cannot be stored"))
+    }
+}

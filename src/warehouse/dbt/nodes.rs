@@ -1,0 +1,259 @@
+//! Has dbt render, build or test one node, while a warehouse's [`Supervisor`] rules on each thing that it would do.
+
+use std::cell::RefCell;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value as Json, json};
+
+use super::scene::{self, Entry};
+use super::{Channel, Dbt, Limits, Question, batches, write};
+use crate::data::Map;
+use crate::error::{Error, Result};
+use crate::outcome::{NodeResult, Status};
+use crate::plan::{self, microbatch::is_microbatch};
+use crate::project::{Kind, NodeId, Relation};
+use crate::query::verdict::Verdict;
+use crate::warehouse::postgres::build::unsupported;
+use crate::warehouse::unit_sample::{self, Row};
+use crate::warehouse::{Build, BuildContext, Built};
+
+/// The warehouse's side of a request.
+pub trait Supervisor {
+    /// Runs one request as a unit, answering its questions through the function that it is given. `in_hook` says
+    /// that a question comes from a hook. Returns a sentence for each of a hook's writes that did not take effect.
+    fn supervise(&self, request: &dyn Fn(&Answer) -> Result<()>) -> Result<Vec<String>>;
+
+    fn limits(&self) -> Limits<'_>;
+}
+
+/// Answers a question about a statement or a call, given whether a hook asks it.
+pub type Answer<'a> = dyn Fn(Question, bool) -> Result<Json> + 'a;
+
+pub struct NodeRunner<'a> {
+    pub dbt: &'a Dbt,
+    pub channel: &'a Mutex<Channel>,
+    pub supervisor: &'a dyn Supervisor,
+    pub context: &'a BuildContext<'a>,
+}
+
+/// The rows of a unit test that failed.
+#[derive(Deserialize)]
+struct Mismatch {
+    columns: Vec<String>,
+    actual: Vec<Row>,
+    expected: Vec<Row>,
+}
+
+impl NodeRunner<'_> {
+    /// Also gives the supervisor's sentences on hooks.
+    fn request<T: DeserializeOwned>(
+        &self,
+        operation: &str,
+        nodes: &[Entry],
+        more: Json,
+    ) -> Result<(T, Vec<String>)> {
+        let revision = self.dbt.number_of(self.context.revision)?;
+        let mut arguments = json!({"scene": {"revision": revision, "schema": self.context.target.schema, "nodes": nodes}});
+        scene::extend(&mut arguments, more);
+        let result = RefCell::new(None);
+        let notes = self.supervisor.supervise(&|answer| {
+            let answer = |question: Question| match &question {
+                Question::Graph => self.graph(),
+                Question::Statement { macros, .. } | Question::Call { macros, .. } => {
+                    let in_hook = operation == "nodes.run_hook"
+                        || macros.iter().any(|name| name == "run_hooks");
+                    answer(question, in_hook)
+                }
+                Question::Values { .. } => answer(question, false),
+            };
+            result.replace(Some(self.channel.lock().request(
+                operation,
+                &arguments,
+                self.supervisor.limits(),
+                &answer,
+            )?));
+            Ok(())
+        })?;
+        Ok((result.into_inner().ok_or_else(Error::bug)?, notes))
+    }
+
+    fn graph(&self) -> Result<Json> {
+        let revision = self.context.revision;
+        let how = crate::jinja::Compile {
+            portable_only: false,
+            ..self.context.offline()
+        };
+        let text = revision.renderer.compile_text(
+            None,
+            revision.project.name(),
+            "{{ tojson(graph) }}",
+            &Default::default(),
+            how,
+        )?;
+        Ok(text.into())
+    }
+
+    fn at_node(&self, id: NodeId) -> impl Fn(Error) -> Error {
+        let location = &self.context.revision.project[id].location;
+        move |error| error.at(location)
+    }
+
+    /// Runs the `on-run-start` hooks.
+    pub fn start_run(&self) -> Result<Vec<String>> {
+        let mut notes = Vec::new();
+        for (package, hook) in plan::start_hooks(&self.context.revision.project) {
+            let nodes = scene::of_hook(self.context, package, hook)?;
+            let ran = self.request::<IgnoredAny>("nodes.run_hook", &nodes, json!({}));
+            notes.extend(
+                ran.map_err(|error| error.during("a hook failed").at(&hook.location))?
+                    .1,
+            );
+        }
+        notes.dedup();
+        Ok(notes)
+    }
+
+    pub fn build(&self, build: &Build) -> Result<Built> {
+        self.build_runs(build).map_err(self.at_node(build.node))
+    }
+
+    fn build_runs(&self, build: &Build) -> Result<Built> {
+        let revision = self.context.revision;
+        let node = &revision.project[build.node];
+        let mut nodes = scene::of_node(self.context, build.node)?;
+        let fields = &mut nodes[0].1;
+        if self.can_be_view(build) {
+            fields["config"]["materialized"] = "view".into();
+        }
+        if matches!(node.kind, Kind::Seed) {
+            // A base's seed is not on disk.
+            let folder = self
+                .dbt
+                .installation()?
+                .process
+                .folder()
+                .join(format!("seeds/{}", self.dbt.number_of(revision)?));
+            let name = format!("{}.csv", node.unique_id.replace('/', "_"));
+            write(
+                &folder.join(&name),
+                revision.files.open(&node.location.file)?,
+            )?;
+            scene::extend(
+                fields,
+                json!({"root_path": folder, "original_file_path": name}),
+            );
+        }
+
+        let (first, again) = batches::runs(node, revision.renderer.invocation().started_at)?;
+        let mut built = Built::default();
+        for batch in first {
+            let (sql, notes) = self.request("nodes.build", &nodes, json!({"batch": batch}))?;
+            built.sql = sql;
+            built.notes = notes;
+        }
+        // Neither Python nor one batch's SQL is a select that gives the model's rows.
+        if is_microbatch(node) || matches!(&node.kind, Kind::Model(model) if model.python) {
+            built.sql = None;
+        }
+        if build.incremental_pass && node.config.flag("full_refresh") != Some(true) {
+            for batch in again {
+                let ran =
+                    self.request::<IgnoredAny>("nodes.build", &nodes, json!({"batch": batch}));
+                ran.map_err(|error| error.during("its incremental run failed"))?;
+            }
+        }
+        Ok(built)
+    }
+
+    fn can_be_view(&self, build: &Build) -> bool {
+        let node = &self.context.revision.project[build.node];
+        build.lazily
+            && node.materialized() == "table"
+            && !node.has_contract()
+            && node.all_hooks().next().is_none()
+            && node.config.get("sql_header").is_none()
+            && unsupported(self.context.revision, build.node, false).is_none()
+    }
+
+    pub fn render(&self, id: NodeId, replaced: &Map) -> Result<String> {
+        let mut nodes = scene::of_node(self.context, id)?;
+        for (name, value) in replaced {
+            nodes[0].1["test_metadata"]["kwargs"][name] = value.into();
+        }
+        Ok(self
+            .request("nodes.render", &nodes, json!({}))
+            .map_err(self.at_node(id))?
+            .0)
+    }
+
+    pub fn render_text(&self, id: NodeId, text: &str) -> Result<String> {
+        let nodes = scene::of_node(self.context, id)?;
+        Ok(self
+            .request("nodes.render_text", &nodes, json!({"text": text}))
+            .map_err(self.at_node(id))?
+            .0)
+    }
+
+    /// Runs a data test through dbt's `test` materialization, which stores its failures only if told where.
+    pub fn data_test(&self, id: NodeId, audit: Option<&Relation>) -> Result<Verdict> {
+        let mut nodes = scene::of_node(self.context, id)?;
+        let fields = &mut nodes[0].1;
+        fields["config"]["store_failures"] = audit.is_some().into();
+        if let Some(relation) = audit {
+            let parts = scene::of_relation(relation);
+            scene::extend(
+                fields,
+                json!({"database": parts["database"], "schema": parts["schema"], "alias": parts["identifier"]}),
+            );
+        } else {
+            fields["config"]["store_failures_as"] = Json::Null;
+        }
+        let (row, _) = self.request("nodes.data_test", &nodes, json!({}))?;
+        Verdict::of_rows(&self.context.revision.project[id].config, &[row])
+    }
+
+    pub fn unit_test(&self, id: NodeId) -> NodeResult {
+        let started = Instant::now();
+        let ran = scene::of_node(self.context, id).and_then(|nodes| {
+            self.request::<Option<Mismatch>>("nodes.unit_test", &nodes, json!({}))
+        });
+        let result = match ran {
+            Err(error) => NodeResult::error(id, self.at_node(id)(error)),
+            Ok((None, _)) => NodeResult {
+                failures: Some(0),
+                ..NodeResult::new(id, Status::Pass)
+            },
+            Ok((
+                Some(Mismatch {
+                    columns,
+                    actual,
+                    expected,
+                }),
+                _,
+            )) => {
+                let rows = unit_sample::differences(actual, expected);
+                let columns = columns
+                    .into_iter()
+                    .map(|name| (name, String::new()))
+                    .collect();
+                NodeResult {
+                    failures: Some(1),
+                    failing_rows: Some(rows.len() as u64),
+                    sample: Some(unit_sample::sample(
+                        rows,
+                        &columns,
+                        self.context.job.options.samples,
+                    )),
+                    ..NodeResult::new(id, Status::Fail)
+                }
+            }
+        };
+        NodeResult {
+            elapsed: started.elapsed(),
+            ..result
+        }
+    }
+}
