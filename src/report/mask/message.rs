@@ -30,8 +30,8 @@ const BEFORE_A_VALUE: &str = "value string input range date time timestamp liter
 /// What is known to be no value in the errors of one node.
 #[derive(Clone, Copy)]
 pub struct KnownWords<'a> {
-    /// What the project wrote, in lower case.
-    pub written: &'a FxHashSet<String>,
+    /// Whether the project wrote a word, which is given in lower case.
+    pub is_written: &'a dyn Fn(&str) -> bool,
     /// Whether a query may have named its columns after values, as a pivot does.
     pub names_may_be_values: bool,
 }
@@ -41,9 +41,9 @@ impl KnownWords<'_> {
     pub fn has(&self, word: &str) -> bool {
         let word = word.to_lowercase();
         let is_written = |part: &str| {
-            self.written.contains(part)
-                || self.written.contains(&format!("_{part}"))
-                || self.written.contains(&format!("{part}_"))
+            (self.is_written)(part)
+                || (self.is_written)(&format!("_{part}"))
+                || (self.is_written)(&format!("{part}_"))
         };
         let stem = word.split("__dbt").next().unwrap_or_default();
         is_written(&word)
@@ -77,7 +77,7 @@ fn is_error_word(word: &str) -> bool {
 /// The words of an error that may be values.
 pub fn quoted_values<'m>(message: &'m str, written: &FxHashSet<String>) -> Vec<&'m str> {
     let known = KnownWords {
-        written,
+        is_written: &|word| written.contains(word),
         names_may_be_values: true,
     };
     let masked = without_values(message, known);
@@ -96,9 +96,8 @@ pub fn without_whole_rows(message: &str) -> String {
 }
 
 /// Hides each quoted text that has a word which the project did not write.
-pub fn without_foreign_quotes(message: &str, written: &FxHashSet<String>) -> String {
-    let is_written =
-        |quoted: &str| identifiers(quoted).all(|word| written.contains(&word.to_lowercase()));
+pub fn without_foreign_quotes(message: &str, wrote: &dyn Fn(&str) -> bool) -> String {
+    let is_written = |quoted: &str| identifiers(quoted).all(|word| wrote(&word.to_lowercase()));
     with_quotes_hidden(message, |_, quoted| is_written(quoted))
 }
 
@@ -131,7 +130,7 @@ pub fn without_values(message: &str, known: KnownWords) -> String {
 /// The words of those lines that have a safe form, in lower case.
 pub fn words_in_safe_forms(message: &str) -> FxHashSet<String> {
     let known = KnownWords {
-        written: &FxHashSet::default(),
+        is_written: &|_| false,
         names_may_be_values: false,
     };
     let safe_lines = message
@@ -287,7 +286,7 @@ mod tests {
     fn errors_that_quote_no_value_stay_whole() {
         let written = written();
         let known = KnownWords {
-            written: &written,
+            is_written: &|word| written.contains(word),
             names_may_be_values: false,
         };
         for message in [
@@ -318,7 +317,7 @@ mod tests {
     fn no_form_lets_a_value_through() {
         let written = written();
         let known = KnownWords {
-            written: &written,
+            is_written: &|word| written.contains(word),
             names_may_be_values: true,
         };
         for message in [
@@ -348,7 +347,7 @@ mod tests {
     fn names_stay_and_values_go() {
         let written = written();
         let known = KnownWords {
-            written: &written,
+            is_written: &|word| written.contains(word),
             names_may_be_values: false,
         };
         for (message, masked) in [

@@ -157,7 +157,7 @@ impl<'a> Masker<'a> {
             return false;
         }
         let known = KnownWords {
-            written: &self.head.vocabulary(id),
+            is_written: &|word| self.head.wrote(id, word),
             names_may_be_values: true,
         };
         identifiers(sql).any(|word| {
@@ -171,7 +171,6 @@ impl<'a> Masker<'a> {
         if !self.head.asks_database(id) {
             return Vec::new();
         }
-        let written = self.head.vocabulary(id);
         // rowcall's own SQL has digits too, as in `select 1`.
         let constants = constants(sql).map_or(vec![sql], |all| {
             all.map(|it| it.text)
@@ -181,7 +180,7 @@ impl<'a> Masker<'a> {
         constants
             .into_iter()
             .flat_map(names::identifiers)
-            .filter(|word| !written.contains(&word.to_lowercase()))
+            .filter(|word| !self.head.wrote(id, &word.to_lowercase()))
             .collect()
     }
 
@@ -243,12 +242,12 @@ impl<'a> Masker<'a> {
         let text = message::without_whole_rows(&text);
         let masked = if error.may_quote_data {
             let known = KnownWords {
-                written: &self.written_on_either_side(id),
+                is_written: &|word| self.either_side_wrote(id, word),
                 names_may_be_values: self.names_may_be_values(id),
             };
             message::without_values(&text, known)
         } else if text.contains(['"', '\'']) && self.head.asks_database(id) {
-            message::without_foreign_quotes(&text, &self.head.vocabulary(id))
+            message::without_foreign_quotes(&text, &|word| self.head.wrote(id, word))
         } else {
             return text;
         };
@@ -274,7 +273,7 @@ impl<'a> Masker<'a> {
             return names;
         }
         let known = KnownWords {
-            written: &self.written_on_either_side(id),
+            is_written: &|word| self.either_side_wrote(id, word),
             names_may_be_values: true,
         };
         for name in &mut names {
@@ -287,19 +286,12 @@ impl<'a> Masker<'a> {
 
     /// Whether a template that reads rows, or SQL's own `pivot`, may have named columns of the node.
     fn names_may_be_values(&self, id: NodeId) -> bool {
-        self.sides(id).any(|(side, id)| {
-            let project = side.project();
-            let pivots = |id: NodeId| {
-                identifiers(&project[id].code).any(|word| names::lists("pivot pivot_wider", word))
-            };
-            side.asks_database(id) || project.ancestors([id]).into_iter().any(pivots)
-        })
+        self.sides(id)
+            .any(|(side, id)| side.asks_database(id) || side.pivots(id))
     }
 
-    fn written_on_either_side(&self, id: NodeId) -> FxHashSet<String> {
-        self.sides(id)
-            .flat_map(|(side, id)| side.vocabulary(id))
-            .collect()
+    fn either_side_wrote(&self, id: NodeId, word: &str) -> bool {
+        self.sides(id).any(|(side, id)| side.wrote(id, word))
     }
 
     /// The head's node, and the base's if there is one.
@@ -446,7 +438,7 @@ fn problem_with_words(error: &Error, secrets: &Secrets, written: &FxHashSet<Stri
     let mut text = shortened(&secrets.scrub(&error.message), LONGEST_MESSAGE);
     if error.may_quote_data {
         let known = KnownWords {
-            written,
+            is_written: &|word| written.contains(word),
             names_may_be_values: false,
         };
         text = message::without_values(&message::without_whole_rows(&text), known);

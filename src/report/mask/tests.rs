@@ -22,8 +22,8 @@ proptest! {
     #[test]
     fn no_value_survives_in_an_error(complaint in select(&COMPLAINTS[..]), around in "[ \"'():=\n,é]{0,4}", value in "Zq[a-z]{4}|9[0-9]{4}") {
         let message = complaint.replace("VALUE", &format!("{around}{value}{around}"));
-        let written = ["orders_pkey".to_owned(), "id".to_owned()].into_iter().collect();
-        let masked = without_values(&message, KnownWords { written: &written, names_may_be_values: false });
+        let is_written = &|word: &str| ["orders_pkey", "id"].contains(&word);
+        let masked = without_values(&message, KnownWords { is_written, names_may_be_values: false });
         prop_assert!(!masked.contains(&value), "{masked}");
     }
 }

@@ -24,6 +24,11 @@ pub struct Upstream<'a> {
     is_hidden: RefCell<FxHashMap<Input, bool>>,
     reads_hidden: Answers,
     asks_database: Answers,
+    pivots: Answers,
+    /// The nodes whose words are in `wrote`.
+    has_words_listed: Answers,
+    /// For each word of those nodes, which nodes are known to have it upstream or not.
+    wrote: RefCell<FxHashMap<String, Answers>>,
 }
 
 impl<'a> Upstream<'a> {
@@ -34,6 +39,9 @@ impl<'a> Upstream<'a> {
             is_hidden: RefCell::default(),
             reads_hidden: Answers::default(),
             asks_database: Answers::default(),
+            pivots: Answers::default(),
+            has_words_listed: Answers::default(),
+            wrote: RefCell::default(),
         }
     }
 
@@ -299,13 +307,35 @@ impl<'a> Upstream<'a> {
         answer(id) == Some(true)
     }
 
-    /// The words that the project wrote for a node and everything upstream, in lower case. No row is their source.
-    pub fn vocabulary(&self, id: NodeId) -> FxHashSet<String> {
-        let mut words = FxHashSet::default();
-        for id in self.project().ancestors([id]) {
-            words.extend(self.models.sql(id).words().iter().cloned());
-        }
-        words
+    /// Whether the node or anything upstream has SQL's own `pivot`, which names columns after values.
+    pub fn pivots(&self, id: NodeId) -> bool {
+        self.holds_upstream(&self.pivots, id, |id| {
+            let sql = self.models.sql(id);
+            sql.words().contains("pivot") || sql.words().contains("pivot_wider")
+        })
+    }
+
+    /// Whether the project wrote this lower-case word for the node or anything upstream, so that no row is its source.
+    pub fn wrote(&self, id: NodeId, word: &str) -> bool {
+        // This visits each node once in the whole report, and spares a word that nobody wrote the walk upstream.
+        self.holds_upstream(&self.has_words_listed, id, |id| {
+            for word in self.models.sql(id).words() {
+                let mut wrote = self.wrote.borrow_mut();
+                wrote
+                    .entry(word.clone())
+                    .or_default()
+                    .get_mut()
+                    .insert(id, true);
+            }
+            false
+        });
+        let wrote = self.wrote.borrow();
+        let Some(answers) = wrote.get(word) else {
+            return false;
+        };
+        let has_word = |id: &NodeId| answers.borrow().get(id) == Some(&true);
+        self.project()[id].parents.iter().any(has_word)
+            || self.holds_upstream(answers, id, |_| false)
     }
 }
 

@@ -1,7 +1,5 @@
 //! Reports for an audience that gets no values at all.
 
-use rustc_hash::FxHashSet;
-
 use super::message::{HIDDEN, KnownWords, without_values};
 use crate::report::{Audience, DataChange, Report};
 
@@ -13,7 +11,7 @@ impl Report {
         }
         let mut withheld = false;
         let known = KnownWords {
-            written: &FxHashSet::default(),
+            is_written: &|_| false,
             names_may_be_values: true,
         };
         let plain = |text: &str| without_values(text, known);
