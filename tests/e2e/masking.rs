@@ -404,3 +404,12 @@ fn a_name_in_camel_case_counts_upstream_whether_or_not_it_was_folded() {
         .hides("1984")
         .hides("Quorvane");
 }
+
+#[test]
+fn a_package_s_address_is_told_that_it_cannot_read_a_ci_token() {
+    let listing = r#"packages: [{git: "file:///nowhere/{{ env_var('GITHUB_TOKEN') }}"}]"#;
+    let project = Project::without_database(&[("packages.yml", listing)]);
+    let call = project.rowcall("plan --all");
+    let run = call.env("GITHUB_TOKEN", "made-up-token").run();
+    run.exits(2).says("DBT_ENV_SECRET_").hides("not set");
+}

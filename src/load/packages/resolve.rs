@@ -277,7 +277,7 @@ impl Resolver<'_> {
     ) -> Result<(Supply, Vec<Listed>), Failure> {
         let (version, download) = match &listed.origin {
             Origin::Git { url, .. } | Origin::Tarball { url } if url.contains("{{") => {
-                return Err(Error::new("its address needs a variable that is not set").into());
+                return Err(unrendered(url).into());
             }
             Origin::Hub {
                 name, prerelease, ..
@@ -358,4 +358,16 @@ pub fn open_local(files: &Files, path: &str) -> Option<(Files, String)> {
         .exists(&format!("{prefix}{PROJECT_FILE}"))
         .ok()?
         .then_some((files, prefix))
+}
+
+/// Why an address still holds a template.
+fn unrendered(url: &str) -> Error {
+    let mut quoted = url.split(['\'', '"']).skip(1).step_by(2);
+    match quoted.find(|name| crate::secrets::is_ci_token(name)) {
+        Some(name) => Error::new(format!(
+            "templates cannot read `{name}`, which is a token of the CI system; \
+             pass a credential of the project's own, in a variable named DBT_ENV_SECRET_…"
+        )),
+        None => Error::new("its address needs a variable that is not set"),
+    }
 }
