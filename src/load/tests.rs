@@ -425,3 +425,48 @@ functions:
     let compiled = revision.offline(|renderer, how| renderer.compile(caller, how));
     assert_eq!(compiled.unwrap().sql, r#"select "db"."ci_udf"."twice"(2)"#);
 }
+
+#[test]
+fn a_metric_knows_its_measure_its_parents_and_its_owner() {
+    let with = |aggregation: &str, description: &str| {
+        let properties = format!(
+            "
+groups: [{{name: money, owner: {{email: [money@example.com]}}}}]
+semantic_models:
+  - {{name: sales, model: ref('a'), measures: [{{name: amount, agg: {aggregation}, description: {description}}}]}}
+metrics:
+  - {{name: revenue, type: simple, type_params: {{measure: amount}}, config: {{group: money}}}}"
+        );
+        let project = load(&[("models/a.sql", ""), ("models/p.yml", &properties)]);
+        let mut all = project.declarations.iter();
+        all.find(|it| it.name() == "revenue").unwrap().clone()
+    };
+    let revenue = with("sum", "one");
+    assert_eq!(revenue.parents, ["semantic_model.shop.sales"]);
+    assert_eq!(revenue.owner.as_deref(), Some("money@example.com"));
+    assert_eq!(revenue.definition, with("sum", "another").definition);
+    assert_ne!(revenue.definition, with("max", "one").definition);
+}
+
+#[test]
+fn the_flags_and_files_of_dbt_1_12_are_read() {
+    let settings = "
+name: shop
+flags: {allow_jinja_file_extensions: true, require_corrected_analysis_fqns: true}
+analyses: {+tags: \"{{ var('tag') }}\"}";
+    let project = load(&[
+        ("dbt_project.yml", settings),
+        ("vars.yml", "vars: {tag: weekly}"),
+        ("analyses/a.sql.jinja2", "select 1"),
+        ("analyses/a.md.j2", "{% docs a %} Text. {% enddocs %}"),
+        (
+            "analyses/p.yml",
+            "analyses: [{name: a, description: \"{{ doc('a') }}!\"}]",
+        ),
+    ]);
+    let analysis = node(&project, "analysis.shop.a");
+    assert_eq!(analysis.fqn, ["shop", "a"]);
+    assert_eq!(analysis.tags, ["weekly"]);
+    assert_eq!(analysis.description, "Text.!");
+    assert_eq!(ids(&load(&[("models/a.sql.j2", "")]), ""), [""; 0]);
+}

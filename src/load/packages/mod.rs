@@ -27,7 +27,7 @@ const STAND_IN: &str = "dbt_utils";
 pub struct Installation {
     /// The work tree, with every listed package under its `packages-install-path`.
     pub files: Files,
-    /// Says so if the built-in tests stand in for dbt_utils.
+    /// Says so if the built-in tests stand in for dbt_utils, or if packages were installed in spite of the lock file.
     pub note: Option<String>,
 }
 
@@ -152,6 +152,14 @@ fn supply_work_tree(
             )),
             _ => None,
         });
+        let note = note.or_else(|| {
+            (needs.lock.is_outdated && writes).then(|| {
+                format!(
+                    "{} was made for other packages than those listed, so it was not followed.",
+                    lock::LOCK_FILE
+                )
+            })
+        });
         Ok((
             Installation {
                 files: if writes {
@@ -177,7 +185,7 @@ struct Needs {
     /// Where that is on disk.
     place: PathBuf,
     listing: Vec<Listed>,
-    lock: Vec<Listed>,
+    lock: lock::Lock,
     /// By label, the version asked for: in the lock, the listing, or a local package's listing.
     requests: BTreeMap<String, String>,
 }
@@ -188,7 +196,7 @@ impl Needs {
         let listing = listing::read(files, "", vars)?;
         let lock = lock::read(files, &listing, vars)?;
         let mut requests = BTreeMap::new();
-        let mut pending: Vec<_> = lock.iter().chain(&listing).rev().cloned().collect();
+        let mut pending: Vec<_> = lock.pinned.iter().chain(&listing).rev().cloned().collect();
         while let Some(listed) = pending.pop() {
             if requests.contains_key(&listed.label) {
                 continue;
@@ -211,6 +219,7 @@ impl Needs {
 
     fn pinned(&self, label: &str) -> Option<&Listed> {
         self.lock
+            .pinned
             .iter()
             .find(|pinned| pinned.label == label && !matches!(pinned.origin, Origin::Local { .. }))
     }
