@@ -40,6 +40,34 @@ fn sighup_stops_a_build() {
     is_stopped_cleanly(Project::new(SHOP).write(&[GATED_MODEL]), Signal::HUP);
 }
 
+/// Only a debug build can be made to panic.
+#[cfg(debug_assertions)]
+#[test]
+fn a_panic_ends_the_run_as_a_signal_does() {
+    let project = Project::new(SHOP);
+    project.write(&[
+        (
+            "models/late.sql",
+            "select 'in-a-build' as said, 'dusk-lantern' as secret from {{ ref('orders') }}",
+        ),
+        (
+            "tests/later.sql",
+            "select 'in-a-test', 'dusk-lantern' from {{ ref('orders') }} where false",
+        ),
+    ]);
+    for place in ["in-a-build", "in-a-test", "create schema"] {
+        let call = project
+            .rowcall("check --all")
+            .env("ROWCALL_TEST_PANIC_AT", place);
+        let run = project.db().untouched_by(|| call.run());
+        run.exits(2)
+            .says("bug")
+            .summary_has("bug")
+            .hides("dusk-lantern")
+            .junit_agrees();
+    }
+}
+
 /// Kills a run, and gives the schemas that it leaves.
 fn kill_a_run(project: &Project) -> Vec<String> {
     let gate = Gate::close(project.db());
@@ -55,6 +83,14 @@ fn the_next_run_sweeps_what_a_killed_one_left() {
     project.write(&[("models/orders.sql", model)]);
     assert_eq!(kill_a_run(&project).len(), 2);
     has_shop_verdicts(&project.run("check --all")).summary_has("2 scratch schemas");
+    assert_eq!(project.db().scratch_schemas(), [""; 0]);
+}
+
+#[test]
+fn so_does_a_run_with_nothing_affected() {
+    let project = Project::new(SHOP);
+    assert_eq!(kill_a_run(&project).len(), 1);
+    project.pull_request(&[]).check().exits(0);
     assert_eq!(project.db().scratch_schemas(), [""; 0]);
 }
 

@@ -224,7 +224,10 @@ fn a_change_in_production_is_not_blamed_on_the_author() {
             let running = gate.hold(&project);
             project.sql(job);
             gate.open();
-            running.wait().says("production changed during the run");
+            running
+                .wait()
+                .exits(2)
+                .says("production changed during the run");
             assert_eq!(project.db().scratch_schemas(), [""; 0]);
         }
     }
