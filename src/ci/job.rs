@@ -38,17 +38,18 @@ impl Push {
         let Some(branch) = self.branch else {
             return Vec::new();
         };
-        let is_default = match &self.default_branch {
-            Some(default) => *default == branch,
-            None => matches!(branch.as_str(), "main" | "master"),
-        };
-        let merge_base = (!is_default).then(|| {
-            self.default_branch
-                .map_or(BaseHint::DefaultBranch, merging_into)
-        });
         let before = self
             .before
             .filter(|id| id.bytes().any(|digit| digit != b'0'));
+        let merge_base = match self.default_branch {
+            Some(default) if default == branch => None,
+            Some(default) => Some(merging_into(default)),
+            None if matches!(branch.as_str(), "main" | "master") => None,
+            None => Some(BaseHint::Push {
+                branch: Some(branch.clone()),
+                before: before.clone(),
+            }),
+        };
         merge_base
             .into_iter()
             .chain(before.map(|id| BaseHint::Commit { id, label: branch }))

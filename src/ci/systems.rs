@@ -53,10 +53,58 @@ pub fn detect() -> Job {
             Audience::Private
         };
         Job {
-            base_hints: vec![BaseHint::DefaultBranch],
+            base_hints: vec![other_base_hint()],
             audience,
             ..Job::default()
         }
+    }
+}
+
+/// Systems of which we know only how they name a pull request's base: a variable that every job has, one that only a
+/// pull request's has, and the one that holds the branch to merge into.
+const OTHER_SYSTEMS: [[&str; 3]; 8] = [
+    [
+        "BITBUCKET_BUILD_NUMBER",
+        "BITBUCKET_PR_ID",
+        "BITBUCKET_PR_DESTINATION_BRANCH",
+    ],
+    ["TRAVIS", "TRAVIS_PULL_REQUEST_BRANCH", "TRAVIS_BRANCH"],
+    ["DRONE", "DRONE_PULL_REQUEST", "DRONE_TARGET_BRANCH"],
+    [
+        "CODEBUILD_BUILD_ID",
+        "CODEBUILD_WEBHOOK_BASE_REF",
+        "CODEBUILD_WEBHOOK_BASE_REF",
+    ],
+    [
+        "APPVEYOR",
+        "APPVEYOR_PULL_REQUEST_NUMBER",
+        "APPVEYOR_REPO_BRANCH",
+    ],
+    [
+        "SEMAPHORE",
+        "SEMAPHORE_GIT_PR_NUMBER",
+        "SEMAPHORE_GIT_BRANCH",
+    ],
+    ["CIRRUS_CI", "CIRRUS_PR", "CIRRUS_BASE_BRANCH"],
+    [
+        "CI_FORGE_TYPE",
+        "CI_COMMIT_PULL_REQUEST",
+        "CI_COMMIT_TARGET_BRANCH",
+    ],
+];
+
+/// The base on one of the other systems, or outside CI.
+fn other_base_hint() -> BaseHint {
+    let mut systems = OTHER_SYSTEMS.into_iter();
+    let Some([_, pull_request, target]) = systems.find(|[job, ..]| variable(job).is_some()) else {
+        return BaseHint::DefaultBranch;
+    };
+    match variable(pull_request).and(variable(target)) {
+        Some(branch) => merging_into(branch_name(&branch)),
+        None => BaseHint::Push {
+            branch: None,
+            before: None,
+        },
     }
 }
 

@@ -14,6 +14,12 @@ pub enum BaseHint {
     MergeParent { head: String, branch: String },
     /// The merge base with the default branch.
     DefaultBranch,
+    /// A push, on a CI system that does not say which branch is the default one. On a topic branch, the merge base
+    /// with the default branch; on that branch itself, the commit `before` the push, or else no base.
+    Push {
+        branch: Option<String>,
+        before: Option<String>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -24,8 +30,12 @@ pub struct Base {
 }
 
 impl Repository {
-    /// The first hint that can be followed, fetching what a shallow clone lacks.
-    pub fn base(&self, hints: &[BaseHint]) -> Result<Base> {
+    /// The first hint that can be followed, fetching what a shallow clone lacks. `None` if the job is about no change
+    /// in particular, so that everything is to be checked.
+    pub fn base(&self, hints: &[BaseHint]) -> Result<Option<Base>> {
+        if hints.is_empty() {
+            return Ok(None);
+        }
         if self.head.is_none() {
             return Err(Error::new(
                 "the repository has no commit yet, so there is no base to compare with",
@@ -44,7 +54,7 @@ impl Repository {
         ))
     }
 
-    fn follow(&self, hint: &BaseHint) -> Result<Base> {
+    fn follow(&self, hint: &BaseHint) -> Result<Option<Base>> {
         let (commit, label) = match hint {
             BaseHint::MergeBase(name) => (self.named_base(name)?, name.clone()),
             BaseHint::Commit { id, label } => (self.commit(id)?, label.clone()),
@@ -59,8 +69,45 @@ impl Repository {
                     name.strip_prefix("origin/").unwrap_or(&name).to_owned(),
                 )
             }
+            BaseHint::Push { branch, before } => {
+                return self.base_of_push(branch.as_deref(), before.as_deref());
+            }
         };
-        Ok(Base { commit, label })
+        Ok(Some(Base { commit, label }))
+    }
+
+    fn base_of_push(&self, branch: Option<&str>, before: Option<&str>) -> Result<Option<Base>> {
+        // The remote knows best: a clone's `origin/HEAD` may be missing, or older than a change of the default.
+        let default = match self.advertised_default() {
+            Some(name) => name,
+            None => self.default_branch()?,
+        };
+        let default = default.strip_prefix("origin/").unwrap_or(&default);
+        if branch != Some(default) {
+            let commit = self.remote_base(default)?;
+            // Where the default branch holds all of HEAD, comparing the two would check nothing.
+            if !self.is_head(&commit) {
+                let label = default.to_owned();
+                return Ok(Some(Base { commit, label }));
+            }
+        }
+        let Some(before) = before else {
+            return Ok(None);
+        };
+        Ok(Some(Base {
+            commit: self.commit(before)?,
+            label: branch.unwrap_or(default).to_owned(),
+        }))
+    }
+
+    fn advertised_default(&self) -> Option<String> {
+        let reply = self
+            .git
+            .line(["ls-remote", "--symref", "origin", "HEAD"])
+            .inspect_err(|error| tracing::debug!("cannot ask the remote: {}", error.message))
+            .ok()?;
+        let name = reply.strip_prefix("ref: refs/heads/")?.split('\t').next()?;
+        Some(format!("origin/{name}"))
     }
 
     /// Read from the commit itself, which names its parents even where a shallow clone lacks them.
@@ -75,22 +122,12 @@ impl Repository {
 
     /// A local branch is the last resort: it may hold unpushed work, and some CI systems leave it at HEAD.
     fn default_branch(&self) -> Result<String> {
-        let advertised = || {
-            let reply = self
-                .git
-                .line(["ls-remote", "--symref", "origin", "HEAD"])
-                .ok()?;
-            Some(format!(
-                "origin/{}",
-                reply.strip_prefix("ref: refs/heads/")?.split('\t').next()?
-            ))
-        };
         self.first_of(&[
             "refs/remotes/origin/HEAD",
             "refs/remotes/origin/main",
             "refs/remotes/origin/master",
         ])
-        .or_else(advertised)
+        .or_else(|| self.advertised_default())
         .or_else(|| self.first_of(&["refs/heads/main", "refs/heads/master"]))
         .ok_or_else(|| Error::new("cannot find the default branch"))
     }
@@ -122,6 +159,7 @@ impl Repository {
 
     /// The merge base with the remote's branch. The local one stands in only if it cannot hide the whole change.
     fn remote_base(&self, branch: &str) -> Result<String> {
+        self.refresh(branch);
         self.merge_base(&format!("origin/{branch}"))
             .or_else(|problem| {
                 self.merge_base(branch)
@@ -129,6 +167,17 @@ impl Repository {
                     .filter(|commit| !self.is_head(commit))
                     .ok_or(problem)
             })
+    }
+
+    /// An agent that reuses its checkout fetches only the commit to build, so its copy of another branch can be old.
+    /// A job may have no right to fetch, and then that copy has to do.
+    fn refresh(&self, branch: &str) {
+        let tracking = format!("refs/remotes/origin/{branch}");
+        if self.lookup(&tracking).is_ok()
+            && let Err(error) = self.fetch(None, Some(&format!("+refs/heads/{branch}:{tracking}")))
+        {
+            tracing::debug!("cannot bring {tracking} up to date: {}", error.message);
+        }
     }
 
     fn is_head(&self, commit: &str) -> bool {

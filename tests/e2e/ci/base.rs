@@ -60,14 +60,7 @@ impl Origin {
         let clone = self.checkout(branch);
         // Some agents leave the local default branch at whatever they checked out.
         clone.git("branch --force main HEAD");
-        clone
-            .rowcall("check")
-            .envs(
-                variables
-                    .split_whitespace()
-                    .filter_map(|pair| pair.split_once('=')),
-            )
-            .run()
+        check_with(&clone, variables)
     }
 }
 
@@ -214,4 +207,57 @@ fn the_other_systems_name_a_branch_or_leave_the_default_one() {
         ),
         &origin.main,
     );
+}
+
+/// A full clone of a project whose default branch is `develop`, and whose last push there breaks a test.
+fn clone_of_develop(origin: &Origin) -> Project {
+    origin.project.git("checkout -b develop merge");
+    let clone = Project::empty_folder();
+    clone.git(&format!(
+        "clone file://{} .",
+        origin.project.root().display()
+    ));
+    clone.write(&[("profiles.yml", &origin.project.read("profiles.yml"))]);
+    clone
+}
+
+fn check_with(clone: &Project, variables: &str) -> Run {
+    let pairs = variables.split_whitespace();
+    let pairs = pairs.filter_map(|pair| pair.split_once('='));
+    clone.rowcall("check").envs(pairs).run()
+}
+
+#[test]
+fn a_push_to_a_default_branch_of_any_name_is_checked() {
+    let origin = Origin::new();
+    let clone = clone_of_develop(&origin);
+    for variables in [
+        "CIRCLECI=true CIRCLE_BRANCH=develop",
+        "TF_BUILD=True BUILD_SOURCEBRANCH=refs/heads/develop",
+        "JENKINS_URL=x GIT_BRANCH=origin/develop",
+        "BITBUCKET_BUILD_NUMBER=1",
+    ] {
+        println!("{variables}");
+        check_with(&clone, variables).exits(1).has("theirs", "pass");
+    }
+    let since = "JENKINS_URL=x BRANCH_NAME=develop GIT_PREVIOUS_SUCCESSFUL_COMMIT";
+    check_with(&clone, &format!("{since}={}", origin.main))
+        .has(TEST, "fail 1 new")
+        .did_not_run("theirs");
+}
+
+#[test]
+fn a_reused_checkout_is_compared_with_the_remote_s_branch_as_it_is_now() {
+    let origin = Origin::new();
+    let clone = clone_of_develop(&origin);
+    for variables in [
+        "BUILDKITE=true BUILDKITE_PULL_REQUEST=7 BUILDKITE_PULL_REQUEST_BASE_BRANCH=main",
+        "BITBUCKET_BUILD_NUMBER=1 BITBUCKET_PR_ID=7 BITBUCKET_PR_DESTINATION_BRANCH=main",
+    ] {
+        clone.git(&format!(
+            "update-ref refs/remotes/origin/main {}",
+            origin.fork_point
+        ));
+        assert_base(&check_with(&clone, variables), &origin.main);
+    }
 }
