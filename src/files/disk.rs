@@ -1,13 +1,14 @@
 //! The files on disk, which every revision shares. Paths here are absolute, with no link before their last part.
 
 use std::fs::{self, File, FileType};
-use std::io::ErrorKind;
+use std::io::{BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 
+use super::absent::{Absent, refuse_lfs_pointer};
 use super::text;
 use super::view::Entry;
 use crate::error::{Context, Error, Result};
@@ -20,6 +21,7 @@ pub struct Disk {
     pub root: PathBuf,
     /// The top folder of the repository, if the project is in one.
     pub repository: Option<PathBuf>,
+    absent: Absent,
     texts: RwLock<FxHashMap<PathBuf, Arc<str>>>,
     listings: RwLock<FxHashMap<PathBuf, Listing>>,
 }
@@ -38,6 +40,10 @@ impl Disk {
         let repository = git::top_of(&root).map(Path::to_owned);
         Ok(Self {
             root,
+            absent: repository
+                .as_deref()
+                .map(Absent::in_repository)
+                .unwrap_or_default(),
             repository,
             texts: RwLock::default(),
             listings: RwLock::default(),
@@ -72,7 +78,7 @@ impl Disk {
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
             {
-                Ok(None)
+                Ok(self.absent.entry(path))
             }
             found => found
                 .and_then(|found| classify(path, found.file_type()))
@@ -86,7 +92,12 @@ impl Disk {
             return Ok(listing.clone());
         }
         let mut listing = Vec::new();
-        for child in fs::read_dir(folder).context(self.cannot_read(folder))? {
+        let tracked = self.absent.children(folder);
+        let on_disk = match fs::read_dir(folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound && tracked.is_some() => None,
+            found => Some(found.context(self.cannot_read(folder))?),
+        };
+        for child in on_disk.into_iter().flatten() {
             let child = child.context(self.cannot_read(folder))?;
             let path = child.path();
             let name = child.file_name().into_string().map_err(|_| {
@@ -99,7 +110,10 @@ impl Disk {
                 .context(self.cannot_read(&path))?;
             listing.extend(entry.filter(|_| name != ".git").map(|entry| (name, entry)));
         }
-        listing.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
+        listing.extend(tracked.cloned().unwrap_or_default());
+        // The sort is stable, so of two with one name it is the disk's that stays.
+        listing.sort_by(|(one, _), (other, _)| one.cmp(other));
+        listing.dedup_by(|(one, _), (other, _)| one == other);
         Ok(self
             .listings
             .write()
@@ -113,16 +127,25 @@ impl Disk {
         if let Some(text) = self.texts.read().get(path) {
             return Ok(text.clone());
         }
-        let text = text::read(
-            File::open(path).context(format_args!("cannot read {shown}"))?,
-            shown,
-        )?;
+        let text = text::read(self.open_file(path, shown)?, shown)?;
         Ok(self
             .texts
             .write()
             .entry(path.to_owned())
             .or_insert(text)
             .clone())
+    }
+
+    /// `shown` names the file in errors.
+    pub fn open_file(&self, path: &Path, shown: &str) -> Result<BufReader<File>> {
+        self.absent.require_file(path, shown)?;
+        let file = File::open(path).context(format_args!("cannot read {shown}"))?;
+        refuse_lfs_pointer(file, shown)
+    }
+
+    /// Fails if the folder is a submodule that is empty or stale.
+    pub fn require_folder(&self, folder: &Path) -> Result<()> {
+        self.absent.require_folder(folder, || self.relative(folder))
     }
 
     /// Drops what was read, after the disk has changed.

@@ -2,6 +2,7 @@
 //!
 //! Paths are relative to the root project's folder, with `/` between their parts.
 
+mod absent;
 mod disk;
 mod overlay;
 mod text;
@@ -16,6 +17,7 @@ use tempfile::TempDir;
 pub use text::read as read_text;
 
 use crate::error::{Context, Error, Result};
+use absent::refuse_lfs_pointer;
 use disk::Disk;
 use overlay::Overlay;
 use view::{Entry, Found, View};
@@ -115,7 +117,7 @@ impl Files {
         if matches!(file.entry, Entry::File) {
             return disk.text(&file.real, path).map(Some);
         }
-        let text = text::read(file.open(path)?, path)?;
+        let text = text::read(refuse_lfs_pointer(file.open(disk, path)?, path)?, path)?;
         let on_disk = Self(Arc::new(View::new(disk.clone(), None)))
             .text(path)
             .ok()
@@ -127,9 +129,12 @@ impl Files {
 
     /// A file's bytes as a stream. Seeds are too large to keep.
     pub fn open(&self, path: &str) -> Result<Box<dyn Read + Send>> {
-        self.file(path)?
-            .ok_or_else(|| Error::new(format!("cannot read {path}: there is no such file")))?
-            .open(path)
+        let file = self
+            .file(path)?
+            .ok_or_else(|| Error::new(format!("cannot read {path}: there is no such file")))?;
+        let contents = file.open(&self.0.disk, path)?;
+        // Git's own copy of a file in LFS is always the pointer.
+        Ok(Box::new(refuse_lfs_pointer(contents, path)?))
     }
 
     /// Whether a file here and one in another revision hold the same, apart from line ends and a byte order mark.
@@ -146,7 +151,8 @@ impl Files {
                 }),
             ) if ours == theirs => Ok(true),
             (Some(ours), Some(theirs)) => {
-                text::same_lines(ours.open(path)?, theirs.open(other_path)?)
+                let disk = &self.0.disk;
+                text::same_lines(ours.open(disk, path)?, theirs.open(disk, other_path)?)
                     .context(format_args!("cannot read {path}"))
             }
             (ours, theirs) => Ok(ours.is_none() && theirs.is_none()),

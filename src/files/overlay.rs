@@ -172,7 +172,7 @@ impl Overlay {
         Ok(())
     }
 
-    /// A submodule that is not checked out is empty in both revisions.
+    /// A submodule that is not checked out has nothing to compare. It is an error once the project leads into it.
     fn record_submodule(&self, known: &mut Differences, path: &Path, commit: &str) -> Result<()> {
         if !path.join(".git").exists() {
             return Ok(());

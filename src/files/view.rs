@@ -1,7 +1,6 @@
 //! Follows a path through one revision's folders and links, and keeps it inside the repository.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -38,14 +37,14 @@ pub struct Found {
 
 impl Found {
     /// `shown` names the file in errors.
-    pub fn open(&self, shown: &str) -> Result<Box<dyn Read + Send>> {
+    pub fn open(&self, disk: &Disk, shown: &str) -> Result<Box<dyn Read + Send>> {
         Ok(match &self.entry {
             Entry::Blob(blobs, id) => Box::new(
                 blobs
                     .read(id)
                     .context(format_args!("cannot read the base's {shown}"))?,
             ),
-            _ => Box::new(File::open(&self.real).context(format_args!("cannot read {shown}"))?),
+            _ => Box::new(disk.open_file(&self.real, shown)?),
         })
     }
 }
@@ -102,6 +101,7 @@ impl View {
     }
 
     pub fn children(&self, folder: &Path) -> Result<BTreeMap<String, Entry>> {
+        self.disk.require_folder(folder)?;
         match &self.overlay {
             Some(overlay) => overlay.children(folder),
             None => Ok(self.disk.children(folder)?.iter().cloned().collect()),
@@ -135,6 +135,7 @@ impl View {
                 Component::ParentDir => drop(at.real.pop()),
                 Component::RootDir | Component::Prefix(_) => at.real.push(part),
                 Component::Normal(name) => {
+                    self.disk.require_folder(&at.real)?;
                     at.real.push(name);
                     let Some(next) = self.step(at.real, links)? else {
                         return Ok(None);

@@ -11,7 +11,7 @@ use super::{Git, top_of};
 use crate::error::Result;
 
 const LINK: &str = "120000";
-const SUBMODULE: &str = "160000";
+pub(super) const SUBMODULE: &str = "160000";
 
 /// What a commit holds at a path where the work tree may hold something else.
 #[derive(Debug, PartialEq)]
@@ -106,12 +106,12 @@ pub fn changes(git: &Git, commit: &str, within: &Path) -> Result<BTreeMap<PathBu
     Ok(found)
 }
 
-fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(super) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|byte| *byte == 0)
 }
 
 /// Three words, a tab and a path.
-fn entry(record: &[u8]) -> Option<([&str; 3], &[u8])> {
+pub(super) fn entry(record: &[u8]) -> Option<([&str; 3], &[u8])> {
     let (facts, path) = record.split_at(record.iter().position(|byte| *byte == b'\t')?);
     let mut words = str::from_utf8(facts).ok()?.split(' ');
     Some(([words.next()?, words.next()?, words.next()?], &path[1..]))

@@ -3,6 +3,7 @@
 mod base;
 mod blobs;
 mod changes;
+mod checkout;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use std::process::{Child, Command, Stdio};
 pub use base::{Base, BaseHint};
 pub use blobs::Blobs;
 pub use changes::{Before, changes, tracks};
+pub use checkout::{Checkout, SubmoduleFault};
 
 use crate::error::{Context, Error, Result};
 

@@ -190,3 +190,78 @@ fn a_file_that_cannot_be_text_is_named() {
         .exits(2)
         .says("leads back to itself");
 }
+
+#[test]
+fn a_sparse_checkout_must_hold_what_the_project_needs() {
+    let project = Project::without_database(&[
+        ("models/kept/a.sql", "select 1"),
+        ("models/gone/b.sql", "select * from {{ ref('a') }}"),
+        ("models/pictures/map.png", ""),
+        ("seeds/s.csv", "id\n1\n"),
+        ("website/index.sql", ""),
+    ]);
+    project.pull_request(&[
+        ("models/kept/a.sql", "select 2"),
+        ("seeds/s.csv", "id\n2\n"),
+    ]);
+    project.git("sparse-checkout set models/kept seeds");
+    for run in [project.plan(), project.run("plan --all")] {
+        run.exits(2)
+            .says("models/gone/b.sql")
+            .says("git sparse-checkout add");
+    }
+    project.git("sparse-checkout set models/kept models/gone");
+    project.plan().exits(2).says("seeds/s.csv");
+    project.git("sparse-checkout add seeds");
+    project
+        .plan()
+        .covers(&["a: SQL changed", "b: reads `a`", "s: rows changed"]);
+}
+
+#[test]
+fn a_submodule_that_the_project_needs_must_be_checked_out_and_current() {
+    let shared = Project::without_database(&[("b.sql", "select 1")]);
+    let project = Project::without_database(&[("models/a.sql", "select 1")]);
+    let git = |arguments: &str| project.git(&format!("-c protocol.file.allow=always {arguments}"));
+    for folder in ["models/shared", "website"] {
+        git(&format!(
+            "submodule add {} {folder}",
+            shared.root().display()
+        ));
+    }
+    project
+        .commit(&[])
+        .write(&[("models/shared/b.sql", "select 2")]);
+    git("submodule deinit --force website");
+    git("-C models/shared commit --quiet --all --message Change");
+    project.plan().covers(&["b: SQL changed"]);
+
+    project.pull_request(&[]);
+    git("-C models/shared checkout --quiet HEAD~");
+    project
+        .plan()
+        .exits(2)
+        .says("models/shared, which is not at the commit")
+        .says("git submodule update");
+    git("submodule deinit --force models/shared");
+    project
+        .run("plan --all")
+        .exits(2)
+        .says("models/shared, which is not checked out");
+}
+
+#[test]
+fn a_pointer_to_git_lfs_is_not_taken_for_the_file() {
+    let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:0123\nsize 5\n";
+    for path in ["seeds/s.csv", "models/b.sql"] {
+        let project = Project::without_database(&[("models/a.sql", "select 1")]);
+        project.pull_request(&[(path, pointer)]);
+        project.plan().exits(2).says(path).says("git lfs pull");
+    }
+    // Git keeps only the pointer of the base's version.
+    let project = Project::without_database(&[("seeds/s.csv", pointer)]);
+    project
+        .write(&[("seeds/s.csv", "id\n1\n")])
+        .plan()
+        .covers(&["s: rows changed"]);
+}
