@@ -71,6 +71,8 @@ struct Listing<'a> {
     base: Option<&'a str>,
     base_commit: Option<&'a str>,
     nodes: Vec<Step<'a>>,
+    /// The names of those in scope whose SQL is another under the production target.
+    differ_in_production: Vec<String>,
     findings: Vec<Finding>,
     notes: Vec<String>,
 }
@@ -150,6 +152,9 @@ impl<'a> Listing<'a> {
             base: base_commit.as_ref().map(|base| &*base.label),
             base_commit: base_commit.as_ref().map(|base| &*base.commit),
             nodes,
+            differ_in_production: (scope.differing_in_production(head).into_keys())
+                .map(|id| project[id].label())
+                .collect(),
             findings: scope
                 .findings
                 .iter()
@@ -224,6 +229,12 @@ impl<'a> Listing<'a> {
                     .collect(),
             ),
             section("Test", tests.collect()),
+            section(
+                "Has other SQL in production",
+                (self.differ_in_production.iter())
+                    .map(|name| (name.clone(), String::new()))
+                    .collect(),
+            ),
             section("Check the freshness of", with_reasons(Action::Freshness)),
             section("Worth a look", findings.collect()),
         ]

@@ -18,7 +18,7 @@ use crate::load::{Loader, profile, rules};
 use crate::plan::Plan;
 use crate::project::{Invocation, MacroFile, Target};
 use crate::revision::Revision;
-use crate::scope::{self, InProduction, Scope, Selection};
+use crate::scope::{InProduction, Scope, Selection};
 use crate::warehouse::dbt::Dbt;
 
 /// What is known before the project is loaded.
@@ -186,11 +186,11 @@ impl Workspace {
                     .map(|base| packages::for_base(base, &files, vars).and_then(|base| load(&base)))
             },
         );
-        let head = head?;
+        let mut head = head?;
 
         let mut notes = Vec::from_iter(setup.note.clone().into_iter().chain(note));
         // A pull request that adds the project, or mends a broken one, has no base to be compared with.
-        let base = base_files.as_ref().zip(base).and_then(|(files, base)| {
+        let mut base = base_files.as_ref().zip(base).and_then(|(files, base)| {
             base.map_err(|error| notes.push(whole_project_note(files, &error)))
                 .ok()
         });
@@ -207,20 +207,19 @@ impl Workspace {
                 .ok()
         });
 
-        let in_production = deployment.as_ref().and_then(|it| {
-            Some(InProduction {
-                base: &it.deployed,
-                head: it.next.as_ref()?,
-            })
+        let in_production = deployment.as_ref().map(|it| InProduction {
+            target: &it.target,
+            base: &it.deployed,
+            head: it.next.as_ref(),
         });
-        let scope = match &base {
-            Some(base) => Scope::changed(base, &head, in_production, selection)?,
+        let scope = match &mut base {
+            Some(base) => Scope::changed(base, &mut head, in_production, selection)?,
             None if base_files.is_some_and(|files| files.has_project() == Ok(false)) => {
                 Scope::added(&head, selection)?
             }
             None => Scope::selected(&head, selection)?,
         };
-        let mut workspace = Self {
+        Ok(Self {
             repository,
             head,
             base,
@@ -228,14 +227,7 @@ impl Workspace {
             scope,
             notes,
             deployment,
-        };
-        if let Some(production) = workspace.production().filter(|_| workspace.base.is_some()) {
-            let project = &workspace.head.project;
-            let unchecked =
-                scope::read_as_sources(project, &workspace.scope, |node| production.relation(node));
-            workspace.scope.findings.extend(unchecked);
-        }
-        Ok(workspace)
+        })
     }
 
     /// The plan without a look at the database: whatever production should hold is taken to be there.
@@ -338,13 +330,12 @@ impl History {
             |name| Ok(vec![BaseHint::MergeBase(name)]),
         )?;
         // A scheduled job or a tag has no change to compare.
-        if hints.is_empty() {
+        let Some(base) = repository.base(&hints)? else {
             return Ok(Self {
                 repository: Some(repository),
                 base: None,
             });
-        }
-        let base = repository.base(&hints)?;
+        };
         let files = work_tree.at_commit(&base.commit)?;
         Ok(Self {
             repository: Some(repository),

@@ -124,6 +124,7 @@ impl Reader<'_> {
                 }
             }
         }
+        node.references = references.iter().map(|(it, _)| it.clone()).collect();
         Draft {
             problem: node.problem.clone(),
             node: Arc::new(node),

@@ -145,7 +145,6 @@ impl<'a> BuildMethod<'a> {
     }
 
     /// What dbt may call on any warehouse. Adapters build one strategy on another, each in its own way.
-    #[allow(dead_code)]
     pub fn possible_macros(self) -> Vec<String> {
         let mut all = self.macros(true);
         if self.materialized == "incremental" {

@@ -178,6 +178,17 @@ impl Project {
             .resolve(reference, package, self.packages.first()?, |id| &self[id])
     }
 
+    /// Adds an edge, unless it would close a cycle. Returns whether it did.
+    pub fn add_parent(&mut self, child: NodeId, parent: NodeId) -> bool {
+        if self.ancestors([parent]).contains(&child) {
+            return false;
+        }
+        let node = Arc::make_mut(&mut self.nodes[child.0 as usize]);
+        node.parents.push(parent);
+        self.children[parent.0 as usize].push(child);
+        true
+    }
+
     pub fn children(&self, id: NodeId) -> &[NodeId] {
         &self.children[id.0 as usize]
     }

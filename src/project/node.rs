@@ -32,6 +32,8 @@ pub struct Node {
     pub relation: Option<Relation>,
     /// What it refs, hooks included, without repeats. A source that names a seed's table has that seed.
     pub parents: Vec<NodeId>,
+    /// Its `ref()`, `source()` and `function()` calls, as written and with repeats. A generic test's own node comes first.
+    pub references: Vec<Reference>,
     /// Fields of dbt's manifest that matter only to templates, which find them in `graph`.
     pub details: Map,
     /// A fault that dbt finds only when it runs this node, such as an unknown test. Compiling the node gives it.

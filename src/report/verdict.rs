@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Baseline, Entry, Report};
 use crate::outcome::Status;
+use crate::scope::FindingKind;
 use crate::words::{count, number};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Pass,
-    /// Something warns or fails, but nothing that fails the run.
+    /// Something warns, fails or was not checked, but nothing that fails the run.
     Warn,
     Fail,
     /// rowcall could not do its job.
@@ -75,11 +76,30 @@ impl Report {
             || self.findings.iter().any(|it| it.fails_run)
         {
             Verdict::Fail
-        } else if self.results.iter().any(Entry::found_something) {
+        } else if self.results.iter().any(Entry::found_something)
+            || self.not_checked() > 0
+            || self.emptied() > 0
+        {
             Verdict::Warn
         } else {
             Verdict::Pass
         };
+    }
+
+    /// How many things the change reaches that the run did not check.
+    fn not_checked(&self) -> u64 {
+        let findings = self.findings.iter();
+        findings
+            .filter(|it| it.kind == FindingKind::NotChecked)
+            .count() as u64
+    }
+
+    /// How many models had rows in the base and have none in the head. Their tests pass on nothing.
+    fn emptied(&self) -> u64 {
+        let changes = self.models.iter().filter_map(|model| model.data.as_ref());
+        changes
+            .filter(|data| data.rows_after == 0 && data.rows_before.is_some_and(|rows| rows > 0))
+            .count() as u64
     }
 
     pub fn exit_status(&self) -> u8 {
@@ -141,6 +161,8 @@ impl Report {
             )),
         }
         let tested = self.results.iter().any(|entry| !entry.kind.is_build());
+        tallies[Tally::Emptied as usize] = self.emptied();
+        tallies[Tally::NotChecked as usize] = self.not_checked();
         let shown = Tally::ALL
             .into_iter()
             .zip(tallies)
@@ -173,6 +195,8 @@ enum Tally {
     Worse,
     Failed,
     CouldNotRun,
+    Emptied,
+    NotChecked,
     NewWarning,
     Warning,
     Existing,
@@ -183,7 +207,7 @@ enum Tally {
 }
 
 impl Tally {
-    const ALL: [Self; 12] = {
+    const ALL: [Self; 14] = {
         use Tally::*;
         [
             NotBuilt,
@@ -191,6 +215,8 @@ impl Tally {
             Worse,
             Failed,
             CouldNotRun,
+            Emptied,
+            NotChecked,
             NewWarning,
             Warning,
             Existing,
@@ -225,6 +251,8 @@ impl Tally {
             Self::Worse => format!("{} got worse", number(n)),
             Self::Failed => count(n, "failure"),
             Self::CouldNotRun => format!("{} could not run", count(n, "test")),
+            Self::Emptied => format!("{} lost all rows", count(n, "model")),
+            Self::NotChecked => format!("{} not checked", count(n, "change")),
             Self::NewWarning => count(n, "new warning"),
             Self::Warning => count(n, "warning"),
             Self::Existing => format!("{} already failing", number(n)),

@@ -1,16 +1,23 @@
-//! Which nodes differ between two revisions. Only what a change can reach is rendered.
+//! Which nodes differ between two revisions.
+//!
+//! Any difference selects a node, unless a render proves that it makes none to the SQL. `written` compares what the
+//! files say, and `rendered` what the templates make of it. Only what a change can reach is rendered.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use super::machinery::Machinery;
+use super::build_macros::{self, BuildMacros};
+use super::fields::ChangedFields;
 use super::pairing::Pairing;
-use super::rendered::{self, Rendering};
-use super::{Reason, takes_part, written};
-use crate::error::Result;
+use super::rendered::{self, Rendering, dialect_of};
+use super::written::{self, Written};
+use super::{Reason, exact, layout, takes_part};
+use crate::data::Map;
+use crate::error::{Location, Result};
 use crate::jinja::Reach;
-use crate::project::{Freshness, Hook, Kind, Node, NodeId, Package};
+use crate::project::{Declaration, Freshness, Hook, Kind, Node, NodeId, Package, Project};
 use crate::revision::Revision;
 
 /// Two revisions of a project, loaded under the same target, variables and clock.
@@ -18,87 +25,269 @@ pub struct Change<'a> {
     pub base: &'a Revision,
     pub head: &'a Revision,
     pub pairing: Pairing,
-    same_context: bool,
-    machinery: Machinery<'a>,
+    /// Whether the macros, the vars and the project's settings are all the same.
+    pub same_context: bool,
+    /// Whether the settings are, such as `flags`. What reads those cannot be told from a template's text.
+    same_settings: bool,
+    pub build_macros: BuildMacros<'a>,
 }
 
-/// What comparing a node by itself shows.
-enum Verdict {
-    Same,
-    /// It gives the same SQL, but a template that reads `graph` could tell the two apart.
-    Redescribed,
-    Differs(Reason),
+#[derive(Clone, Copy, PartialEq)]
+pub enum RunHooks {
+    Start,
+    End,
+}
+
+impl RunHooks {
+    /// Each hook with the name of its package.
+    pub fn of(self, project: &Project) -> Vec<(&str, &Hook)> {
+        let mut all = Vec::new();
+        for package in &project.packages {
+            let hooks = match self {
+                Self::Start => &package.on_run_start,
+                Self::End => &package.on_run_end,
+            };
+            all.extend(hooks.iter().map(|hook| (&*package.name, hook)));
+        }
+        all
+    }
+}
+
+/// How `graph` differs.
+struct GraphChange {
+    /// Whether it gains or loses an entry, or a metric or the like differs. Any template that reads it may notice.
+    is_reshaped: bool,
+    /// The nodes that are in both, but not quite the same.
+    edited: Vec<NodeId>,
+    fields: OnceLock<ChangedFields>,
 }
 
 impl<'a> Change<'a> {
     pub fn new(base: &'a Revision, head: &'a Revision) -> Self {
-        let same_context = base.renderer.same_context(&head.renderer);
-        let machinery = if same_context {
-            Machinery::default()
+        let (before, after) = (&base.project.packages, &head.project.packages);
+        let same_settings = exact::same(&settings_of(&before[0]), &settings_of(&after[0]));
+        let mut packages = before.iter().zip(after);
+        let same_context = same_settings
+            && base.renderer.same_context(&head.renderer)
+            && packages.all(|(old, new)| exact::same(&old.vars, &new.vars));
+        let build_macros = if same_context {
+            BuildMacros::default()
         } else {
-            Machinery::compare(base, head)
+            BuildMacros::compare(base, head)
         };
         Self {
             base,
             head,
             pairing: Pairing::new(&base.project, &head.project),
             same_context,
-            machinery,
+            same_settings,
+            build_macros,
         }
     }
 
     /// The head's nodes that are new or altered, without their descendants.
     pub fn altered(&self) -> Result<BTreeMap<NodeId, Reason>> {
-        let project = &self.head.project;
-        let ids: Vec<_> = project
-            .nodes()
-            .filter(|(_, node)| takes_part(node))
-            .map(|(id, _)| id)
-            .collect();
-        let verdicts: Vec<_> = ids
+        let (base, head) = (&*self.base.project, &*self.head.project);
+        let ids: Vec<NodeId> = head.nodes().map(|(id, _)| id).collect();
+        let written: Vec<Option<Written>> = ids
             .par_iter()
-            .map(|id| self.compare(*id))
+            .map(|id| self.compare_written(*id))
             .collect::<Result<_>>()?;
-        let graph_differs = verdicts
-            .iter()
-            .any(|verdict| !matches!(verdict, Verdict::Same))
-            || self.base.project.declarations != project.declarations
-            || self.base.project.nodes().len() != project.nodes().len();
+        let edited = (ids.iter().zip(&written))
+            .filter(|(_, written)| !matches!(written, None | Some(Written::Same)));
+        let graph = GraphChange {
+            is_reshaped: written.iter().any(Option::is_none)
+                || base.nodes().len() != head.nodes().len()
+                || !exact::same(&declarations_of(base), &declarations_of(head)),
+            edited: edited.map(|(id, _)| *id).collect(),
+            fields: OnceLock::new(),
+        };
         let altered = ids
             .into_par_iter()
-            .zip(verdicts)
-            .filter_map(|(id, verdict)| match verdict {
-                Verdict::Differs(reason) => Some((id, reason)),
-                _ => (self.reads_graph(id)
-                    && self.renders_differently(id).unwrap_or(graph_differs))
-                .then(|| {
-                    (
-                        id,
-                        Reason::Changed("it reads `graph`, which changed".to_owned()),
-                    )
-                }),
-            });
+            .zip(written)
+            .filter(|(id, _)| takes_part(&head[*id]))
+            .filter_map(|(id, written)| Some((id, self.reason(id, written, &graph)?)));
         Ok(altered.collect())
+    }
+
+    /// `None` for a new node.
+    fn compare_written(&self, id: NodeId) -> Result<Option<Written>> {
+        let Some(before) = self.pairing.before(id) else {
+            return Ok(None);
+        };
+        let (before, after) = (&self.base.project[before], &self.head.project[id]);
+        written::compare(self.base, before, self.head, after).map(Some)
+    }
+
+    fn reason(&self, id: NodeId, written: Option<Written>, graph: &GraphChange) -> Option<Reason> {
+        let (Some(before), Some(written)) = (self.pairing.before(id), written) else {
+            return Some(Reason::Added);
+        };
+        if let Some(how) = self.code_difference(before, id) {
+            return Some(Reason::Changed(how.to_owned()));
+        }
+        let is_redescribed = match written {
+            Written::Differs(how) => return Some(Reason::Changed(how)),
+            Written::ForTemplates => true,
+            Written::Same => false,
+        };
+        let how = match &self.head.project[id].kind {
+            Kind::Source(_) => None,
+            Kind::UnitTest(test) => {
+                // Its overrides can take the model down a branch that no other render takes.
+                let model = test.model.filter(|_| !test.overrides.is_empty());
+                (model.and_then(|model| self.model_difference(model)))
+                    .or_else(|| self.build_macros.cause(&self.head.project[id]))
+            }
+            _ => self
+                .template_difference(before, id, is_redescribed)
+                .or_else(|| self.build_difference(before, id, is_redescribed))
+                .or_else(|| self.graph_difference(id, graph)),
+        };
+        how.map(Reason::Changed)
     }
 
     /// `None` if that cannot be told without the database.
     pub fn renders_differently(&self, id: NodeId) -> Option<bool> {
-        Some(
-            Rendering::new(self.base, self.pairing.before(id)?).ok()?
-                != Rendering::new(self.head, id).ok()?,
+        let after = Rendering::new(self.head, id)?;
+        let before = Rendering::new(self.base, self.pairing.before(id)?)?;
+        Some(!after.is_like(&before, self.head, id))
+    }
+
+    /// An edit to a node's own code counts, unless both its text and its renders show only comments and layout.
+    fn code_difference(&self, before: NodeId, id: NodeId) -> Option<&'static str> {
+        let (old, new) = (&self.base.project[before], &self.head.project[id]);
+        if old.code == new.code {
+            return None;
+        }
+        if !layout::is_sql(new) {
+            return Some("code changed");
+        }
+        let is_same = old.code.trim() == new.code.trim()
+            || layout::same_template(dialect_of(self.head), &old.code, &new.code)
+                && self.renders_differently(id) == Some(false);
+        (!is_same).then_some("SQL changed")
+    }
+
+    /// How a node differs through the macros, vars and descriptions that its templates use.
+    fn template_difference(
+        &self,
+        before: NodeId,
+        id: NodeId,
+        is_redescribed: bool,
+    ) -> Option<String> {
+        if self.same_context && !is_redescribed {
+            return None;
+        }
+        let reach = rendered::reach(self.head, id);
+        let mut cause = None;
+        if !self.same_context {
+            cause = self.cause(&rendered::reach(self.base, before), &reach);
+        }
+        if cause.is_none() && !is_redescribed {
+            return None;
+        }
+        let differs = self.renders_differently(id);
+        if differs == Some(false) {
+            return None;
+        }
+        cause
+            .or_else(|| self.own_field_read(before, id, &reach))
+            .or_else(|| differs.map(|_| "rendered SQL changed".to_owned()))
+    }
+
+    /// How a node differs through the macros that dbt builds it with, which no render shows.
+    fn build_difference(&self, before: NodeId, id: NodeId, is_redescribed: bool) -> Option<String> {
+        let node = &self.head.project[id];
+        if let Some(cause) = self.build_macros.cause(node) {
+            return Some(cause);
+        }
+        // dbt's flags can alter how it merges new rows into old ones.
+        if !self.same_settings && matches!(node.materialized(), "incremental" | "snapshot") {
+            return Some(SETTINGS_CHANGED.to_owned());
+        }
+        if !is_redescribed {
+            return None;
+        }
+        let reach = build_macros::reach(self.head, node);
+        if reach.macros.is_empty() {
+            return None;
+        }
+        self.own_field_read(before, id, &reach)
+    }
+
+    /// Which macros and vars differ, of all that a model could use under any overrides.
+    fn model_difference(&self, model: NodeId) -> Option<String> {
+        if self.same_context {
+            return None;
+        }
+        let before = &self.base.project[self.pairing.before(model)?];
+        let after = &self.head.project[model];
+        self.cause(
+            &self.base.renderer.reach(before),
+            &self.head.renderer.reach(after),
         )
+    }
+
+    fn own_field_read(&self, before: NodeId, id: NodeId, reach: &Reach) -> Option<String> {
+        let mut fields = ChangedFields::default();
+        fields.add(self.base, before, self.head, id);
+        let field = fields.read_of_itself(&self.head.project[id], reach)?;
+        Some(format!("it reads its own `{field}`, which changed"))
+    }
+
+    fn graph_difference(&self, id: NodeId, graph: &GraphChange) -> Option<String> {
+        let node = &self.head.project[id];
+        if !graph.is_reshaped && graph.edited.is_empty() || !self.head.renderer.may_read_graph(node)
+        {
+            return None;
+        }
+        let reach = rendered::reach(self.head, id);
+        if !reach.context.contains("graph") {
+            return None;
+        }
+        let differs = self
+            .renders_differently(id)
+            .unwrap_or_else(|| self.could_notice(id, reach, graph));
+        differs.then(|| "it reads `graph`, which changed".to_owned())
+    }
+
+    /// Whether a node that needs the database to render could read what differs in `graph`.
+    fn could_notice(&self, id: NodeId, mut reach: Reach, graph: &GraphChange) -> bool {
+        if reach.has_unknown_names {
+            let as_run = rendered::reach_as_run(self.head, id);
+            if !as_run.has_unknown_names {
+                reach = as_run;
+            }
+        }
+        if !reach.context.contains("graph") {
+            return false;
+        }
+        if graph.is_reshaped {
+            return true;
+        }
+        let fields = graph.fields.get_or_init(|| {
+            let mut fields = ChangedFields::default();
+            for &edited in &graph.edited {
+                if let Some(before) = self.pairing.before(edited) {
+                    fields.add(self.base, before, self.head, edited);
+                }
+            }
+            fields
+        });
+        fields.named_by(&self.head.project[id], &reach).is_some()
     }
 
     /// The sources whose freshness settings are new or altered.
     pub fn freshness(&self) -> BTreeMap<NodeId, Reason> {
-        let checked = self
-            .head
-            .project
-            .nodes()
-            .filter_map(|(id, node)| Some((id, node, freshness_of(node)?)));
-        let altered = checked.filter_map(|(id, after, settings)| {
+        let mut altered = BTreeMap::new();
+        for (id, after) in self.head.project.nodes() {
+            let Some(settings) = freshness_of(after) else {
+                continue;
+            };
             let Some(before_id) = self.pairing.before(id) else {
-                return Some((id, Reason::Added));
+                altered.insert(id, Reason::Added);
+                continue;
             };
             let before = &self.base.project[before_id];
             let query_differs = settings.loaded_at_query.clone().is_some_and(|sql| {
@@ -107,143 +296,93 @@ impl<'a> Change<'a> {
                     transaction: true,
                     location: after.location.clone(),
                 };
-                self.text_differs(Some((before_id, id)), &after.package, &query)
+                self.text_differs(Some((before_id, id)), &after.package, &query, true)
             });
-            let differs = freshness_of(before) != Some(settings)
+            if freshness_of(before) != Some(settings)
                 || before.relation != after.relation
-                || query_differs;
-            differs.then(|| (id, Reason::Changed("freshness settings changed".to_owned())))
-        });
-        altered.collect()
+                || query_differs
+            {
+                altered.insert(id, Reason::Changed("freshness settings changed".to_owned()));
+            }
+        }
+        altered
     }
 
     /// Whether the hooks that run at the start of a run, or those at its end, would do anything else.
-    pub fn run_hooks_differ(&self, which: fn(&Package) -> &[Hook]) -> bool {
-        let hooks = |revision: &'a Revision| -> Vec<(&str, &Hook)> {
-            let packages = revision.project.packages.iter();
-            packages
-                .flat_map(|package| which(package).iter().map(|hook| (&*package.name, hook)))
-                .collect()
-        };
-        let (before, after) = (hooks(self.base), hooks(self.head));
+    pub fn run_hooks_differ(&self, which: RunHooks) -> bool {
+        let (before, after) = (which.of(&self.base.project), which.of(&self.head.project));
+        // A changed macro that only a computed name could lead the last hooks to has a finding of its own.
+        let follows_computed_names = which == RunHooks::Start;
         before.len() != after.len()
             || before.iter().zip(&after).any(|((_, old), (package, new))| {
-                old.sql.trim() != new.sql.trim() || self.text_differs(None, package, new)
+                old.sql.trim() != new.sql.trim()
+                    || old.transaction != new.transaction
+                    || self.text_differs(None, package, new, follows_computed_names)
             })
     }
 
     /// Whether a text that both revisions have renders differently.
-    fn text_differs(&self, node: Option<(NodeId, NodeId)>, package: &str, text: &Hook) -> bool {
-        let reach = |revision| rendered::reach_of_text(revision, package, text);
-        if self.same_context || reach(self.base) == reach(self.head) {
+    fn text_differs(
+        &self,
+        ids: Option<(NodeId, NodeId)>,
+        package: &str,
+        text: &Hook,
+        follows_computed_names: bool,
+    ) -> bool {
+        let node = rendered::as_node(package, text);
+        if self.same_context && !self.head.renderer.may_read_graph(&node) {
             return false;
         }
-        let (before, after) = node.unzip();
-        let render = |revision, id| rendered::text(revision, id, package, text, false).ok();
-        render(self.base, before).is_none_or(|before| Some(before) != render(self.head, after))
-    }
-
-    fn compare(&self, id: NodeId) -> Result<Verdict> {
-        let Some(before) = self.pairing.before(id) else {
-            return Ok(Verdict::Differs(Reason::Added));
+        let (before, after) = ids.unzip();
+        let reach_in = |revision: &Revision, id| match follows_computed_names {
+            true => revision.offline(|renderer, how| renderer.reach_in(&node, id, how)),
+            false => revision.renderer.reach_by_name(&node),
         };
-        let (before, after) = (&self.base.project[before], &self.head.project[id]);
-        // The loader hands both revisions the same node where nothing that it read differs.
-        if self.same_context && std::ptr::eq(before, after) && !matches!(after.kind, Kind::Seed) {
-            return Ok(Verdict::Same);
+        let reach = reach_in(self.head, after);
+        let has_cause = !self.same_context
+            && rendered::cause(&reach_in(self.base, before), &reach, package).is_some();
+        if !has_cause && !reach.context.contains("graph") {
+            return false;
         }
-        if let Some(how) = written::difference(self.base, before, self.head, after)? {
-            return Ok(Verdict::Differs(Reason::Changed(how)));
-        }
-        let redescribed = written::descriptive_differences(before, after);
-        let how = match &after.kind {
-            _ if self.same_context && redescribed.is_empty() => None,
-            Kind::Source(_) => None,
-            // Its overrides can take the model down a branch that no other render takes.
-            Kind::UnitTest(test) => {
-                test.model
-                    .filter(|_| !test.overrides.is_empty())
-                    .and_then(|model| {
-                        let before = &self.base.project[self.pairing.before(model)?];
-                        self.cause(before, &self.head.renderer.reach(&self.head.project[model]))
-                    })
-            }
-            _ => self
-                .indirect_difference(id, before, after, &redescribed)
-                .or_else(|| self.machinery.cause(after)),
+        // Packages' hooks read all of `graph` to keep records of it. Only a render can make that count.
+        let Some(new) = rendered::text(self.head, after, package, text) else {
+            return has_cause;
         };
-        Ok(match how {
-            Some(how) => Verdict::Differs(Reason::Changed(how)),
-            None if redescribed.is_empty() && before.details == after.details => Verdict::Same,
-            None => Verdict::Redescribed,
-        })
+        match rendered::text(self.base, before, package, text) {
+            Some(old) => !layout::same_sql(dialect_of(self.head), &old, &new),
+            None => has_cause,
+        }
     }
 
-    /// How a node differs through what its templates use.
-    fn indirect_difference(
-        &self,
-        id: NodeId,
-        before: &Node,
-        after: &Node,
-        redescribed: &[&str],
-    ) -> Option<String> {
-        let reach = self.head.renderer.reach(after);
-        let cause = self.cause(before, &reach);
-        if cause.is_none() && redescribed.is_empty() {
-            return None;
-        }
-        let differs = self.renders_differently(id);
-        if differs == Some(false) {
-            return None;
-        }
-        let read = || {
-            redescribed
-                .iter()
-                .find(|word| reads_own(after, &reach, word))
-        };
-        cause
-            .or_else(|| read().map(|word| format!("it reads its own `{word}`, which changed")))
-            .or_else(|| differs.map(|_| "rendered SQL changed".to_owned()))
-    }
-
-    fn cause(&self, before: &Node, reach: &Reach) -> Option<String> {
-        if self.same_context {
-            return None;
-        }
-        rendered::cause(
-            &self.base.renderer.reach(before),
-            reach,
-            self.head.project.name(),
-        )
-    }
-
-    fn reads_graph(&self, id: NodeId) -> bool {
-        let node = &self.head.project[id];
-        !matches!(node.kind, Kind::Source(_) | Kind::UnitTest(_))
-            && self.head.renderer.reads_graph(node)
+    fn cause(&self, before: &Reach, after: &Reach) -> Option<String> {
+        rendered::cause(before, after, self.head.project.name())
+            .or_else(|| (!self.same_settings).then(|| SETTINGS_CHANGED.to_owned()))
     }
 }
 
-/// Whether a template that cannot be rendered here may read this part of its node's description.
-fn reads_own(node: &Node, reach: &Reach, word: &str) -> bool {
-    let uses = match word {
-        "meta" | "tags" => vec![
-            format!(".{word}"),
-            format!("'{word}'"),
-            format!("\"{word}\""),
-        ],
-        "config" => return false,
-        _ => vec![
-            format!("model.{word}"),
-            format!("model['{word}']"),
-            format!("model.get('{word}'"),
-        ],
+const SETTINGS_CHANGED: &str = "the project's settings changed";
+
+/// The package without the parts that are followed to where they are used.
+fn settings_of(package: &Package) -> Package {
+    let mut settings = Package {
+        version: None,
+        vars: Map::default(),
+        dispatch: Vec::new(),
+        on_run_start: Vec::new(),
+        on_run_end: Vec::new(),
+        ..package.clone()
     };
-    reach
-        .macros
-        .values()
-        .chain([&node.code])
-        .any(|text| uses.iter().any(|used| text.contains(used)))
+    settings.flags.sort_keys();
+    settings
+}
+
+/// The metrics and their kin, without the places at which they are written.
+fn declarations_of(project: &Project) -> Vec<Declaration> {
+    let mut declarations = project.declarations.clone();
+    for declaration in &mut declarations {
+        declaration.location = Location::default();
+    }
+    declarations
 }
 
 pub fn freshness_of(node: &Node) -> Option<&Freshness> {

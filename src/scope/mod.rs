@@ -1,34 +1,44 @@
 //! What to build and test, and why: from selectors, or from the difference between two revisions.
 
+mod build_macros;
 mod change;
+mod exact;
+mod fields;
 mod findings;
-mod machinery;
+mod layout;
+mod macros;
 mod pairing;
+mod production;
 mod rendered;
 mod select;
 mod settings;
+mod sources;
 mod written;
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 
-pub use findings::{Finding, FindingKind, read_as_sources};
+pub use findings::{Finding, FindingKind};
+pub use production::InProduction;
 pub use select::Selection;
 
 use crate::error::Result;
+use crate::jinja::Macro;
 use crate::project::{Kind, Node, NodeId, Project};
 use crate::revision::Revision;
-use change::{Change, freshness_of};
+use change::{Change, RunHooks, freshness_of};
 use pairing::Pairing;
 use select::Selected;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Scope {
     /// Models (ephemeral ones too), seeds, snapshots, sources, data tests and unit tests of the head.
     pub nodes: BTreeMap<NodeId, Reason>,
     /// The sources whose freshness is checked.
     pub freshness: BTreeMap<NodeId, Reason>,
     pub findings: Vec<Finding>,
+    /// The head under the production target, where that target makes a difference to more than names.
+    pub head_in_production: Option<Revision>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,12 +53,6 @@ pub enum Reason {
     Downstream(NodeId),
     /// It is unchanged, but this node needs it built.
     NeededBy(NodeId),
-}
-
-/// Base and head under the production target, when the project depends on its target.
-pub struct InProduction<'a> {
-    pub base: &'a Revision,
-    pub head: &'a Revision,
 }
 
 impl Scope {
@@ -84,40 +88,72 @@ impl Scope {
         if let Some(selected) = selection.apply(&head.project, Some(&scope.nodes))? {
             scope.narrow(&head.project, &selected);
         }
+        scope.require_seeds(head)?;
         scope.findings = findings::of_new_project(head, &scope.nodes);
         Ok(scope)
     }
 
     /// What the change from `base` to `head` affects, within the selection.
+    ///
+    /// In both revisions, a source that names the table of an affected node gets that node as its parent.
     pub fn changed(
-        base: &Revision,
-        head: &Revision,
+        base: &mut Revision,
+        head: &mut Revision,
         production: Option<InProduction>,
         selection: &Selection,
     ) -> Result<Self> {
-        let project = &*head.project;
-        let change = Change::new(base, head);
-        let altered = change.altered()?;
+        // Selectors and findings go by the graph as dbt has it.
+        let (as_loaded_base, as_loaded_head) = (base.clone(), head.clone());
+        let change = Change::new(&as_loaded_base, &as_loaded_head);
+        let project = &*change.head.project;
+        let head_in_production = production.and_then(|production| production.head);
+        let change_in_production = production
+            .zip(head_in_production)
+            .map(|(production, head)| Change::new(production.base, head));
+
+        let mut altered = change.altered()?;
+        let mut not_checked = Vec::new();
+        if let Some(there) = &change_in_production {
+            not_checked = production::add_altered(&change, there, &mut altered)?;
+        }
         let mut scope = Self {
             nodes: with_descendants(project, &altered),
             freshness: change.freshness(),
             findings: Vec::new(),
+            head_in_production: head_in_production.cloned(),
         };
-        // Such a hook can define a function or a table that any query uses, and no `ref()` says which.
-        if change.run_hooks_differ(|package| &package.on_run_start) {
+        let uncalled = macros::uncalled(&change, change_in_production.as_ref(), &altered);
+        if let Some(cause) = cause_for_everything(&change, &uncalled) {
             for (id, _) in project.nodes().filter(|(_, node)| takes_part(node)) {
-                scope
-                    .nodes
-                    .entry(id)
-                    .or_insert_with(|| Reason::Changed("on-run-start changed".to_owned()));
+                let reason = Reason::Changed(cause.clone());
+                scope.nodes.entry(id).or_insert(reason);
             }
         }
+        not_checked.extend(sources::follow(base, head, production, &mut scope.nodes));
         if let Some(selected) = selection.apply(project, Some(&altered))? {
-            scope.narrow(project, &selected);
+            scope.narrow(&head.project, &selected);
         }
-        let production = production.map(|production| Change::new(production.base, production.head));
-        scope.findings = findings::of_change(&change, production.as_ref(), &altered, &scope.nodes)?;
+        scope.require_seeds(head)?;
+        scope.findings = findings::of_change(&change, &altered, &scope.nodes);
+        scope.findings.extend(findings::of_run_hooks(
+            &change,
+            change_in_production.as_ref(),
+        ));
+        scope.findings.extend(not_checked);
+        scope
+            .findings
+            .extend(findings::of_uncalled(project, &uncalled));
         Ok(scope)
+    }
+
+    /// Fails if the work tree lacks the rows of a seed in scope. Loading a project does not read those.
+    pub fn require_seeds(&self, head: &Revision) -> Result<()> {
+        for node in self.nodes.keys().map(|id| &head.project[*id]) {
+            if matches!(node.kind, Kind::Seed) {
+                head.files.open(&node.location.file)?;
+            }
+        }
+        Ok(())
     }
 
     fn whole(project: &Project, reason: Reason) -> Self {
@@ -131,7 +167,7 @@ impl Scope {
         Self {
             nodes: those(takes_part),
             freshness: those(|node| freshness_of(node).is_some()),
-            findings: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -159,6 +195,18 @@ impl Scope {
 pub fn counterparts(base: &Revision, head: &Revision, tests: &[NodeId]) -> Vec<Option<NodeId>> {
     let pairing = Pairing::new(&base.project, &head.project);
     tests.iter().map(|id| pairing.before(*id)).collect()
+}
+
+/// Why every node is affected, if the change alters something that any of them may use without naming it.
+fn cause_for_everything(change: &Change, uncalled: &[&Macro]) -> Option<String> {
+    // Such a hook can define a function or a table that any query uses.
+    if change.run_hooks_differ(RunHooks::Start) {
+        return Some("on-run-start changed".to_owned());
+    }
+    let mut overrides = uncalled.iter();
+    let found =
+        overrides.find(|definition| macros::only_dbt_dispatches(change.head, definition))?;
+    Some(format!("macro `{}` changed", found.name))
 }
 
 /// Exposures and analyses are neither built nor tested.

@@ -1,10 +1,11 @@
 //! A node's settings as they take effect, so that writing out a default is no change.
 
+use super::exact;
 use crate::data::Data;
 use crate::project::{Kind, Node};
 
 /// Settings that describe a node, and alter neither its rows nor its verdict unless a template reads them.
-const DESCRIPTIVE: [&str; 10] = [
+const DESCRIPTIVE: [&str; 9] = [
     "tags",
     "meta",
     "docs",
@@ -14,8 +15,10 @@ const DESCRIPTIVE: [&str; 10] = [
     "access",
     "enabled",
     "grants",
-    "labels",
 ];
+
+/// A source's settings for its freshness check, which nothing that reads the source depends on.
+const OF_FRESHNESS: [&str; 3] = ["freshness", "loaded_at_field", "loaded_at_query"];
 
 /// The setting, or dbt's default for it.
 pub fn setting(node: &Node, key: &str) -> Option<Data> {
@@ -43,21 +46,17 @@ fn is_empty_collection(value: &Data) -> bool {
     matches!(value, Data::List(_) | Data::Map(_)) && !value.is_true()
 }
 
-/// The settings with an effect that differ between two revisions of a node, sorted.
+/// The settings that differ between two revisions of a node, sorted. Any setting counts unless it is known to have no
+/// effect, and so does the order of the keys within one.
 pub fn differing<'a>(before: &'a Node, after: &'a Node) -> Vec<&'a str> {
-    if before.config == after.config {
-        return Vec::new();
-    }
-    let keys = before
-        .config
-        .0
-        .keys()
-        .chain(after.config.0.keys())
-        .map(String::as_str);
-    let mut keys: Vec<_> = keys
-        .filter(|key| !DESCRIPTIVE.contains(key) && setting(before, key) != setting(after, key))
+    let is_source = after.source().is_some();
+    let all = before.config.0.keys().chain(after.config.0.keys());
+    let mut keys: Vec<_> = all
+        .map(String::as_str)
+        .filter(|key| !(DESCRIPTIVE.contains(key) || is_source && OF_FRESHNESS.contains(key)))
         .collect();
     keys.sort_unstable();
     keys.dedup();
+    keys.retain(|key| !exact::same(&setting(before, key), &setting(after, key)));
     keys
 }

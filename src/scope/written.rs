@@ -1,122 +1,163 @@
 //! How a node differs from its base in what the files say of it, before anything is rendered.
+//!
+//! Nothing here lists what matters. Two nodes are compared whole, after the few parts that are known to matter only to
+//! templates have been blanked. So a field that `Node` gains counts from the start.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use super::settings;
-use crate::error::Result;
-use crate::project::{Fixture, Kind, Node, Project, UnitTest};
+use super::{exact, settings};
+use crate::data::Map;
+use crate::error::{Location, Result};
+use crate::project::{Config, Fixture, Kind, Node, NodeId, Project, UnitTest};
 use crate::revision::Revision;
 use crate::words::a_few;
 
-/// The difference, in a reviewer's words.
-pub fn difference(
-    base: &Revision,
-    before: &Node,
-    head: &Revision,
-    after: &Node,
-) -> Result<Option<String>> {
-    let own = match (&before.kind, &after.kind) {
-        (_, Kind::Model(model)) if model.python && before.code != after.code => {
-            Some("code changed")
-        }
-        _ if before.code.trim() != after.code.trim() => Some("SQL changed"),
-        (_, Kind::Seed)
-            if !base
-                .files
-                .same(&before.location.file, &head.files, &after.location.file)? =>
-        {
-            Some("rows changed")
-        }
-        (Kind::GenericTest(old), Kind::GenericTest(new)) if old.arguments != new.arguments => {
-            Some("arguments changed")
-        }
-        (Kind::Function(old), Kind::Function(new)) if old != new => Some("definition changed"),
-        (Kind::UnitTest(old), Kind::UnitTest(new)) => {
-            unit_test(&base.project, old, &head.project, new)
-        }
-        _ => None,
-    };
-    if let Some(own) = own {
-        return Ok(Some(own.to_owned()));
-    }
-    // A source's settings are about its freshness, which nothing downstream depends on.
-    let keys = if matches!(after.kind, Kind::Source(_)) {
-        Vec::new()
-    } else {
-        settings::differing(before, after)
-    };
-    Ok(if !keys.is_empty() {
-        Some(format!("{} changed", a_few("config", &keys)))
-    } else if let Some(relation) = after
-        .relation
-        .as_ref()
-        .filter(|_| before.relation != after.relation)
+pub enum Written {
+    Same,
+    /// It differs only in what a template would have to turn into SQL: its code, its description, an order of keys.
+    ForTemplates,
+    /// How it differs, in a reviewer's words.
+    Differs(String),
+}
+
+pub fn compare(base: &Revision, before: &Node, head: &Revision, after: &Node) -> Result<Written> {
+    if matches!(after.kind, Kind::Seed)
+        && !(base.files).same(&before.location.file, &head.files, &after.location.file)?
     {
-        Some(format!(
-            "now named `{}.{}`",
-            relation.schema, relation.identifier
-        ))
-    } else if contract(before) != contract(after) {
-        Some("contract changed".to_owned())
-    } else if before.unique_id != after.unique_id {
-        Some(format!("renamed from `{}`", before.name))
+        return Ok(Written::Differs("rows changed".to_owned()));
+    }
+    // The loader hands both revisions the same node where nothing that it read differs.
+    if std::ptr::eq(before, after) {
+        return Ok(Written::Same);
+    }
+    let is_same = exact::same(&comparable(before), &comparable(after));
+    let own = if is_same {
+        None
     } else {
-        parents(&base.project, before, &head.project, after)
+        definition(before, after)
+    };
+    let how = own
+        .or_else(|| given_rows(&base.project, before, &head.project, after))
+        .or_else(|| parents(&base.project, before, &head.project, after));
+    Ok(match how {
+        Some(how) => Written::Differs(how),
+        None if is_same && before.code == after.code => Written::Same,
+        None => Written::ForTemplates,
     })
 }
 
-/// What differs that only a template could turn into SQL, each by the word that the template would use for it.
-pub fn descriptive_differences(before: &Node, after: &Node) -> Vec<&'static str> {
-    let differences = [
-        ("meta", before.meta != after.meta),
-        ("tags", before.tags != after.tags),
-        ("description", before.description != after.description),
-        ("columns", before.columns != after.columns),
-        ("path", before.location.file != after.location.file),
-        ("fqn", before.fqn != after.fqn),
-        ("config", before.config != after.config),
-    ];
-    differences
-        .into_iter()
-        .filter_map(|(word, differs)| differs.then_some(word))
-        .collect()
+/// The node without its line numbers, its code, and the ids that mean nothing in another revision.
+fn comparable(node: &Node) -> Node {
+    let mut node = Node {
+        code: Arc::default(),
+        parents: Vec::new(),
+        ..node.clone()
+    };
+    node.location.line = 0;
+    if let Some(problem) = &mut node.problem {
+        Arc::make_mut(problem).trace.clear();
+    }
+    if let Some(properties) = &mut node.properties {
+        properties.line = 0;
+    }
+    match &mut node.kind {
+        Kind::GenericTest(test) => test.attached = None,
+        Kind::UnitTest(test) => {
+            test.model = None;
+            for given in &mut test.given {
+                given.input = NodeId(0);
+            }
+        }
+        _ => {}
+    }
+    node
 }
 
-fn unit_test(
-    base: &Project,
-    old: &UnitTest,
-    head: &Project,
-    new: &UnitTest,
-) -> Option<&'static str> {
+/// What decides how the node is built or judged, whatever its templates read. Its config is compared by `settings`.
+fn without_descriptions(node: &Node) -> Node {
+    let has_contract = node.has_contract();
+    let mut node = Node {
+        fqn: Vec::new(),
+        location: Location::default(),
+        properties: None,
+        config: Config::default(),
+        tags: Vec::new(),
+        meta: Map::default(),
+        description: String::new(),
+        details: Map::default(),
+        references: Vec::new(),
+        ..comparable(node)
+    };
+    // Only an enforced contract gives columns and constraints an effect.
+    if !has_contract {
+        node.columns.clear();
+    }
+    for column in &mut node.columns {
+        column.description.clear();
+        column.meta.clear();
+        column.tags.clear();
+    }
+    match &mut node.kind {
+        Kind::Model(model) => {
+            model.latest_version = None;
+            if !has_contract {
+                model.constraints.clear();
+            }
+        }
+        Kind::Source(source) => source.freshness = None,
+        Kind::GenericTest(test) => test.arguments.sort_keys(),
+        Kind::UnitTest(test) => test.given.clear(),
+        _ => {}
+    }
+    node
+}
+
+fn definition(before: &Node, after: &Node) -> Option<String> {
+    let part = match (&before.kind, &after.kind) {
+        (Kind::GenericTest(old), Kind::GenericTest(new)) if old.arguments != new.arguments => {
+            Some("arguments")
+        }
+        (Kind::UnitTest(old), Kind::UnitTest(new)) if old.expect != new.expect => {
+            Some("expected rows")
+        }
+        (Kind::UnitTest(old), Kind::UnitTest(new)) if old.overrides != new.overrides => {
+            Some("overrides")
+        }
+        _ => None,
+    };
+    if let Some(part) = part {
+        return Some(format!("{part} changed"));
+    }
+    let keys = settings::differing(before, after);
+    if !keys.is_empty() {
+        return Some(format!("{} changed", a_few("config", &keys)));
+    }
+    let (old, new) = (without_descriptions(before), without_descriptions(after));
+    if exact::same(&old, &new) {
+        return None;
+    }
+    Some(match &new.relation {
+        Some(relation) if old.relation != new.relation => {
+            format!("now named `{}.{}`", relation.schema, relation.identifier)
+        }
+        _ if old.unique_id != new.unique_id => format!("renamed from `{}`", old.name),
+        _ if after.has_contract() => "contract changed".to_owned(),
+        _ => "definition changed".to_owned(),
+    })
+}
+
+fn given_rows(base: &Project, before: &Node, head: &Project, after: &Node) -> Option<String> {
     fn inputs<'a>(project: &'a Project, test: &'a UnitTest) -> BTreeMap<&'a str, &'a Fixture> {
         test.given
             .iter()
             .map(|given| (&*project[given.input].unique_id, &given.rows))
             .collect()
     }
-    let differences = [
-        ("given rows changed", inputs(base, old) != inputs(head, new)),
-        ("expected rows changed", old.expect != new.expect),
-        ("overrides changed", old.overrides != new.overrides),
-    ];
-    differences
-        .into_iter()
-        .find_map(|(words, differs)| differs.then_some(words))
-}
-
-/// The model's constraints, and each column's type and constraints. They take effect only if enforced.
-fn contract(node: &Node) -> Option<impl PartialEq> {
-    let Kind::Model(model) = &node.kind else {
+    let (Kind::UnitTest(old), Kind::UnitTest(new)) = (&before.kind, &after.kind) else {
         return None;
     };
-    let columns = node.columns.iter().map(|column| {
-        (
-            &column.name,
-            (&column.data_type, column.quote, &column.constraints),
-        )
-    });
-    node.has_contract()
-        .then(|| (&model.constraints, columns.collect::<BTreeMap<_, _>>()))
+    (inputs(base, old) != inputs(head, new)).then(|| "given rows changed".to_owned())
 }
 
 /// The same `ref()` can come to mean another node, such as a newer version.

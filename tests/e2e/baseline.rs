@@ -311,24 +311,3 @@ fn the_time_of_the_build_does_not_make_a_row_new() {
     project.pull_request(&[("models/a.sql", &format!("{model}, 1 as extra"))]);
     project.check().has("all_of_it", "fail 1 existing");
 }
-
-#[test]
-fn a_source_that_names_an_affected_table_of_production_is_listed_as_not_checked() {
-    let project = changing("id, code", "id, code, 1 as extra");
-    let schema = project
-        .db()
-        .value("select schemaname from pg_tables where tablename = 'a'");
-    project.git("checkout main");
-    project.commit(&[
-        (
-            "models/sources.yml",
-            &format!("sources: [{{name: own, schema: {schema}, tables: [{{name: a}}]}}]"),
-        ),
-        ("models/b.sql", "select * from {{ source('own', 'a') }}"),
-    ]);
-    project.write(&[("models/a.sql", "select 1 as id, 1 as code")]);
-    project
-        .check()
-        .exits(0)
-        .summary_has("did not see this change");
-}

@@ -64,6 +64,23 @@ fn the_graph_holds_what_the_properties_declare() {
             "nodes.values() | selectattr('name', 'eq', 'one_each') | map(attribute='depends_on.macros.0') | first",
             "macro.dbt.test_unique",
         ),
+        ("nodes['model.shop.orders'].primary_key[0]", "id"),
+        ("nodes['model.shop.report'].refs | length", "2"),
+        ("nodes['model.shop.report'].refs[0].package", "shop"),
+        ("nodes['model.shop.report'].refs[1].package", "None"),
+        ("nodes['model.shop.report'].sources[0][1]", "plain"),
+        (
+            "nodes['model.shop.report'].depends_on.nodes | join(' ')",
+            "source.shop.raw.plain model.shop.orders",
+        ),
+        (
+            "nodes.values() | selectattr('name', 'eq', 'one_each') | map(attribute='file_key_name') | first",
+            "models.orders",
+        ),
+        (
+            "nodes['operation.shop.shop-on-run-end-0'].resource_type",
+            "operation",
+        ),
     ];
     let rows = facts
         .map(|(route, expected)| format!("('{{{{ graph.{route} }}}}', '{expected}')"))
@@ -74,6 +91,14 @@ fn the_graph_holds_what_the_properties_declare() {
     let project = Project::new(&[
         ("macros/one.sql", "{% macro one() %}1{% endmacro %}"),
         ("models/orders.sql", "select {{ one() }} as id"),
+        (
+            "dbt_project.yml",
+            "name: shop\nprofile: shop\non-run-end: [select 1]",
+        ),
+        (
+            "models/report.sql",
+            "select 1 from {{ ref('shop', 'orders') }}, {{ ref('orders') }}, {{ source('raw', 'plain') }}",
+        ),
         ("models/schema.yml", PROPERTIES),
         ("tests/facts.sql", &test),
     ]);

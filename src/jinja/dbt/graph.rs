@@ -1,7 +1,10 @@
 //! `model` and `graph`: nodes as the dicts of dbt's manifest.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
+use indexmap::IndexSet;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -10,11 +13,19 @@ use super::context::Context;
 use super::{Compile, Renderer};
 use crate::data::Data;
 use crate::jinja::{Dict, List, Value};
-use crate::project::{Column, Declaration, Kind, Node, Project, Relation};
+use crate::project::{
+    Column, Declaration, Hook, Kind, Node, NodeId, Package, Project, Reference, Relation,
+};
 
 /// The graphs made so far, by a hash of where their nodes are. As in dbt, renders share one, and may keep things in it.
 #[derive(Default)]
 pub struct Graphs(Mutex<FxHashMap<u64, Value>>);
+
+/// A node as `model` and `graph` show it: each field but `config`, and each setting of that.
+pub struct PrintedFields {
+    pub fields: BTreeMap<String, String>,
+    pub config: BTreeMap<String, String>,
+}
 
 const SECTIONS: [&str; 8] = [
     "nodes",
@@ -75,6 +86,34 @@ impl Context<'_> {
             .clone()
     }
 
+    /// dbt lists each run hook among the nodes, as an operation.
+    fn describe_run_hook(
+        &self,
+        package: &Package,
+        when: &str,
+        index: usize,
+        hook: &Hook,
+    ) -> (Arc<str>, Dict) {
+        let name = format!("{}-{when}-{index}", package.name);
+        let node = Node {
+            unique_id: format!("operation.{}.{name}", package.name).into(),
+            package: package.name.clone(),
+            fqn: vec![package.name.to_string(), "hooks".to_owned(), name.clone()],
+            location: hook.location.clone(),
+            code: hook.sql.as_str().into(),
+            tags: vec![when.to_owned()],
+            kind: Kind::Analysis,
+            name,
+            ..Node::default()
+        };
+        let relation = self.renderer.default_relation(&node, self.target);
+        let described = self.renderer.describe(&node, &relation, None);
+        described.insert("resource_type", "operation");
+        described.insert("path", format!("hooks/{}.sql", node.name));
+        described.insert("index", Value::Int(index as i64));
+        (node.unique_id, described)
+    }
+
     fn make_graph(&self, how: &Compile) -> Value {
         let sections = SECTIONS.map(|name| (name, Dict::default()));
         let [(_, nodes), (_, sources), (_, exposures), .., (_, functions)] = &sections;
@@ -90,6 +129,17 @@ impl Context<'_> {
                 .renderer
                 .describe(node, &self.locate(id, how), Some(how.project));
             section.insert(node.unique_id.clone(), Value::Dict(described));
+        }
+        for package in &how.project.packages {
+            for (when, hooks) in [
+                ("on-run-start", &package.on_run_start),
+                ("on-run-end", &package.on_run_end),
+            ] {
+                for (index, hook) in hooks.iter().enumerate() {
+                    let (unique_id, described) = self.describe_run_hook(package, when, index, hook);
+                    nodes.insert(unique_id, Value::Dict(described));
+                }
+            }
         }
         for declaration in &how.project.declarations {
             let described = Dict::from_iter(
@@ -114,6 +164,23 @@ impl Context<'_> {
 }
 
 impl Renderer {
+    /// What templates see of a node, as text that differs wherever a template could tell a difference.
+    pub fn printed_fields(&self, project: &Project, id: NodeId) -> PrintedFields {
+        let node = &project[id];
+        let described = self.describe(node, &node.loaded_relation(), Some(project));
+        let config = described.remove(&"config".into());
+        let printed = |pairs: Vec<(Value, Value)>| {
+            let pairs = pairs.into_iter();
+            pairs
+                .map(|(name, value)| (name.to_string(), Value::list([value]).to_string()))
+                .collect()
+        };
+        PrintedFields {
+            fields: printed(described.pairs()),
+            config: printed(config.and_then(|it| it.pairs()).unwrap_or_default()),
+        }
+    }
+
     /// Without a project, the node has no parents yet.
     pub(super) fn describe(
         &self,
@@ -129,10 +196,6 @@ impl Renderer {
             .file
             .strip_prefix(folder)
             .unwrap_or(&node.location.file);
-        let parents: Vec<_> = project
-            .iter()
-            .flat_map(|project| node.parents.iter().map(|&id| &project[id]))
-            .collect();
         let config = all_settings(node);
         if let (Value::Dict(config), Kind::Source(_)) = (&config, &node.kind) {
             for key in ["freshness", "loaded_at_field", "loaded_at_query"] {
@@ -188,7 +251,11 @@ impl Renderer {
         if !matches!(node.kind, Kind::Source(_)) {
             described.insert("alias", &relation.identifier);
         }
-        add_dependencies(&described, &parents, self.macros_named_by(node));
+        add_dependencies(&described, node, project, self.macros_named_by(node));
+        // These are filled in only once dbt has compiled a node.
+        for key in ["build_path", "compiled_path"] {
+            described.insert(key, Value::None);
+        }
         for (key, value) in particulars(node, project) {
             described.insert(key, value);
         }
@@ -264,25 +331,99 @@ fn parents_of<'a>(declaration: &Declaration, project: &'a Project) -> Vec<&'a st
         .collect()
 }
 
-fn add_dependencies(described: &Dict, parents: &[&Node], macros: Vec<String>) {
-    let (refs, sources) = (List::default(), List::default());
-    for parent in parents {
-        match &parent.kind {
-            Kind::Source(source) => sources.push(Value::list([&source.source_name, &parent.name])),
-            _ => refs.push(Value::dict([
-                ("name", Some(&parent.name)),
-                ("package", None),
-                ("version", None),
+/// `refs`, `sources`, `functions` and `depends_on`, each in dbt's order.
+fn add_dependencies(described: &Dict, node: &Node, project: Option<&Project>, macros: Vec<String>) {
+    let mut references: Vec<&Reference> = node.references.iter().collect();
+    // dbt comes to a generic test's own node after its arguments.
+    if node.generic_test().is_some() && !references.is_empty() {
+        references.rotate_left(1);
+    }
+    let (refs, sources, functions) = (List::default(), List::default(), List::default());
+    for reference in &references {
+        match reference {
+            Reference::Source { source, table } => sources.push(Value::list([source, table])),
+            Reference::Function { package, name } => {
+                functions.push(Value::list(package.iter().chain([name])))
+            }
+            Reference::Ref {
+                package,
+                name,
+                version,
+            } => refs.push(Value::dict([
+                ("name", Value::from(name)),
+                ("package", package.as_ref().into()),
+                ("version", version.as_deref().map(version_value).into()),
             ])),
         }
     }
-    let nodes = Value::list(parents.iter().map(|parent| parent.unique_id.clone()));
+    references.sort_by_key(|reference| match reference {
+        Reference::Source { .. } => 0,
+        Reference::Ref { .. } => 1,
+        Reference::Function { .. } => 2,
+    });
+    let mut parents = IndexSet::new();
+    if let Some(project) = project {
+        let ids = references
+            .iter()
+            .filter_map(|it| project.resolve(it, &node.package));
+        parents.extend(ids.map(|id| project[id].unique_id.clone()));
+    }
     described.insert(
         "depends_on",
-        Value::dict([("nodes", nodes), ("macros", Value::list(macros))]),
+        Value::dict([
+            ("macros", Value::list(macros)),
+            ("nodes", Value::list(parents)),
+        ]),
     );
     described.insert("refs", Value::List(refs));
     described.insert("sources", Value::List(sources));
+    described.insert("functions", Value::List(functions));
+    described.insert("metrics", Value::List(List::default()));
+}
+
+/// A reference holds its version as text, which was most likely written as a number.
+fn version_value(version: &str) -> Value {
+    version.parse().map_or_else(|_| version.into(), Value::Int)
+}
+
+/// The columns that dbt takes for a model's key: by a constraint, else by `unique` with `not_null`, else by `unique`.
+fn primary_key<'a>(node: &'a Node, project: Option<&'a Project>) -> Vec<&'a str> {
+    let is_key =
+        |constraint: &&Data| constraint.get("type").and_then(Data::as_str) == Some("primary_key");
+    let texts = |list: Option<&'a Data>| {
+        list.into_iter()
+            .flat_map(Data::items)
+            .filter_map(Data::as_str)
+    };
+    if let Some(constraint) = node.constraints().iter().find(is_key) {
+        return texts(constraint.get("columns")).collect();
+    }
+    let mut columns = node.columns.iter();
+    if let Some(column) = columns.find(|it| it.constraints.iter().any(|it| is_key(&it))) {
+        return vec![&column.name];
+    }
+    let Some((project, id)) = project.and_then(|it| Some((it, it.find(&node.unique_id)?))) else {
+        return Vec::new();
+    };
+    let (mut unique, mut not_null) = (BTreeSet::new(), BTreeSet::new());
+    let tests = project
+        .children(id)
+        .iter()
+        .filter_map(|child| project[*child].generic_test());
+    for test in tests.filter(|test| test.attached == Some(id)) {
+        match test.test.as_str() {
+            "unique" => unique.extend(test.column_name()),
+            "unique_combination_of_columns" => {
+                unique.extend(texts(test.arguments.get("combination_of_columns")))
+            }
+            "not_null" => not_null.extend(test.column_name()),
+            _ => {}
+        }
+    }
+    if !unique.is_disjoint(&not_null) {
+        unique.retain(|column| not_null.contains(column));
+    }
+    unique.into_iter().collect()
 }
 
 /// The fields that only this kind of node has.
@@ -297,6 +438,9 @@ fn particulars(node: &Node, project: Option<&Project>) -> Vec<(&'static str, Val
             ("latest_version", model.latest_version.as_ref().into()),
             ("deprecation_date", (&Data::Null).into()),
             ("time_spine", (&Data::Null).into()),
+            ("defer_relation", Value::None),
+            ("batch", Value::None),
+            ("primary_key", Value::list(primary_key(node, project))),
             ("constraints", Value::list(&model.constraints)),
         ],
         Kind::Source(source) => vec![("source_name", (&source.source_name).into())],
@@ -307,9 +451,14 @@ fn particulars(node: &Node, project: Option<&Project>) -> Vec<(&'static str, Val
                 ("kwargs", (&test.arguments).into()),
             ];
             let attached = project.zip(test.attached).map(|(project, id)| &project[id]);
+            let file_key = attached.map(|node| match node.source() {
+                Some(source) => format!("sources.{}", source.source_name),
+                None => format!("{}s.{}", node.resource_type(), node.name),
+            });
             let attached = attached.filter(|node| !matches!(node.kind, Kind::Source(_)));
             vec![
                 ("test_metadata", Value::dict(metadata)),
+                ("file_key_name", file_key.into()),
                 ("column_name", test.column_name().into()),
                 (
                     "attached_node",
@@ -345,5 +494,6 @@ fn describe_column(column: &Column) -> Value {
         ),
         ("meta", meta),
         ("tags", tags),
+        ("granularity", Value::None),
     ])
 }

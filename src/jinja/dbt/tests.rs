@@ -475,7 +475,7 @@ fn the_graph_is_there_only_after_parsing() {
     ]);
     assert_eq!(shop.sql("a"), "0 x/b.sql main_s ['model.shop.a']");
     assert_eq!(
-        ["a", "b"].map(|name| shop.revision.renderer.reads_graph(shop.node(name))),
+        ["a", "b"].map(|name| shop.revision.renderer.may_read_graph(shop.node(name))),
         [true, false]
     );
 }

@@ -182,6 +182,7 @@ impl Object for MacroValue {
     fn call(&self, args: Args, vm: &mut Interpreter) -> Result<Value> {
         vm.host.before_macro(&self.0)?;
         let function = self.0.function()?;
+        super::trace::note_call(&self.0);
         vm.in_frame(super::Source::Macro(self.0.clone()), 1, |vm| {
             vm.run_function(&self.0.name, function, args)
                 .or_else(|error| match vm.jump.take() {

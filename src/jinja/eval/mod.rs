@@ -5,10 +5,12 @@ mod expressions;
 mod loops;
 mod native;
 mod statements;
+mod trace;
 
 use std::sync::Arc;
 
 pub(super) use native::Conversion;
+pub use trace::macros_run_by;
 
 use super::syntax::locate;
 use super::syntax::tree::Name;

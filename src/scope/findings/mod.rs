@@ -7,12 +7,12 @@ mod weakened;
 
 use std::collections::BTreeMap;
 
-pub use unchecked::read_as_sources;
+pub use unchecked::{of_run_hooks, of_uncalled};
 pub use unrunnable::unrunnable;
 
 use super::Reason;
 use super::change::Change;
-use crate::error::{Location, Result};
+use crate::error::Location;
 use crate::project::{LostTests, Node, NodeId, Project};
 use crate::revision::Revision;
 
@@ -46,12 +46,17 @@ pub enum FindingKind {
     Untested,
     /// A changed model has tests, but none on a key.
     NoTestedKey,
-    /// The change alters something that this run cannot judge.
+    /// The change alters something that this run cannot judge. The verdict is at best a warning.
     NotChecked,
 }
 
 impl Finding {
-    fn about(head: &Project, id: NodeId, kind: FindingKind, detail: impl Into<String>) -> Self {
+    pub(super) fn about(
+        head: &Project,
+        id: NodeId,
+        kind: FindingKind,
+        detail: impl Into<String>,
+    ) -> Self {
         Self {
             node: Some(id),
             ..Self::about_absent(&head[id], kind, detail)
@@ -59,7 +64,7 @@ impl Finding {
     }
 
     /// About a node that the head has not, or has disabled.
-    fn about_absent(node: &Node, kind: FindingKind, detail: impl Into<String>) -> Self {
+    pub(super) fn about_absent(node: &Node, kind: FindingKind, detail: impl Into<String>) -> Self {
         Self {
             kind,
             subject: node.label(),
@@ -71,12 +76,7 @@ impl Finding {
 }
 
 /// `altered` holds the nodes that themselves differ, and `scope` all that the run covers.
-pub fn of_change(
-    change: &Change,
-    production: Option<&Change>,
-    altered: &Reasons,
-    scope: &Reasons,
-) -> Result<Vec<Finding>> {
+pub fn of_change(change: &Change, altered: &Reasons, scope: &Reasons) -> Vec<Finding> {
     let (base, head) = (change.base, change.head);
     let mut findings = lost(&head.project, &base.project.lost_tests);
     let mut in_base = unrunnable::Inspector::new(base);
@@ -90,10 +90,7 @@ pub fn of_change(
     findings.extend(weakened::loosened(change, altered));
     findings.extend(coverage::gaps(&head.project, altered));
     findings.extend(unchecked::left_out(change, altered, scope));
-    if let Some(production) = production {
-        findings.extend(unchecked::only_in_production(change, production, altered)?);
-    }
-    Ok(findings)
+    findings
 }
 
 pub fn of_new_project(head: &Revision, scope: &Reasons) -> Vec<Finding> {

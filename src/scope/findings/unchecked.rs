@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::{Finding, FindingKind, Reasons};
-use crate::error::Result;
-use crate::project::{Node, NodeId, Project, Relation};
-use crate::scope::change::Change;
+use crate::jinja::Macro;
+use crate::project::Project;
+use crate::scope::change::{Change, RunHooks};
 use crate::scope::settings::setting;
-use crate::scope::{Reason, Scope};
+use crate::words::a_few;
 
 /// What the selection leaves out, and what rowcall never applies.
 pub fn left_out(change: &Change, altered: &Reasons, scope: &Reasons) -> Vec<Finding> {
@@ -31,100 +31,67 @@ pub fn left_out(change: &Change, altered: &Reasons, scope: &Reasons) -> Vec<Find
         before.is_some_and(|before| setting(&base[before], "grants") != setting(node, "grants"))
     });
     let regranted: Vec<_> = regranted.map(|(_, node)| node.label()).collect();
-    let setting = |subject: &str, detail: String| Finding {
-        kind: FindingKind::NotChecked,
-        subject: subject.to_owned(),
-        node: None,
-        detail,
-        location: None,
-    };
     if !regranted.is_empty() {
-        let relations = crate::words::a_few("relation", &regranted);
-        findings.push(setting(
-            "grants",
-            format!("changed on the {relations}, and a check grants nothing"),
-        ));
-    }
-    if change.run_hooks_differ(|package| &package.on_run_end) {
-        findings.push(setting(
-            "on-run-end",
-            "changed, and a check does not run it".to_owned(),
-        ));
+        let relations = a_few("relation", &regranted);
+        let detail = format!("changed on the {relations}, and `check` does not apply grants");
+        findings.push(not_checked("grants", detail));
     }
     findings
 }
 
-/// The nodes that the change alters only under the production target.
-pub fn only_in_production(
-    change: &Change,
-    production: &Change,
-    altered: &Reasons,
-) -> Result<Vec<Finding>> {
-    let target = &production.head.renderer.invocation().target.name;
-    let findings = production
-        .altered()?
-        .into_iter()
-        .filter_map(|(there, reason)| {
-            let node = &production.head.project[there];
-            let here = change.head.project.find(&node.unique_id);
-            // An edit to a branch that only production takes selects the node, and still goes untried.
-            let is_untried = |id| {
-                change.renders_differently(id) == Some(false)
-                    && production.renders_differently(there) == Some(true)
-            };
-            if here.is_some_and(|id| altered.contains_key(&id) && !is_untried(id)) {
-                return None;
-            }
-            let how = if let Reason::Changed(how) = &reason {
-                how
-            } else {
-                "it is new"
-            };
-            let detail = format!("differs only under the target `{target}`: {how}");
-            Some(Finding {
-                node: here,
-                ..Finding::about_absent(node, FindingKind::NotChecked, detail)
-            })
-        });
-    Ok(findings.collect())
+/// Changed run hooks that `check` does not run, or not in the form that production does.
+pub fn of_run_hooks(change: &Change, production: Option<&Change>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut changes = [change].into_iter().chain(production);
+    if changes.any(|change| change.run_hooks_differ(RunHooks::End)) {
+        findings.push(not_checked(
+            "on-run-end",
+            "changed, and `check` does not run it",
+        ));
+    }
+    if let Some(production) = production
+        && production.run_hooks_differ(RunHooks::Start)
+        && !change.run_hooks_differ(RunHooks::Start)
+    {
+        let target = &production.head.renderer.invocation().target.name;
+        let detail =
+            format!("differs only under the target `{target}`, and was not run in that form");
+        findings.push(not_checked("on-run-start", detail));
+    }
+    findings
 }
 
-/// The sources that name production's table of a node in scope. No `ref()` leads the change to what reads them.
-pub fn read_as_sources(
-    project: &Project,
-    scope: &Scope,
-    deployed: impl Fn(&Node) -> Option<Relation>,
-) -> Vec<Finding> {
-    let sources = project.nodes().filter(|(id, node)| {
-        node.source().is_some() && node.parents.is_empty() && !project.children(*id).is_empty()
-    });
-    let mut tables: BTreeMap<String, Vec<(String, NodeId)>> = BTreeMap::new();
-    for (id, (schema, table)) in
-        sources.filter_map(|(id, node)| Some((id, node.relation.as_ref()?.catalog_name())))
-    {
-        tables.entry(table).or_default().push((schema, id));
+/// One finding for each of the project's own macros, and one for each package.
+pub fn of_uncalled(project: &Project, macros: &[&Macro]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut in_packages: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for definition in macros {
+        if *definition.package == *project.name() {
+            let detail =
+                "changed, but no model, test or hook calls this macro, so it was not checked";
+            findings.push(Finding {
+                location: Some(definition.location.clone()),
+                ..not_checked(&definition.name, detail)
+            });
+        } else {
+            let names = in_packages.entry(&definition.package).or_default();
+            names.push(&definition.name);
+        }
     }
-    let finding = |node: &Node| {
-        // Production's name for a node takes a render, so it is worked out only where the table's name matches.
-        let namesakes = tables.get(&node.relation.as_ref()?.catalog_name().1)?;
-        let (schema, _) = deployed(node)?.catalog_name();
-        let (_, source) = namesakes.iter().find(|(other, _)| *other == schema)?;
-        let detail = format!(
-            "is production's `{}`, so whatever reads it as a source did not see this change",
-            node.label()
-        );
-        Some(Finding::about(
-            project,
-            *source,
-            FindingKind::NotChecked,
-            detail,
-        ))
-    };
-    scope
-        .nodes
-        .keys()
-        .map(|id| &project[*id])
-        .filter(|node| node.is_buildable())
-        .filter_map(finding)
-        .collect()
+    for (package, names) in in_packages {
+        let names = a_few("macro", &names);
+        let detail = format!("changed in the {names}, which no model, test or hook calls");
+        findings.push(not_checked(package, detail));
+    }
+    findings
+}
+
+fn not_checked(subject: &str, detail: impl Into<String>) -> Finding {
+    Finding {
+        kind: FindingKind::NotChecked,
+        subject: subject.to_owned(),
+        node: None,
+        detail: detail.into(),
+        location: None,
+    }
 }

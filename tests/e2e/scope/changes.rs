@@ -284,3 +284,158 @@ fn a_selection_narrows_a_change_but_keeps_the_changed_ancestors_that_it_needs() 
         ["`a` changed, but the selection leaves it out"]
     );
 }
+
+#[test]
+fn comments_and_layout_select_nothing_but_hints_and_untaken_branches_do() {
+    let files = &[
+        (
+            "macros/m.sql",
+            "{% macro one() %}1 /* unit */{% endmacro %}",
+        ),
+        (
+            "models/a.sql",
+            "-- about\nselect /*+ hint */ {{ one() }},2 {% if var('more', false) %}, 3{% endif %}",
+        ),
+        ("models/b.sql", "select {{ \"'\" }} -- quoted\n{{ \"'\" }}"),
+    ];
+    for (old, new) in [("about", "it's new"), (",2", "\n  , 2"), ("unit", "other")] {
+        replacing(files, old, new).covers(&[]);
+    }
+    replacing(files, "hint", "other").covers(&["a: SQL changed"]);
+    replacing(files, ", 3", ", 4").covers(&["a: SQL changed"]);
+    replacing(files, "quoted", "other").covers(&["b: SQL changed"]);
+}
+
+#[test]
+fn the_order_of_keys_counts_where_it_reaches_sql() {
+    let yaml = "models:
+      - {name: by_meta, config: {meta: {x: 1, y: 2}}}
+      - {name: by_column, columns: [{name: id, config: {meta: {x: 1, y: 2}}}]}
+      - {name: asks, columns: [{name: id, config: {meta: {x: 1, y: 2}}}]}
+      - {name: built, config: {materialized: mine, meta: {x: 1, y: 2}}}
+      - {name: deaf, config: {meta: {x: 1, y: 2}}, columns: [{name: id, config: {meta: {x: 1, y: 2}}}]}";
+    let macros = "{% macro keys(node) %}{{ node.columns.id.meta | list if execute }}{% endmacro %}
+        {% materialization mine, default %}{{ config.get('meta') | list }}{% endmaterialization %}";
+    let query = "{% do run_query('select 1') %}";
+    let files = &[
+        ("dbt_project.yml", "name: shop\nvars: {pairs: {x: 1, y: 2}}"),
+        ("macros/m.sql", macros),
+        ("models/schema.yml", yaml),
+        ("models/by_var.sql", "select {{ var('pairs') | list }}"),
+        ("models/sorted.sql", "select {{ var('pairs') | sort }}"),
+        (
+            "models/by_meta.sql",
+            "select {{ config.get('meta') | list }}",
+        ),
+        ("models/by_column.sql", "select {{ keys(model) }}"),
+        (
+            "models/asks.sql",
+            &format!("{query} select {{{{ keys(model) }}}}"),
+        ),
+        ("models/built.sql", "select 1"),
+        ("models/deaf.sql", &format!("{query} select 1")),
+    ];
+    replacing(files, "x: 1, y: 2", "y: 2, x: 1").covers(&[
+        "by_var: var `pairs` changed",
+        "by_meta: it reads its own `meta`, which changed",
+        "by_column: it reads its own `columns`, which changed",
+        "asks: it reads its own `columns`, which changed",
+        "built: it reads its own `meta`, which changed",
+    ]);
+}
+
+#[test]
+fn a_template_that_needs_the_database_is_selected_only_for_what_it_could_read() {
+    let macros = "{% macro north_rate() %}11{% endmacro %}
+        {% macro south_rate() %}21{% endmacro %}
+        {% macro east_rate() %}{{ graph.nodes['model.shop.plain'].tags if execute }}{% endmacro %}
+        {% macro rate() %}{{ context[var('region', 'north') ~ '_rate']() }}{% endmacro %}
+        {% macro rate_of(region) %}{{ context[region ~ '_rate']() }}{% endmacro %}";
+    let asking = |call| format!("{{% do run_query('select 1') %}} select {{{{ {call} }}}}");
+    let files = &[
+        ("macros/m.sql", macros),
+        ("models/closed.sql", &asking("rate()")),
+        ("models/open.sql", &asking("rate_of('north')")),
+        ("models/lister.sql", &asking("rate_of('east')")),
+        ("models/plain.sql", "select 31"),
+        (
+            "models/schema.yml",
+            "models: [{name: plain, config: {tags: [daily]}}]",
+        ),
+    ];
+    let names = |run: Run| run.scope().into_keys().collect::<Vec<_>>();
+    assert_eq!(names(replacing(files, "31", "32")), ["plain"]);
+    assert_eq!(names(replacing(files, "daily", "hourly")), ["lister"]);
+    assert_eq!(
+        names(replacing(files, "11", "12")),
+        ["closed", "lister", "open"]
+    );
+    // A name that is computed from an argument could come from the database.
+    assert_eq!(names(replacing(files, "21", "22")), ["lister", "open"]);
+}
+
+#[test]
+fn a_source_s_settings_count_unless_they_are_about_its_freshness() {
+    let files = &[
+        ("models/a.sql", "select * from {{ source('raw', 't') }}"),
+        (
+            "models/sources.yml",
+            "sources: [{name: raw, tables: [{name: t, config: {event_time: made_at}}]}]",
+        ),
+    ];
+    replacing(files, "made_at", "sent_at")
+        .covers(&["raw.t: config `event_time` changed", "a: reads `raw.t`"]);
+}
+
+#[test]
+fn a_change_travels_through_sources_that_name_production_s_tables() {
+    let sources = "sources:
+      - {name: mart, schema: analytics, tables: [{name: first}, {name: second}, {name: own}]}
+      - {name: other, schema: elsewhere, tables: [{name: first}]}";
+    let plan = |edited: &str, text: &str| {
+        let project = Project::new(&[
+            ("models/sources.yml", sources),
+            ("models/first.sql", "select 1"),
+            (
+                "models/second.sql",
+                "select * from {{ source('mart', 'first') }}",
+            ),
+            (
+                "models/third.sql",
+                "select * from {{ source('mart', 'second') }}",
+            ),
+            (
+                "models/apart.sql",
+                "select * from {{ source('other', 'first') }}",
+            ),
+            (
+                "models/own.sql",
+                "select * from {{ source('mart', 'own') }}",
+            ),
+            (
+                "models/copy.sql",
+                "select * from {{ source('mart', 'own') }}",
+            ),
+        ]);
+        project.pull_request(&[(edited, text)]).plan()
+    };
+    plan("models/first.sql", "select 2").covers(&[
+        "first: SQL changed",
+        "mart.first: reads `first`",
+        "second: reads `mart.first`",
+        "mart.second: reads `second`",
+        "third: reads `mart.second`",
+    ]);
+    let circular = plan(
+        "models/own.sql",
+        "select 1 from {{ source('mart', 'own') }}",
+    );
+    assert_eq!(
+        circular
+            .covers(&["own: SQL changed"])
+            .findings("not_checked"),
+        [
+            "`mart.own` is production's `own`, which also reads it, so its other readers did not see this change"
+        ]
+    );
+}

@@ -164,7 +164,7 @@ fn a_test_that_dbt_cannot_run_fails_only_the_change_that_adds_it() {
             .exits(1)
             .summary_has("cannot run in dbt")
             .summary_has(words);
-        project.write(&[("models/a.sql", "select 'x' as id -- edited")]);
+        project.write(&[("models/a.sql", "select 'x' as id, 1 as edited")]);
         project
             .run("check --base pr")
             .exits(0)
@@ -216,13 +216,70 @@ fn what_only_production_would_do_differently_is_not_checked() {
             ("models/plain.sql", "select 2"),
         ])
         .plan();
+    assert_eq!(plan.listed("differ_in_production"), ["by_edit", "by_var"]);
     assert_eq!(
-        plan.covers(&["by_edit: SQL changed", "plain: SQL changed"])
-            .findings("not_checked"),
+        plan.covers(&[
+            "by_edit: SQL changed",
+            "by_var: var `days` changed, under the target `prod`",
+            "plain: SQL changed"
+        ])
+        .findings("not_checked"),
         [
-            "`on-run-end` changed, and a check does not run it",
-            "`by_edit` differs only under the target `prod`: SQL changed",
-            "`by_var` differs only under the target `prod`: var `days` changed",
+            "`on-run-end` changed, and `check` does not run it",
+            "`by_edit` differs only under the target `prod`, and was not run in that form: SQL changed",
+            "`by_var` differs only under the target `prod`, and was not run in that form: var `days` changed",
         ]
     );
+}
+
+#[test]
+fn a_changed_macro_is_not_checked_unless_something_calls_it() {
+    let macros = "{% macro called(flag) %}{{ 11 if flag else 12 }}{% endmacro %}
+        {% macro north_rate() %}21{% endmacro %}
+        {% macro generate_alias_name(custom, node) %}{{ node.name if 31 }}{% endmacro %}
+        {% macro deploy() %}select 41 -- first\n{% endmacro %}
+        {% macro postgres__get_create_index_sql(relation, index) %}51{% endmacro %}";
+    let files = &[
+        ("macros/all.sql", macros),
+        ("models/a.sql", "select {{ called(true) }}"),
+        ("models/b.sql", "select {{ context['north' ~ '_rate']() }}"),
+    ];
+    for (old, new) in [
+        ("12", "13"),
+        ("21", "22"),
+        ("31", "32"),
+        ("first", "second"),
+    ] {
+        assert_eq!(
+            replacing(files, old, new).findings("not_checked"),
+            [""; 0],
+            "{old}"
+        );
+    }
+    assert_eq!(
+        replacing(files, "41", "42")
+            .covers(&[])
+            .findings("not_checked"),
+        ["`deploy` changed, but no model, test or hook calls this macro, so it was not checked"]
+    );
+    // Only dbt itself can call this one, for any node.
+    assert_eq!(replacing(files, "51", "52").scope().len(), 2);
+}
+
+#[test]
+fn what_was_not_checked_and_a_model_that_loses_its_rows_make_the_verdict_a_warning() {
+    let settings = "name: shop\nprofile: shop\non-run-end: [select 1]";
+    for (file, text, heading) in [
+        ("dbt_project.yml", settings, "1 change not checked"),
+        (
+            "models/a.sql",
+            "select 1 as id where false",
+            "1 model lost all rows",
+        ),
+    ] {
+        let project = Project::new(&[("models/a.sql", "select 1 as id")]);
+        let run = project.pull_request(&[(file, text)]).check();
+        run.exits(0).says(heading).summary_has(heading);
+        assert_eq!(run.json["verdict"], "warn");
+    }
 }

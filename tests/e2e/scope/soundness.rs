@@ -33,6 +33,14 @@ impl Choices {
         self.of(name, &[1, 2, 3, 5])
     }
 
+    /// Two entries of a YAML map or list, in either order.
+    fn ordered(&mut self, name: impl ToString, [one, other]: [&str; 2]) -> String {
+        self.of(
+            name,
+            &[format!("{one}, {other}"), format!("{other}, {one}")],
+        )
+    }
+
     /// One of the ways for a number to reach SQL.
     fn term(&mut self, place: &str) -> String {
         let literal = self.number(format!("{place} literal")).to_string();
@@ -52,6 +60,13 @@ impl Choices {
             "{{ kit.factor() }}",
             "{{ config.get('meta', {}).get('weight', 0) }}",
             "{{ graph.nodes['model.shop.m0'].config.meta.weight if execute else 0 }}",
+            "{{ var('steps').values() | first }}",
+            "{{ asked_for(var('steps').values() | first) }}",
+            "{{ first_step(config.get('meta') or {}) }}",
+            "{{ column_step(model) }}",
+            "{{ asked_for(column_step(model)) }}",
+            "{{ asked_for(column_step(graph.nodes['model.shop.m1']) if execute else 0) }}",
+            "{{ asked_for(computed()) }}",
         ];
         self.of(place, &ways).to_owned()
     }
@@ -59,6 +74,7 @@ impl Choices {
     fn model(&mut self, index: usize) -> String {
         let mut inputs = vec![
             "ref('numbers')".to_owned(),
+            "ref('by_position')".to_owned(),
             "source('raw', 'events')".to_owned(),
         ];
         inputs.extend((0..index).flat_map(|parent| vec![format!("ref('m{parent}')"); 2]));
@@ -66,7 +82,8 @@ impl Choices {
             self.of(format!("m{index} input"), &inputs),
             self.term(&format!("m{index}")),
         );
-        format!("select n + {term} as n from {{{{ {input} }}}}")
+        let comment = self.of(format!("m{index} comment"), &["", "-- A note\n"]);
+        format!("{comment}select n + {term} as n from {{{{ {input} }}}}")
     }
 
     fn properties(&mut self) -> String {
@@ -74,7 +91,20 @@ impl Choices {
         let mut yaml = format!(
             "sources: [{{name: raw, tables: [{{name: events, identifier: {table}}}]}}]\nmodels:\n"
         );
+        let columns = self.ordered(
+            "contract order",
+            ["{name: a, data_type: int}", "{name: b, data_type: int}"],
+        );
+        let is_enforced = self.of("contract", &[true, true, false]);
+        writeln!(yaml, "  - {{name: pair, columns: [{columns}], config: {{materialized: table, contract: {{enforced: {is_enforced}}}}}}}").unwrap();
         for index in 0..MODELS {
+            let steps = self.ordered(format!("m{index} meta order"), ["small: 1", "large: 6"]);
+            let own = format!("own: {}", self.number(format!("m{index} column meta")));
+            let column_steps = self.ordered(format!("m{index} column order"), [&own, "large: 6"]);
+            let description = self.of(format!("m{index} description"), &["One", "Another"]);
+            let column = format!(
+                "{{name: n, description: {description}, config: {{meta: {{steps: {{{column_steps}}}}}}}}}"
+            );
             let weight = self.number(format!("m{index} weight"));
             let hook = format!(
                 "materialized: table, post_hook: \"update {{{{ this }}}} set n = n + {}\"",
@@ -101,7 +131,7 @@ impl Choices {
             );
             writeln!(
                 yaml,
-                "  - {{name: m{index}, data_tests: [{{{test}}}], config: {{meta: {{weight: {weight}}}, {build}}}}}"
+                "  - {{name: m{index}, columns: [{column}], data_tests: [{{{test}}}], config: {{meta: {{weight: {weight}, steps: {{{steps}}}}}, {build}}}}}"
             )
             .unwrap();
         }
@@ -123,6 +153,11 @@ impl Choices {
             format!(
                 "asked() %}}{{{{ run_query('select {asked} + ' ~ var('low')).rows[0][0] if execute else 0 }}}}"
             ),
+            "asked_for(n) %}{{ run_query('select ' ~ n).rows[0][0] if execute else 0 }}".to_owned(),
+            "first_step(meta) %}{{ meta.get('steps', {'none': 0}).values() | first }}".to_owned(),
+            "column_step(node) %}{{ first_step(node.columns.n.meta) if node.columns else 0 }}"
+                .to_owned(),
+            "computed() %}{{ context[var('which')]() }}".to_owned(),
             // Its count of failures shows any change in the rows.
             format!(
                 "test_total(model, extra) %}}select generate_series(1, sum(n)::int + {{{{ extra }}}} + {test}) as n from {{{{ model }}}}"
@@ -144,8 +179,10 @@ impl Choices {
             self.of("seed type", &["numeric", "'numeric(9, -1)'"]),
         );
         let folder = self.of("folder", &["materialized: view", "materialized: table"]);
+        let steps = self.ordered("var order", ["small: 1", "large: 6"]);
+        let which = self.of("computed name", &["leaf", "dispatched"]);
         let settings = format!(
-            "name: shop\nprofile: shop\nvars: {{low: {low}, high: {high}, {optional}}}\n\
+            "name: shop\nprofile: shop\nvars: {{low: {low}, high: {high}, steps: {{{steps}}}, which: {which}, {optional}}}\n\
              models: {{shop: {{+{folder}}}}}\nseeds: {{+column_types: {{n: {column}}}}}"
         );
         let (left, right) = (self.of("left", &[0, 2, 4]), self.of("right", &[1, 3, 5]));
@@ -168,6 +205,11 @@ impl Choices {
             ),
             ("macros/all.sql", &self.macros()),
             ("models/schema.yml", &self.properties()),
+            ("models/pair.sql", "select 1 as a, 4 as b"),
+            (
+                "models/by_position.sql",
+                "select n from {{ ref('pair') }} as renamed (n)",
+            ),
             ("tests/ordered.sql", &singular),
         ]);
         for index in 0..MODELS {
