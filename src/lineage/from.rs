@@ -16,7 +16,7 @@ use super::{Columns, Inputs, Output, TableName, Traced, Tracer, Unknown, with_st
 pub struct Joined<'q> {
     sources: Vec<Source>,
     columns: Columns,
-    /// Join conditions that read an alias of the select list, and so must wait for it.
+    /// Join conditions that may read an alias of the select list, and so are traced again after it.
     pub conditions_on_aliases: Vec<&'q Expr>,
 }
 
@@ -144,10 +144,15 @@ impl Tracer<'_> {
             let plain = self.decide_rows(condition, &left.scope(around.outer));
             match plain.or(neighbours) {
                 Err(Unknown::Name(_)) => left.conditions_on_aliases.push(condition),
+                Ok(()) if self.syntax.reads_earlier_aliases() => {
+                    left.conditions_on_aliases.push(condition)
+                }
                 other => other?,
             }
         }
         if let Some(columns) = only {
+            self.settle(left, around)?;
+            left.conditions_on_aliases.clear();
             left.columns = columns;
         }
         Ok(())
@@ -232,10 +237,12 @@ impl Tracer<'_> {
                 if alias.is_none() {
                     return Ok(inner);
                 }
-                self.source(Vec::new(), settled(inner)?.columns, alias.as_ref())
+                self.settle(&inner, around)?;
+                self.source(Vec::new(), inner.columns, alias.as_ref())
             }
             TableFactor::Pivot { table, alias, .. } | TableFactor::Unpivot { table, alias, .. } => {
-                let mut inner = settled(with_stack(|| self.factor(table, around))?)?;
+                let mut inner = with_stack(|| self.factor(table, around))?;
+                self.settle(&inner, around)?;
                 let columns = self.reshape(factor, &inner.scope(around.outer))?;
                 let name = inner.sources.pop().map(|it| it.name).unwrap_or_default();
                 self.source(name, columns, alias.as_ref())
@@ -244,6 +251,14 @@ impl Tracer<'_> {
         };
         self.spend(source.columns.0.len())?;
         Ok(Joined::of(source))
+    }
+
+    /// A part of `from` whose columns go out of scope cannot wait for the select list.
+    fn settle(&mut self, part: &Joined, around: Surroundings) -> Traced<()> {
+        for condition in &part.conditions_on_aliases {
+            self.decide_rows(*condition, &part.scope(around.lateral))?;
+        }
+        Ok(())
     }
 
     pub(super) fn source(
@@ -361,14 +376,6 @@ impl Tracer<'_> {
         }
         Ok(columns)
     }
-}
-
-/// A part of `from` whose sources go out of scope cannot wait for the select list.
-fn settled(joined: Joined) -> Traced<Joined> {
-    if joined.conditions_on_aliases.is_empty() {
-        return Ok(joined);
-    }
-    Err(Unknown::Unsupported("an alias inside a nested join"))
 }
 
 fn column_names_in(part: &impl Visit) -> Vec<Ident> {

@@ -14,17 +14,30 @@ impl Tracer<'_> {
         if select.flavor == SelectFlavor::FromFirstNoSelect {
             return Ok(from.columns.cloned().unwrap_or_default());
         }
+        let mut columns = self.select_items(select, from)?;
+        // Each round follows aliases that are defined later one step further.
+        while self.syntax.reads_later_aliases() {
+            let again = self.select_items(select, &from.with_aliases(&columns))?;
+            if again == columns {
+                break;
+            }
+            columns = again;
+        }
+        self.exclude(&mut columns, select.exclude.as_ref())?;
+        Ok(columns)
+    }
+
+    fn select_items(&mut self, select: &Select, from: &Scope) -> Traced<Columns> {
         let mut columns = Columns::default();
         for item in &select.projection {
             let mut scope = *from;
-            if self.syntax.reads_earlier_aliases() {
+            if self.syntax.reads_earlier_aliases() && scope.aliases.is_none() {
                 scope.aliases = Some(&columns);
             }
             let outputs = self.select_item(item, &scope)?;
             self.spend(outputs.len())?;
             columns.0.extend(outputs);
         }
-        self.exclude(&mut columns, select.exclude.as_ref())?;
         Ok(columns)
     }
 

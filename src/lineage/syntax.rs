@@ -8,7 +8,7 @@ use sqlparser::dialect::{Dialect, GenericDialect, dialect_from_str};
 use sqlparser::parser::Parser;
 
 use super::{Traced, Unknown};
-use crate::sql::{Case, dialect};
+use crate::sql::{Case, Token, dialect};
 
 const LONGEST_SQL: usize = 1 << 20;
 const DEEPEST_NESTING: usize = 200;
@@ -53,6 +53,11 @@ impl<'a> Syntax<'a> {
     /// Whether `select a + 1 as b, b * 2` can read the alias.
     pub fn reads_earlier_aliases(self) -> bool {
         !matches!(self.adapter, "postgres" | "bigquery" | "trino" | "athena")
+    }
+
+    /// Whether `select b * 2, a + 1 as b` can.
+    pub fn reads_later_aliases(self) -> bool {
+        self.adapter == "clickhouse"
     }
 
     /// Whether a CTE can read itself without the word `recursive`.
@@ -127,11 +132,9 @@ impl<'a> Syntax<'a> {
         parse_as(&*own, &sql).or_else(|first| parse_as(&GenericDialect, &sql).map_err(|_| first))
     }
 
-    /// Mends two things that sqlparser gets wrong for PostgreSQL. It takes a comment that touches an
-    /// operator for part of the operator, so comments go. It lacks `(f(x)).*`, so that becomes a
-    /// field called [`ALL_FIELDS`].
+    /// Rewrites what sqlparser would refuse or misread, in ways that leave the lineage the same.
     fn respelled(self, sql: &str) -> Cow<'_, str> {
-        if !matches!(self.adapter, "postgres" | "redshift") {
+        if !matches!(self.adapter, "postgres" | "redshift" | "trino" | "athena") {
             return sql.into();
         }
         let Some(tokens) = dialect::of(self.adapter).tokens(sql) else {
@@ -139,19 +142,42 @@ impl<'a> Syntax<'a> {
         };
         let mut text = String::with_capacity(sql.len());
         let mut end = 0;
-        for token in tokens {
+        let mut rest = &tokens[..];
+        while let Some(token) = rest.first() {
+            // Comments go, since it takes one that touches an operator for part of the operator.
             if token.start > end {
                 text.push('\n');
             }
-            if token.is("*") && text.ends_with(").") {
-                text += &format!("\"{ALL_FIELDS}\"");
-            } else {
-                text += token.text;
+            let mut used = 1;
+            match rest {
+                // It lacks PostgreSQL's `(f(x)).*`.
+                _ if token.is("*") && text.ends_with(").") => text += &format!("\"{ALL_FIELDS}\""),
+                // It lacks Trino's `cast(x as array(row(…)))`, and no type matters here.
+                [_, kind, open, ..]
+                    if token.is("as") && kind.is_any(&["array", "map", "row"]) && open.is("(") =>
+                {
+                    text += "as varchar";
+                    used = 2 + parenthesized(&rest[2..]);
+                }
+                _ => text += token.text,
             }
-            end = token.end();
+            end = rest[used - 1].end();
+            rest = &rest[used..];
         }
         text.into()
     }
+}
+
+/// How many tokens there are from an opening parenthesis to its closing one.
+fn parenthesized(tokens: &[Token]) -> usize {
+    let mut depth = 0;
+    for (at, token) in tokens.iter().enumerate() {
+        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+        if depth == 0 {
+            return at + 1;
+        }
+    }
+    tokens.len()
 }
 
 /// sqlparser has no dialect for Trino, and its generic one reads a lambda as a JSON operator.

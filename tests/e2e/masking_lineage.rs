@@ -163,3 +163,21 @@ fn a_template_that_renames_undeclared_columns_shows_none_of_them() {
         .has("everything", "fail 1")
         .hides("Quorvane");
 }
+
+#[test]
+fn a_column_that_only_production_still_has_is_hidden() {
+    let project = Project::new(&[
+        ("models/sources.yml", SOURCES),
+        ("models/a.sql", "select id, alias from raw.people"),
+        ("tests/everything.sql", "select * from {{ ref('a') }}"),
+    ]);
+    project
+        .sql(RAW)
+        .sql(
+            "create schema ci; create table ci.a as select id, alias, alias as old from raw.people",
+        )
+        .run("test")
+        .has("everything", "fail 1")
+        .summary_has("70417")
+        .hides("Vexley");
+}

@@ -88,8 +88,7 @@ impl<'a> Masker<'a> {
         let traced = OnceCell::new();
         let inputs = |column: &str| match &sample.query {
             Some(sql) => match traced.get_or_init(|| self.head.trace(test, sql)) {
-                // A column that the query does not seem to have could be any that it has.
-                Some(query) => query.inputs_of(column).or_else(|| Some(query.everything())),
+                Some(query) => self.head.query_inputs(self.marks(), query, column),
                 None => self.head.untraced_inputs(self.marks(), test, column),
             },
             None => match node.subject().or((!node.is_test()).then_some(test)) {

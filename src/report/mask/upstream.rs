@@ -58,6 +58,35 @@ impl<'a> Upstream<'a> {
         self.models.trace(test, &[query])
     }
 
+    /// What a column of that query reads, or nothing if tracing cannot tell.
+    pub fn query_inputs(&self, marks: &Marks, query: &Traced, column: &str) -> Option<Inputs> {
+        // A column that the query does not seem to have could be any that it has.
+        let inputs = query
+            .inputs_of(column)
+            .unwrap_or_else(|| query.everything());
+        (!self.is_left_over(marks, &inputs)).then_some(inputs)
+    }
+
+    /// Whether a value comes from a column that no SQL makes any more, in a model that reads
+    /// something hidden. Production's table can be older than its model.
+    fn is_left_over(&self, marks: &Marks, inputs: &Inputs) -> bool {
+        let mut models = Vec::new();
+        for input in &inputs.values {
+            let (Some(id), Some(column)) = (self.models.node_named(&input.table), &input.column)
+            else {
+                return false;
+            };
+            let is_missing = matches!(self.project()[id].kind, Kind::Model(_))
+                && (self.models.traced(id)).is_some_and(|it| it.inputs_of(column).is_none())
+                && self.hooks().writes_to(&input.table).next().is_none();
+            if !is_missing {
+                return false;
+            }
+            models.push(id);
+        }
+        models.into_iter().any(|id| self.reads_hidden(marks, id))
+    }
+
     /// What a column of a model reads, or an expression on its columns.
     pub fn expression_inputs(&self, model: NodeId, expression: &str) -> Inputs {
         let table = self.models.table_name(model);
@@ -144,7 +173,8 @@ impl<'a> Upstream<'a> {
                 sources.add(&write.inputs);
             }
         }
-        (!is_hidden_on_its_way(marks, &sources)).then_some(sources)
+        let is_hidden = is_hidden_on_its_way(marks, &sources) || self.is_left_over(marks, &sources);
+        (!is_hidden).then_some(sources)
     }
 
     fn sources_of_column(&self, marks: &Marks, id: NodeId, column: &str) -> Option<Inputs> {

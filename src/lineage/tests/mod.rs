@@ -1,5 +1,7 @@
 //! Tables of queries and what they read. `tests/e2e/masking_lineage.rs` has the same through the binary.
 
+mod postgres;
+
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -116,6 +118,8 @@ fn each_column_has_its_value_inputs() {
         databricks | select transform(x, i -> i + y) as t from a | t=a.x a.y
         databricks | select * from c left anti join b on k = id | k=c.k, x=c.x
         duckdb | select x.lower() as l, if(id = 1, 2, 3) as i, y -> 'k' as j from a | l=a.x, i=a.id, j=a.y
+        clickhouse | select q + 1 as p, n as q from s | p=s.n s.q, q=s.n
+        trino | select cast(x as array(row(n varchar))) as t, y from a | t=a.x, y=a.y
         trino | select transform(x, i -> i + y) as t from a | t=a.x a.y
         "#,
         columns,
@@ -149,6 +153,7 @@ fn whatever_chooses_or_groups_rows_is_a_row_input() {
         postgres | select id from (select id, unnest(x) from a) t | a.x
         snowflake | select id from a qualify row_number() over (order by x) = 1 | a.x
         snowflake | select x + 1 as p from a join b on p = z | a.x b.z
+        snowflake | select s.n + 1 as p from s join b on p = b.z | b.z s.n s.p
         snowflake | select x, y from a group by all | a.x a.y
         ",
         |lineage| listed(lineage.rows.all()),
