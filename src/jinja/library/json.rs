@@ -81,7 +81,7 @@ fn scalar(value: &Value) -> Result<String> {
     Ok(match value {
         Value::None => "null".into(),
         Value::Bool(flag) => flag.to_string(),
-        Value::Int(number) => number.to_string(),
+        _ if value.type_name() == "int" => value.to_string(),
         Value::Float(number) => print::float(*number)
             .replace("inf", "Infinity")
             .replace("nan", "NaN"),

@@ -1,6 +1,7 @@
 //! What every template can use: operators, filters, tests, Python's methods and dbt's `modules`.
 
 mod access;
+mod big_integer;
 mod decimal;
 mod filters;
 mod format;

@@ -1,8 +1,8 @@
-//! Arithmetic and comparison, as Python does them. Integers have 64 bits, and to leave them is an error.
+//! Arithmetic and comparison, as Python does them.
 
 use std::cmp::Ordering;
 
-use super::format;
+use super::{big_integer, format};
 use crate::error::{Error, Result};
 use crate::jinja::syntax::tree::Comparison;
 use crate::jinja::{Operator, Value, limits};
@@ -104,7 +104,10 @@ fn integers(operator: Operator, left: i64, right: i64) -> Result<Value> {
             .and_then(|power| left.checked_pow(power)),
         _ => return floats(operator, left as f64, right as f64),
     };
-    result.map(Value::Int).ok_or_else(overflow)
+    match result {
+        Some(number) => Ok(Value::Int(number)),
+        None => big_integer::calculate(operator, left.into(), right.into()),
+    }
 }
 
 /// The quotient rounded down, and a remainder with the sign of `right`, which is not zero.
@@ -113,7 +116,7 @@ pub fn floor_divide(left: i128, right: i128) -> (i128, i128) {
     (quotient, left - quotient * right)
 }
 
-fn floats(operator: Operator, left: f64, right: f64) -> Result<Value> {
+pub fn floats(operator: Operator, left: f64, right: f64) -> Result<Value> {
     let remainder = || match left % right {
         0.0 => 0.0_f64.copysign(right),
         rest if (rest < 0.0) != (right < 0.0) => rest + right,
@@ -153,12 +156,11 @@ pub fn negate(value: &Value) -> Result<Value> {
     match value {
         Value::Float(number) => Ok((-number).into()),
         Value::Object(_) => operate(Operator::Multiply, value, &Value::Int(-1)),
-        other => other
-            .as_int()
-            .ok_or_else(|| other.expected("a number"))?
-            .checked_neg()
-            .map(Value::Int)
-            .ok_or_else(overflow),
+        other => integers(
+            Operator::Subtract,
+            0,
+            other.as_int().ok_or_else(|| other.expected("a number"))?,
+        ),
     }
 }
 

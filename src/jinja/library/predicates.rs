@@ -34,7 +34,7 @@ pub fn find_test(name: &str) -> Result<Test> {
         "boolean" => Unary(|value| matches!(value, Value::Bool(_))),
         "true" => Unary(|value| matches!(value, Value::Bool(true))),
         "false" => Unary(|value| matches!(value, Value::Bool(false))),
-        "integer" => Unary(|value| matches!(value, Value::Int(_))),
+        "integer" => Unary(|value| value.type_name() == "int"),
         "float" => Unary(|value| matches!(value, Value::Float(_))),
         "number" => Unary(|value| value.as_float().is_some()),
         "string" => Unary(|value| value.as_str().is_some()),

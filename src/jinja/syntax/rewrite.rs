@@ -6,7 +6,9 @@ use std::ops::Range;
 use minijinja::machinery::Token;
 
 use super::tags::Tag;
-use super::words::{Word, depth, ends_operand, with_plain_spaces, words};
+use super::words::{
+    Word, depth, ends_operand, with_large_integers_quoted, with_plain_spaces, words,
+};
 use crate::jinja::limits;
 
 /// Goes before a name that minijinja reserves and Jinja2 does not. Lowering takes it off again.
@@ -31,6 +33,7 @@ struct Rewriter<'a> {
 /// Appends the rewritten inside of the tag to `out`, unless it nests too deep.
 pub fn rewrite(tag: &Tag, out: &mut String) -> Result<Shape, String> {
     let text = with_plain_spaces(tag.inner);
+    let text = with_large_integers_quoted(&text);
     let mut rewriter = Rewriter {
         text: &text,
         words: words(&text)?,

@@ -33,6 +33,48 @@ pub fn with_plain_spaces(text: &str) -> Cow<'_, str> {
     text.char_indices().map(plain).collect()
 }
 
+/// minijinja's integers have a limit and Jinja2's have none, so one beyond 64 bits is converted from a string.
+pub fn with_large_integers_quoted(text: &str) -> Cow<'_, str> {
+    let bytes = text.as_bytes();
+    let (mut result, mut copied, mut index) = (String::new(), 0, 0);
+    while index < bytes.len() {
+        if matches!(bytes[index], b'\'' | b'"') {
+            index = end_of_string(bytes, index).unwrap_or(bytes.len()) + 1;
+            continue;
+        }
+        let is_in_word =
+            |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | 0x80..);
+        let length = bytes[index..].iter().take_while(is_in_word).count();
+        if length > 16 && is_large_integer(&text[index..index + length]) {
+            result += &format!(
+                "{}('{}'|int(base=0))",
+                &text[copied..index],
+                &text[index..index + length]
+            );
+            copied = index + length;
+        }
+        index += length.max(1);
+    }
+    if copied == 0 {
+        text.into()
+    } else {
+        (result + &text[copied..]).into()
+    }
+}
+
+fn is_large_integer(word: &str) -> bool {
+    let word = word.to_ascii_lowercase();
+    let (digits, base) = match word.split_at_checked(2) {
+        Some(("0x", digits)) => (digits, 16),
+        Some(("0o", digits)) => (digits, 8),
+        Some(("0b", digits)) => (digits, 2),
+        _ if word.starts_with('_') => return false,
+        _ => (word.as_str(), 10),
+    };
+    let digits = digits.replace('_', "");
+    digits.chars().all(|digit| digit.is_digit(base)) && i64::from_str_radix(&digits, base).is_err()
+}
+
 pub fn words(text: &str) -> Result<Vec<Word<'_>>, String> {
     let mut words: Vec<Word> = Vec::new();
     let mut level = 0_usize;

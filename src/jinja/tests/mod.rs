@@ -88,7 +88,7 @@ fn mistakes_are_named_where_they_are() {
             "\n{{ return(1) }}",
             "`return` is called outside a macro\n  at model.sql:2",
         ),
-        ("{{ 2 ** 64 }}", "does not fit in 64 bits"),
+        ("{{ 2 ** 64000 }}", "more than 4300 digits"),
         (
             "{% if false %}\n{% elif 1 / 0 %}{% endif %}",
             "division by zero\n  at model.sql:2",

@@ -2,6 +2,7 @@
 
 use super::{integer_or, is_set};
 use crate::error::{Error, Result};
+use crate::jinja::library::big_integer::BigInteger;
 use crate::jinja::library::decimal::Decimal;
 use crate::jinja::library::methods::is_space;
 use crate::jinja::library::operators::{floor_divide, negate, overflow};
@@ -38,13 +39,21 @@ pub fn int(value: Value, args: Args, _vm: &mut Interpreter) -> Result<Value> {
     let base = integer_or(base, 10)?;
     let number = match &value {
         Value::Undefined { .. } => return Err(value.expected("a number")),
-        Value::Str(text) if let Some(number) = parse_integer(text, base) => {
-            return number.try_into().map(Value::Int).map_err(|_| overflow());
-        }
+        Value::Object(_) if value.downcast::<BigInteger>().is_some() => return Ok(value),
+        Value::Str(text) if let Some(number) = parse_integer(text, base) => return number,
         Value::Str(text) => parse_float(text).filter(|number| number.is_finite()).into(),
         _ => value,
     };
     match number.as_float() {
+        Some(float) if float.abs() >= i64::MAX as f64 && number.as_int().is_none() => {
+            match number.downcast::<Decimal>() {
+                Some(decimal) => BigInteger::parse(
+                    decimal.fixed(None)?.split('.').next().unwrap_or_default(),
+                    10,
+                ),
+                None => BigInteger::truncate(float),
+            }
+        }
         Some(float) if !float.is_nan() => truncate_to_integer(&number).map(Value::Int),
         _ => Ok(default.unwrap_or(Value::Int(0))),
     }
@@ -81,7 +90,7 @@ fn parse_float(text: &str) -> Option<f64> {
     plain_digits(text)?.parse().ok()
 }
 
-fn parse_integer(text: &str, base: i64) -> Option<i128> {
+fn parse_integer(text: &str, base: i64) -> Option<Result<Value>> {
     let text = plain_digits(text)?.to_ascii_lowercase();
     let (sign, digits) = text.split_at(usize::from(text.starts_with(['+', '-'])));
     let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)]
@@ -100,7 +109,7 @@ fn parse_integer(text: &str, base: i64) -> Option<i128> {
         return None;
     }
     // Only its size can now be wrong, and that must be reported, not replaced by the default.
-    Some(i128::from_str_radix(&[sign, digits].concat(), base).unwrap_or(i128::MAX))
+    Some(BigInteger::parse(&[sign, digits].concat(), base))
 }
 
 pub fn round(value: Value, args: Args, _vm: &mut Interpreter) -> Result<Value> {
