@@ -271,3 +271,43 @@ fn a_relation_asked_for_in_the_wrong_case_is_not_taken_for_missing() {
         .has("asks", "error")
         .says("differ only in case");
 }
+
+#[test]
+fn the_work_tables_of_a_test_are_read_without_being_made() {
+    let making = "{% if execute %}\
+        {% set counts = api.Relation.create(target.database, 'raw', 'counts', 'table') %}\
+        {% set limits = make_temp_relation(counts) %}\
+        {% do run_query('begin') %}{% do drop_relation_if_exists(counts) %}\
+        {% do run_query(create_table_as(false, counts, 'with o as (table raw.orders) select count(*) as n from o')) %}\
+        {% do run_query(create_table_as(true, limits, 'select 0 as most, current_date as since where false')) %}\
+        {% set names = adapter.get_columns_in_relation(limits) | map(attribute='name') | join(', ') %}\
+        {% do run_query('insert into ' ~ limits ~ ' (' ~ names ~ \") values (1, '2020-01-01'), (2, null), (3, null)\") %}\
+        {% do run_query('commit') %}";
+    let project = Project::new(&[
+        (
+            "tests/reads.sql",
+            &format!(
+                "{making} select * from {{{{ counts }}}}, {{{{ limits }}}} where n > most {{% endif %}}"
+            ),
+        ),
+        (
+            "tests/asks.sql",
+            &format!(
+                "{making} select * from {{{{ limits }}}} where most = {{{{ run_query('table ' ~ counts)[0][0] }}}} {{% endif %}}"
+            ),
+        ),
+        (
+            "tests/updates.sql",
+            &format!(
+                "{making} {{% do run_query('update ' ~ counts ~ ' set n = 0') %}}{{% endif %}}"
+            ),
+        ),
+    ]);
+    project.sql("create schema raw; create table raw.orders as values (1), (2), (3); create table raw.counts as select 0 as n");
+    for command in ["test", "check --all"] {
+        let run = project.db().untouched_by(|| project.run(command));
+        run.has("reads", "fail 2")
+            .has("asks", "fail 1")
+            .has("updates", "error");
+    }
+}

@@ -7,7 +7,7 @@ use super::relation::RelationValue;
 use super::{QueryResult, table};
 use crate::error::{Error, ErrorKind, Result};
 use crate::jinja::{Args, Interpreter, Value};
-use crate::project::{Relation, quote_literal};
+use crate::project::{Adapter, Node, Relation, quote_literal};
 
 pub const ADAPTER: Facade = Facade::new(
     "adapter",
@@ -136,6 +136,9 @@ impl Context<'_> {
             }
             "get_missing_columns" => self.missing_columns(args, vm)?,
             _ if self.run.is_none() => Value::None,
+            "get_columns_in_relation" if let Some(columns) = self.columns_of_work_table(&args) => {
+                columns
+            }
             "get_columns_in_relation" => self.call_macro(method, args, vm)?,
             _ => self.call_macro(method, args, vm).map(|_| Value::None)?,
         })
@@ -150,10 +153,39 @@ impl Context<'_> {
         let database = how
             .database
             .ok_or_else(|| Error::new(NEEDS_DATABASE).of_kind(ErrorKind::NeedsDatabase))?;
-        database
-            .query(sql)
+        let mut effects = self.effects.borrow_mut();
+        let result = if self.has_work_tables() {
+            effects.work_tables.run(sql, database)
+        } else {
+            database.query(sql)
+        };
+        result
             .inspect(withhold_from_log)
-            .inspect_err(|error| self.effects.borrow_mut().refusal = Some(error.message.clone()))
+            .inspect_err(|error| effects.refusal = Some(error.message.clone()))
+    }
+
+    fn has_work_tables(&self) -> bool {
+        self.node.is_some_and(Node::is_data_test) && self.target.kind() == Adapter::Postgres
+    }
+
+    /// A node's SQL, with the tables that its macros made for it.
+    pub(super) fn with_work_tables(&self, sql: String) -> Result<String> {
+        match self.how().and_then(|how| how.database) {
+            Some(database) => self.effects.borrow_mut().work_tables.finish(sql, database),
+            None => Ok(sql),
+        }
+    }
+
+    fn columns_of_work_table(&self, args: &Args) -> Option<Value> {
+        let relation = args
+            .positional
+            .first()
+            .or(args.keyword.first().map(|(_, value)| value))?;
+        let effects = self.effects.borrow();
+        let columns = effects.work_tables.columns(&relation.to_string())?.iter();
+        Some(Value::list(columns.map(|(name, kind)| {
+            Value::object(Column::new(name.clone(), kind.clone(), Adapter::Postgres))
+        })))
     }
 
     fn execute(&self, method: &str, args: Args) -> Result<Value> {
@@ -187,11 +219,20 @@ impl Context<'_> {
             args.exactly("adapter.get_relation", ["database", "schema", "identifier"])?;
         let (schema, identifier) = (schema.to_string(), identifier.to_string());
         let wanted = Relation {
-            database: None,
+            database: database.as_str().map(str::to_owned),
             schema,
             identifier,
             quoting: self.renderer.root().quoting,
         };
+        if self
+            .effects
+            .borrow()
+            .work_tables
+            .columns(&wanted.to_string())
+            .is_some()
+        {
+            return Ok(Some(RelationValue::from(wanted).of_kind("table")));
+        }
         let (schema, name) = wanted.catalog_name();
         let [schema, name] = [schema, name].map(|part| quote_literal(&part));
         if let Some(found) = self

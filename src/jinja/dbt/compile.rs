@@ -175,6 +175,9 @@ impl Renderer {
             Kind::Model(model) if model.python => node.code.to_string(),
             _ => context.render(&node.code, &node.location)?,
         };
+        let sql = context
+            .with_work_tables(sql)
+            .map_err(|error| error.at(&node.location))?;
         Ok((sql, context.effects.into_inner()))
     }
 

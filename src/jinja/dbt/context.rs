@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::callables::{Builtins, Constant, FACADES, FUNCTIONS, Record, callable};
 use super::macros::{Namespace, PackageValue};
 use super::relation::{RelationClass, RelationValue};
+use super::work_tables::WorkTables;
 use super::{
     Compile, Inspection, Renderer, TestOrigin, builtin, column, functions, lacking, variables,
 };
@@ -58,6 +59,7 @@ pub struct Effects {
     pub refusal: Option<String>,
     /// What `statement` blocks stored.
     pub results: FxHashMap<String, Value>,
+    pub work_tables: WorkTables,
 }
 
 const VALUES: &[&str] = &[

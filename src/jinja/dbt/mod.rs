@@ -29,6 +29,7 @@ mod templates;
 #[cfg(test)]
 mod tests;
 mod variables;
+mod work_tables;
 
 use std::sync::{Arc, OnceLock};
 
