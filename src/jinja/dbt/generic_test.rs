@@ -141,8 +141,26 @@ impl Context<'_> {
         self.evaluate(&node.location, |vm| {
             let definition = self.renderer.test_macro(test, self.package)?;
             let arguments = self.test_arguments(node, test, replaced, vm)?;
-            Ok(vm.call(&definition.clone().into(), arguments)?.to_string())
+            let sql = vm.call(&definition.clone().into(), arguments)?.to_string();
+            Ok(self.only_anomalies(test, sql))
         })
+    }
+
+    /// The anomaly tests of Elementary's older releases select every score, and leave it to Elementary's `test`
+    /// materialization to keep the anomalous ones. rowcall does not run that materialization, so it filters here.
+    fn only_anomalies(&self, test: &GenericTest, sql: String) -> String {
+        const FLAG: &str = "require_explicit_package_overrides_for_builtin_materializations";
+        if test.namespace.as_deref() != Some("elementary") || !test.test.ends_with("_anomalies") {
+            return sql;
+        }
+        let is_used = match self.renderer.macros.materialization("test") {
+            Some(own) => own.source.contains("elementary.materialization_test_"),
+            None => self.renderer.root().flags.get(FLAG) == Some(&Data::Bool(false)),
+        };
+        if !is_used || !sql.contains("is_anomalous") {
+            return sql;
+        }
+        format!("select * from (\n{sql}\n) scores where is_anomalous")
     }
 
     /// Notes what a test refs and configures. dbt's own tests do neither, so only their arguments matter.

@@ -600,3 +600,31 @@ fn hooks_joined_while_parsing_follow_their_node() {
         assert_eq!(tidy(&sql.unwrap()), expected);
     }
 }
+
+#[test]
+fn anomaly_scores_are_filtered_where_elementary_s_materialization_is_used() {
+    let files = [
+        (
+            "dbt_packages/elementary/dbt_project.yml",
+            "name: elementary",
+        ),
+        (
+            "dbt_packages/elementary/macros/t.sql",
+            "{% test volume_anomalies(model) %}select false as is_anomalous{% endtest %}",
+        ),
+        ("models/a.sql", "select 1"),
+        (
+            "models/s.yml",
+            "models: [{name: a, data_tests: [{elementary.volume_anomalies: {name: t}}]}]",
+        ),
+        (
+            "macros/m.sql",
+            "{% materialization test, default %}{{ return(elementary.materialization_test_default()) }}{% endmaterialization %}",
+        ),
+    ];
+    assert_eq!(
+        shop(&files).sql("t"),
+        "select * from ( select false as is_anomalous ) scores where is_anomalous"
+    );
+    assert_eq!(shop(&files[..4]).sql("t"), "select false as is_anomalous");
+}
