@@ -84,7 +84,8 @@ impl Macros {
         let parent = PARENT_ADAPTERS
             .iter()
             .find(|(child, _)| *child == adapter)
-            .map(|(_, parent)| *parent);
+            .map(|(_, parent)| *parent)
+            .or_else(|| installed_parent(packages, files, adapter));
         let prefixes: Vec<_> = [adapter]
             .into_iter()
             .chain(parent)
@@ -307,6 +308,19 @@ impl Macros {
         let exists = self.lacks_adapter || lacking::is_macro(&format!("default__{name}"));
         (searches_dbt && exists).then(|| Placeholder::of(name))
     }
+}
+
+/// The adapter that this one builds on, by the macros that its installation brings along.
+fn installed_parent<'a>(
+    packages: &[Package],
+    files: &'a [MacroFile],
+    adapter: &str,
+) -> Option<&'a str> {
+    files
+        .iter()
+        .filter(|file| packages.iter().all(|package| package.name != file.package))
+        .filter_map(|file| file.package.strip_prefix("dbt_"))
+        .find(|name| *name != adapter && Adapter::named(name) != Adapter::Other)
 }
 
 /// Whether a macro from a dbt installation gives way to rowcall's. Shared scans rely on the SQL of rowcall's tests,

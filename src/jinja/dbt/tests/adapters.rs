@@ -210,3 +210,13 @@ fn without_its_adapter_a_project_loads_and_gets_no_postgres_sql() {
     let macros = shop.revision.renderer.macros();
     assert_eq!(Vec::from_iter(macros.iter().map(|it| &*it.name)), ["m"]);
 }
+
+#[test]
+fn an_unknown_adapter_dispatches_to_the_one_that_it_builds_on() {
+    let shop = load(
+        "unheard_of",
+        &INSTALLED,
+        &[("models/a.sql", "{{ dateadd('day', 1, 'x') }}")],
+    );
+    assert_eq!(shop.sql("a"), "spark_add(x)");
+}
