@@ -125,7 +125,7 @@ impl Macros {
         }
         let kind = Adapter::named(adapter);
         let lacks_adapter = kind != Adapter::Postgres && dbt.macros.is_empty();
-        dbt.macros.retain(|name, _| !yields_to_built_in(name, kind));
+        dbt.macros.retain(|name, _| !yields_to_built_in(name));
         let mut macros = Self {
             root: root.name.clone(),
             packages: namespaces
@@ -325,10 +325,11 @@ fn installed_parent<'a>(
 
 /// Whether a macro from a dbt installation gives way to rowcall's. Shared scans rely on the SQL of rowcall's tests,
 /// and its `is_incremental` is told which branch to take.
-fn yields_to_built_in(name: &str, adapter: Adapter) -> bool {
+fn yields_to_built_in(name: &str) -> bool {
     match name.split_once("__") {
         Some((prefix, public)) => {
-            has_portable_built_in(public) && (prefix == "default" || adapter != Adapter::Other)
+            has_portable_built_in(public)
+                && (prefix == "default" || Adapter::named(prefix) != Adapter::Other)
         }
         None => has_portable_built_in(name),
     }
