@@ -1,19 +1,17 @@
 //! What a run is asked to do, as the pipeline and the warehouses see it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::error::Error;
 use crate::outcome::{NodeResult, Outcome};
-use crate::plan::Plan;
-
-use crate::project::{Kind, Node, NodeId, Relation, Target};
+use crate::plan::state::{self, State};
+use crate::plan::{self, ChangedModel, Plan};
+use crate::project::{Node, NodeId, Relation, Target};
 use crate::revision::Revision;
 use crate::scope::Scope;
-
-/// A model of the head, and the base's version unless it is new.
-pub type ChangedModel = (NodeId, Option<NodeId>);
 
 pub struct Job<'a> {
     pub mode: Mode,
@@ -21,6 +19,10 @@ pub struct Job<'a> {
     pub base: Option<&'a Revision>,
     pub production: Option<Production<'a>>,
     pub scope: &'a Scope,
+    /// The nodes that the deploy will rebuild with `--full-refresh`.
+    pub full_refresh: &'a BTreeSet<NodeId>,
+    /// Whether a test's result would make the exit status 1.
+    pub fails_run: &'a (dyn Fn(&NodeResult) -> bool + Sync),
     pub options: &'a Options,
     pub progress: &'a dyn Progress,
     pub cancel: &'a Cancel,
@@ -34,19 +36,10 @@ impl<'a> Job<'a> {
 
     /// The models that the change itself alters, and whose data is compared with the base's.
     pub fn changed_models(&self) -> Vec<ChangedModel> {
-        let Some(base) = self.buildable_base() else {
-            return Vec::new();
-        };
-        let mut changed = Vec::new();
-        for &id in self.scope.nodes.keys() {
-            let node = &self.head.project[id];
-            if self.scope.changes(id) && matches!(node.kind, Kind::Model(_)) && node.is_buildable()
-            {
-                let before = base.project.find(&node.unique_id);
-                changed.push((id, before.filter(|id| base.project[*id].is_buildable())));
-            }
+        match self.buildable_base() {
+            Some(base) => plan::changed_models(&self.head.project, &base.project, self.scope),
+            None => Vec::new(),
         }
-        changed
     }
 
     /// Tells the outcome and the progress what the head's plan holds.
@@ -56,15 +49,12 @@ impl<'a> Job<'a> {
             .expect(plan.builds.len() + plan.tests.len() + self.scope.freshness.len());
     }
 
-    /// Whether a node of either revision is a changed incremental model, whose incremental branch runs on top of its
-    /// full build. That holds wherever it is built, or what the branch does would vanish from a second look.
-    pub fn runs_twice(&self, node: &Node) -> bool {
-        node.materialized() == "incremental"
-            && self
-                .head
-                .project
-                .find(&node.unique_id)
-                .is_some_and(|id| self.scope.changes(id))
+    /// The nodes in scope whose deploy is rehearsed.
+    pub fn stateful(&self) -> Vec<(NodeId, State)> {
+        match self.mode {
+            Mode::Check => state::stateful(&self.head.project, self.scope, self.base.is_some()),
+            Mode::InPlace => Vec::new(),
+        }
     }
 }
 
@@ -82,9 +72,16 @@ pub struct Production<'a> {
     pub target: &'a Target,
     /// The revision that production was built from, with the configs that it has under `target`.
     pub revision: &'a Revision,
+    /// The unique ids of the nodes that the base would build otherwise than production has them.
+    pub undeployed: &'a BTreeSet<Arc<str>>,
 }
 
 impl Production<'_> {
+    /// Whether production's relation may stand in for an unchanged node.
+    pub fn is_current(&self, node: &Node) -> bool {
+        !self.undeployed.contains(&node.unique_id)
+    }
+
     /// The name in production of a model, seed or snapshot of any revision, if production should have it.
     pub fn relation(&self, node: &Node) -> Option<Relation> {
         let Revision {

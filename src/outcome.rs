@@ -85,8 +85,12 @@ pub struct NodeResult {
     pub base: Option<BaseResult>,
     /// For freshness: the newest row's age in seconds, absent if there are no rows.
     pub age_seconds: Option<f64>,
-    /// Sentences about this result, such as a hook that was rolled back. They hold no values from the database.
+    /// Sentences about this result, such as a column that production's table will lack. They hold no values from the database.
     pub notes: Vec<String>,
+    /// Whether it is worse than on a fresh build, because of what production keeps.
+    pub on_deploy: bool,
+    /// Sentences like the notes, about what of this node was not checked. They make the verdict a warning.
+    pub unchecked: Vec<String>,
     pub elapsed: Duration,
 }
 
@@ -104,6 +108,8 @@ impl NodeResult {
             base: None,
             age_seconds: None,
             notes: Vec::new(),
+            on_deploy: false,
+            unchecked: Vec::new(),
             elapsed: Duration::ZERO,
         }
     }

@@ -83,6 +83,19 @@ impl Ci {
         Ok(self.job.base_hints.clone())
     }
 
+    /// The commit that the pull request ends in, where that is not what is checked out.
+    pub fn head_commit(&self) -> Option<&str> {
+        self.job.head_commit.as_deref()
+    }
+
+    /// The pull request's description, where the CI system tells it.
+    pub fn description(&self) -> Option<String> {
+        match &self.github {
+            Some(github) => github.description(),
+            None => variable("CI_MERGE_REQUEST_DESCRIPTION"),
+        }
+    }
+
     /// Outside CI, `Private`.
     pub fn audience(&self) -> Audience {
         self.job.audience

@@ -2,6 +2,7 @@
 
 mod check;
 mod demo;
+mod deploy;
 mod engine;
 mod folder;
 mod freshness;

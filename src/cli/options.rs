@@ -79,6 +79,17 @@ pub struct ChangeOptions {
     /// The target whose relations stand in for unchanged parents [default: prod or production]
     #[arg(long, value_name = "NAME")]
     pub production_target: Option<String>,
+    /// The branch, tag or commit that production runs, if that is older than the base
+    #[arg(
+        long,
+        value_name = "REF",
+        env = "ROWCALL_DEPLOYED",
+        hide_env_values = true
+    )]
+    pub deployed: Option<String>,
+    /// The deploy will rebuild these incremental models, seeds and materialized views [default with no selector: all]
+    #[arg(long, num_args = 0.., value_name = "NODES")]
+    pub full_refresh: Option<Vec<String>>,
 }
 
 #[derive(Args, Clone, Default)]

@@ -11,6 +11,8 @@ use super::run::Task;
 use super::workspace::{Loading, Setup, Workspace};
 use crate::ci::Ci;
 use crate::error::{Context, Location, Result};
+use crate::plan::changed_models;
+use crate::plan::state::{self, State};
 use crate::project::{NodeId, Project};
 use crate::report::{Finding, TRY_ALL, inert};
 use crate::scope::Reason;
@@ -73,8 +75,20 @@ struct Listing<'a> {
     nodes: Vec<Step<'a>>,
     /// The names of those in scope whose SQL is another under the production target.
     differ_in_production: Vec<String>,
+    /// The nodes that keep state, whose deploy is run on a copy of production's relation.
+    rehearsed: Vec<Rehearsal>,
+    /// The names of the models that are also built from the base, to compare.
+    built_from_base: Vec<String>,
+
     findings: Vec<Finding>,
     notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Rehearsal {
+    name: String,
+    kind: &'static str,
+    full_refresh: bool,
 }
 
 #[derive(Serialize)]
@@ -147,8 +161,23 @@ impl<'a> Listing<'a> {
                 .map(|(id, reason)| step(Action::Freshness, *id, Some(reason))),
         );
         nodes.sort_by_key(|step| !step.changed);
+        let stateful = state::stateful(project, scope, workspace.base.is_some());
+        let rehearsal = |&(id, state): &(NodeId, State)| Rehearsal {
+            name: project[id].label(),
+            kind: state.name(),
+            full_refresh: workspace.full_refresh.contains(&id)
+                && state::can_be_refreshed(&project[id]),
+        };
+        let changed = workspace
+            .base
+            .iter()
+            .flat_map(|base| changed_models(&head.project, &base.project, scope));
         Self {
             version: 1,
+            rehearsed: stateful.iter().map(rehearsal).collect(),
+            built_from_base: changed
+                .filter_map(|(id, before)| before.map(|_| project[id].label()))
+                .collect(),
             base: base_commit.as_ref().map(|base| &*base.label),
             base_commit: base_commit.as_ref().map(|base| &*base.commit),
             nodes,
@@ -230,7 +259,18 @@ impl<'a> Listing<'a> {
             ),
             section("Test", tests.collect()),
             section(
-                "Has other SQL in production",
+                "Also build from the base, to compare",
+                self.built_from_base
+                    .iter()
+                    .map(|name| (name.clone(), String::new()))
+                    .collect(),
+            ),
+            section(
+                "Rehearse the deploy of",
+                self.rehearsed.iter().map(Rehearsal::row).collect(),
+            ),
+            section(
+                "Also compile in production's form",
                 (self.differ_in_production.iter())
                     .map(|name| (name.clone(), String::new()))
                     .collect(),
@@ -258,6 +298,17 @@ impl<'a> Listing<'a> {
             count(builds, "model"),
             count(tests, "test")
         )
+    }
+}
+
+impl Rehearsal {
+    fn row(&self) -> (String, String) {
+        let start = if self.full_refresh {
+            "after a full refresh"
+        } else {
+            "on a copy of production's"
+        };
+        (self.name.clone(), format!("{}, {start}", self.kind))
     }
 }
 

@@ -239,6 +239,8 @@ impl Run {
             base: base.as_ref(),
             production,
             scope,
+            full_refresh: &workspace.full_refresh,
+            fails_run: &|result| report::would_fail_run(head, self.options.report.fail_on, result),
             options,
             progress: &*progress,
             cancel,

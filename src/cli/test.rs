@@ -31,7 +31,7 @@ impl Test {
         let change = ChangeOptions {
             all: self.base.is_none(),
             base: self.base,
-            production_target: None,
+            ..ChangeOptions::default()
         };
         let task = Task::Test {
             store_failures: self.store_failures,

@@ -1,12 +1,13 @@
 //! Everything that a command reads before it touches a database: the profile, both revisions and the scope.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::folder;
 use super::options::{ChangeOptions, ProjectOptions};
 use super::run::Task;
 use super::warehouse::Warehouse;
+use super::{deploy, folder};
 use crate::ci::Ci;
 use crate::data::{Data, Map};
 use crate::error::{Error, ErrorKind, Result};
@@ -15,8 +16,8 @@ use crate::git::{Base, BaseHint, Repository};
 use crate::job::Production;
 use crate::load::packages::{self, Installation};
 use crate::load::{Loader, profile, rules};
-use crate::plan::Plan;
-use crate::project::{Invocation, MacroFile, Target};
+use crate::plan::{Plan, state};
+use crate::project::{Invocation, MacroFile, NodeId, Target};
 use crate::revision::Revision;
 use crate::scope::{InProduction, Scope, Selection};
 use crate::warehouse::dbt::Dbt;
@@ -132,6 +133,11 @@ pub struct Workspace {
     pub base: Option<Revision>,
     pub base_commit: Option<Base>,
     pub scope: Scope,
+    /// The nodes that the deploy will rebuild with `--full-refresh`.
+    pub full_refresh: BTreeSet<NodeId>,
+    /// The unique ids of the nodes that production has yet to get from the base.
+    undeployed: BTreeSet<Arc<str>>,
+
     /// Sentences for the report.
     pub notes: Vec<String>,
     deployment: Option<Deployment>,
@@ -219,12 +225,32 @@ impl Workspace {
             }
             None => Scope::selected(&head, selection)?,
         };
+        let keeps_state = !state::stateful(&head.project, &scope, base.is_some()).is_empty();
+        let full_refresh = if keeps_state {
+            deploy::full_refresh(&head, change, repository.as_ref(), ci, &mut notes)?
+        } else {
+            BTreeSet::new()
+        };
+        let mut undeployed = BTreeSet::new();
+        if let (Some(name), Some(repository), Some(base)) = (&change.deployed, &repository, &base) {
+            let commit = repository.resolve(name).map_err(|error| {
+                error.help("--deployed names the commit that production was built from")
+            })?;
+            let deployed = load(&packages::for_base(
+                &setup.files.at_commit(&commit)?,
+                &files,
+                vars,
+            )?)?;
+            undeployed = deploy::undeployed(deployed, base.clone())?;
+        }
         Ok(Self {
             repository,
             head,
             base,
             base_commit,
             scope,
+            full_refresh,
+            undeployed,
             notes,
             deployment,
         })
@@ -233,8 +259,10 @@ impl Workspace {
     /// The plan without a look at the database: whatever production should hold is taken to be there.
     pub fn plan(&self) -> Plan {
         let deployed = |id| {
+            let node = &self.head.project[id];
             self.production()
-                .and_then(|production| production.relation(&self.head.project[id]))
+                .filter(|production| production.is_current(node))
+                .and_then(|production| production.relation(node))
         };
         Plan::new(&self.head, &self.scope, |id| deployed(id).is_some())
     }
@@ -243,6 +271,7 @@ impl Workspace {
         self.deployment.as_ref().map(|it| Production {
             target: &it.target,
             revision: &it.deployed,
+            undeployed: &self.undeployed,
         })
     }
 }

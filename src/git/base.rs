@@ -54,6 +54,31 @@ impl Repository {
         ))
     }
 
+    /// Exactly this branch, tag or commit, fetched if need be.
+    pub fn resolve(&self, name: &str) -> Result<String> {
+        if name.len() >= 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return self.commit(name);
+        }
+        self.obtain(name)
+    }
+
+    /// The message of this commit, or else of HEAD.
+    pub fn message(&self, id: Option<&str>) -> Option<String> {
+        let read = || {
+            self.git.line([
+                "log",
+                "-1",
+                "--format=%B",
+                &self.commit(id.unwrap_or("HEAD"))?,
+            ])
+        };
+        read()
+            .inspect_err(|error| {
+                tracing::debug!("cannot read the commit's message: {}", error.message)
+            })
+            .ok()
+    }
+
     fn follow(&self, hint: &BaseHint) -> Result<Option<Base>> {
         let (commit, label) = match hint {
             BaseHint::MergeBase(name) => (self.named_base(name)?, name.clone()),

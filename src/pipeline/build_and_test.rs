@@ -3,20 +3,23 @@
 //! Several environments can share one run of this, so that the base is built while the head is.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::Runner;
 use super::data_test::{Judge, Judged, Query, scan_weight};
-use super::environment::{Environment, Slot, Unbuilt};
+use super::environment::{Environment, Place, Slot, Unbuilt};
 use super::queue::Task;
-use crate::error::{Error, Result};
+use super::{Runner, node_build, parents};
+use crate::error::{Error, ErrorKind, Result};
 use crate::outcome::{NodeResult, Status};
+use crate::plan;
 use crate::project::{Kind, NodeId};
 use crate::warehouse::scratch::Side;
 use crate::warehouse::{Build, Session};
+use crate::words::listed;
 
 pub struct BuildAndTest<'a> {
     pub runner: &'a Runner<'a>,
@@ -30,9 +33,13 @@ pub struct Found {
     pub settled: Vec<NodeResult>,
     /// The head's data tests that fail or warn, and every data test of another environment. Sorted by node.
     pub judged: Vec<Judged>,
+    /// The parents whose relations in production turned out to be out of date.
+    pub undeployed: Vec<NodeId>,
 }
 
 enum Step {
+    /// Find out whether production's relation of an unchanged model is what the base would build.
+    CheckParent(NodeId),
     Build(NodeId),
     UnitTest(NodeId),
     /// Turn data tests with the same parents into queries.
@@ -48,10 +55,12 @@ const SMALL_TABLE: u64 = 500;
 const DEEPEST_LAZY_CHAIN: usize = 4;
 
 impl<'a> BuildAndTest<'a> {
-    /// Builds each environment and runs its tests. Gives what was found in each.
+    /// Builds each environment and runs its tests. Gives what was found in each. Beside that, it checks
+    /// these `parents` of the first one.
     pub fn run(
         runner: &'a Runner<'a>,
         work: &[(&'a Environment<'a>, &[NodeId])],
+        parents: &[NodeId],
     ) -> Result<Vec<Found>> {
         let all: Vec<Self> = work
             .iter()
@@ -85,19 +94,24 @@ impl<'a> BuildAndTest<'a> {
             }
         });
 
-        runner.pool.run(tasks.collect(), |session, mut batch| {
-            let mut next = Vec::new();
-            for part in &all {
-                let own = batch.extract_if(.., |(owner, _)| std::ptr::eq(*owner, part));
-                let follow_ups = part.take(session, own.map(|(_, step)| step).collect());
-                next.extend(
-                    follow_ups
-                        .into_iter()
-                        .map(|task| task.map(|step| (part, step))),
-                );
-            }
-            next
-        })?;
+        let checks = parents
+            .iter()
+            .map(|id| Task::alone((&all[0], Step::CheckParent(*id)), BUILD_WEIGHT - 1));
+        runner
+            .pool
+            .run(tasks.chain(checks).collect(), |session, mut batch| {
+                let mut next = Vec::new();
+                for part in &all {
+                    let own = batch.extract_if(.., |(owner, _)| std::ptr::eq(*owner, part));
+                    let follow_ups = part.take(session, own.map(|(_, step)| step).collect());
+                    next.extend(
+                        follow_ups
+                            .into_iter()
+                            .map(|task| task.map(|step| (part, step))),
+                    );
+                }
+                next
+            })?;
         let mut found: Vec<Found> = all
             .into_iter()
             .map(|part| part.found.into_inner())
@@ -160,6 +174,7 @@ impl<'a> BuildAndTest<'a> {
         let mut next = Vec::new();
         for step in steps {
             match step {
+                Step::CheckParent(id) => self.check_parent(session, id),
                 Step::Build(id) => self.build(session, id),
                 Step::UnitTest(id) => self.unit_test(session, id),
                 Step::Compile(tests) => next.extend(judge.compile(tests)),
@@ -172,6 +187,15 @@ impl<'a> BuildAndTest<'a> {
             Task::new(Step::Query(query), weight)
         };
         next.into_iter().map(task).collect()
+    }
+
+    fn check_parent(&self, session: &dyn Session, id: NodeId) {
+        if self.runner.aborted.get().is_none()
+            && parents::is_undeployed(session, self.runner.job, self.environment, id)
+        {
+            self.found.lock().undeployed.push(id);
+            self.runner.is_superseded.store(true, Ordering::Relaxed);
+        }
     }
 
     /// The result of a node that cannot or should not be started.
@@ -220,18 +244,16 @@ impl<'a> BuildAndTest<'a> {
             into: &slot.into,
             lazily: *slot.lazy_depth.get_or_init(|| self.lazy_depth(id)) > 0,
             small: self.is_small(id),
-            incremental_pass: self.runner.job.runs_twice(node),
-            production: if self.is_head() {
-                environment.catalog.production.get(&id)
-            } else {
-                None
-            },
+            continues: false,
+            select: None,
         };
-        let built = environment.with_context(|context| session.build(context, &build));
+        let built = environment
+            .with_context(|context| node_build::build(session, environment, context, build));
         let result = match &built {
             Ok(built) => NodeResult {
                 total_rows: built.rows,
                 notes: built.notes.clone(),
+                unchecked: built.unchecked.clone(),
                 ..NodeResult::new(id, Status::Pass)
             },
             Err(error) => NodeResult::error(id, error.clone()),
@@ -249,7 +271,10 @@ impl<'a> BuildAndTest<'a> {
 
     /// 0 if the node must be built as the project says. Outside the head, a view is often enough.
     fn lazy_depth(&self, id: NodeId) -> usize {
-        if self.is_head() || self.runner.job.options.diff || self.readers(id) > 1 {
+        if matches!(self.environment.side, Side::Head | Side::Deploy)
+            || self.runner.job.options.diff
+            || self.readers(id) > 1
+        {
             return 0;
         }
         let inputs = self.environment.input_slots(id).into_iter();
@@ -303,13 +328,33 @@ impl<'a> BuildAndTest<'a> {
         self.settle(session, self.held_back(id).unwrap_or_else(run));
     }
 
-    fn settle(&self, session: &dyn Session, result: NodeResult) {
+    fn settle(&self, session: &dyn Session, mut result: NodeResult) {
         if self.is_head() {
+            if result
+                .error
+                .as_ref()
+                .is_some_and(|error| matches!(error.kind, ErrorKind::Database(_)))
+            {
+                result.notes.extend(self.production_note(result.node));
+            }
             let result = self.runner.finish(session, result);
             self.found.lock().settled.push(result);
         } else {
             self.watch_for_fatal(result.error.as_ref());
         }
+    }
+
+    /// Says which of a node's parents were read from production.
+    fn production_note(&self, id: NodeId) -> Option<String> {
+        let project = self.environment.project();
+        let is_deferred =
+            |input: &NodeId| matches!(self.environment.place(*input), Some(Place::Production(_)));
+        let names: Vec<String> = plan::inputs(project, id)
+            .into_iter()
+            .filter(is_deferred)
+            .map(|input| project[input].label())
+            .collect();
+        (!names.is_empty()).then(|| format!("It read {} from production.", listed(names)))
     }
 
     fn watch_for_fatal(&self, error: Option<&Error>) {

@@ -66,6 +66,8 @@ pub fn relations(
 pub struct Catalog {
     /// The models, seeds and snapshots that production has.
     pub production: FxHashMap<NodeId, Relation>,
+    /// Those of them that are views there.
+    views: FxHashSet<NodeId>,
     /// Roughly the pages read to get each node's rows: its own if it is a table, else its parents'.
     weights: FxHashMap<NodeId, u64>,
     origins: FxHashMap<NodeId, NodeId>,
@@ -110,9 +112,17 @@ impl Catalog {
             }
             if job.production.is_some() && project[id].is_buildable() {
                 catalog.production.insert(id, relation);
+                catalog.views.extend(stored.is_view.then_some(id));
             }
         }
         catalog
+    }
+
+    /// Production's relation, if it is one that a deploy can add to.
+    pub fn table_in_production(&self, id: NodeId) -> Option<&Relation> {
+        self.production
+            .get(&id)
+            .filter(|_| !self.views.contains(&id))
     }
 
     /// Whether an index already proves what a `unique` test would sort the table to find out.

@@ -1,13 +1,44 @@
 //! How a changed model's data differs from the base's.
 
+use parking_lot::Mutex;
+
+use super::Runner;
 use super::environment::Environment;
+use super::queue::Task;
 use crate::error::Result;
 use crate::job::Options;
-use crate::outcome::{DataChange, RowDiff, Shape};
+use crate::outcome::{DataChange, Outcome, RowDiff, Shape};
 use crate::plan::sample;
 use crate::project::NodeId;
 use crate::query::{self, diff::Diff};
 use crate::warehouse::Session;
+
+impl Runner<'_> {
+    /// Adds to the outcome how each changed model's data differs from what `base` has built.
+    pub(super) fn compare_data(
+        &self,
+        head: &Environment,
+        base: Option<&Environment>,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let mut tasks = Vec::new();
+        for (id, before) in self.job.changed_models() {
+            let before = before.and_then(|before| Version::of(base?, before));
+            tasks.extend(
+                Version::of(head, id)
+                    .map(|after| Task::alone((before, after), head.catalog.weight(id))),
+            );
+        }
+        let changes = Mutex::new(&mut outcome.changes);
+        self.pool.run(tasks, |session, models| {
+            for (before, after) in models {
+                let change = data_change(session, before, after, self.job.options);
+                changes.lock().extend(change);
+            }
+            Vec::new()
+        })
+    }
+}
 
 /// A model as one revision has built it.
 #[derive(Clone, Copy)]
@@ -42,7 +73,7 @@ impl<'a> Version<'a> {
 }
 
 /// `None` if the head's relation cannot be read, as when a hook has dropped it.
-pub fn data_change(
+fn data_change(
     session: &dyn Session,
     before: Option<Version>,
     after: Version,

@@ -35,9 +35,20 @@ pub struct Environment<'a> {
 /// Where a node is to be built, and what came of that.
 pub struct Slot {
     pub into: ScratchRelation,
+    pub start: Start,
     pub built: OnceLock<Result<Built, Box<Unbuilt>>>,
     /// How many views that stand in for tables a query on it goes through, itself included.
     pub lazy_depth: OnceLock<usize>,
+}
+
+/// What a build finds in its place.
+#[derive(Clone)]
+pub enum Start {
+    Nothing,
+    /// A copy of this table, to which the build adds as a deploy would.
+    CopyOf(Relation),
+    /// A materialized view with this query, which a deploy only refreshes.
+    OldQuery(String),
 }
 
 /// Why a node is not there: its own build failed, or that of an ancestor.
@@ -84,6 +95,7 @@ impl<'a> Environment<'a> {
                         id,
                         Slot {
                             into,
+                            start: Start::Nothing,
                             built: OnceLock::new(),
                             lazy_depth: OnceLock::new(),
                         },
@@ -102,6 +114,27 @@ impl<'a> Environment<'a> {
             row_counts: Mutex::default(),
             described: Mutex::default(),
         }
+    }
+
+    /// Does nothing to a node that is not built here.
+    pub fn start_from(&mut self, id: NodeId, start: Start) {
+        if let Some(slot) = self.builds.get_mut(&id) {
+            slot.start = start;
+        }
+    }
+
+    pub fn is_of_base(&self) -> bool {
+        matches!(
+            self.side,
+            Side::Base | Side::FullRebuildBase | Side::DeployBase
+        )
+    }
+
+    pub fn read_from_production(&self) -> impl Iterator<Item = NodeId> {
+        self.reads
+            .iter()
+            .filter(|(_, place)| matches!(place, Place::Production(_)))
+            .map(|(id, _)| *id)
     }
 
     pub fn project(&self) -> &'a Project {

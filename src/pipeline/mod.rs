@@ -1,4 +1,4 @@
-//! The course of a run, on any warehouse: prepare, build and test, review what failed, and clean up.
+//! The course of a run, on any warehouse: prepare, build and test, review what failed, rehearse the deploy, and clean up.
 //!
 //! The command line hands a `Job` and a `Pool` of sessions to [`run`], and gets an `Outcome` back. Queries come from
 //! `query`, and are sent through the traits of `warehouse`.
@@ -7,27 +7,33 @@ mod build_and_test;
 mod catalog;
 mod data_change;
 mod data_test;
+mod drift;
 mod environment;
 mod explain;
 mod freshness;
+mod node_build;
+mod parents;
 mod pool;
 mod prepare;
+mod production_sql;
 mod queue;
+mod rehearsal;
 mod review;
 mod saved;
 
+use std::collections::BTreeSet;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tracing::info_span;
 
 use self::build_and_test::{BuildAndTest, Found};
 use self::catalog::{Catalog, Inventory};
-use self::environment::Place;
 pub use self::pool::Pool;
+use self::rehearsal::Fresh;
 use self::review::Tested;
 pub use self::saved::explain_saved;
 use crate::error::{Error, ErrorKind, Result};
@@ -36,7 +42,8 @@ use crate::outcome::{NodeResult, Outcome, Status};
 use crate::plan::Plan;
 use crate::project::NodeId;
 use crate::warehouse::Session;
-use crate::warehouse::scratch::Side;
+use crate::warehouse::scratch::{ScratchNames, Side};
+use crate::words::listed;
 
 /// Fails only if it cannot connect. Whatever goes wrong after that is in the outcome, beside the results so far.
 pub fn run(job: &Job, pool: &Pool) -> Result<Outcome> {
@@ -77,6 +84,16 @@ struct Runner<'a> {
     /// Set when something other than the project makes the run pointless, such as a database that is gone.
     aborted: OnceLock<Error>,
     failed: AtomicBool,
+    /// Set when the attempt in hand has read a parent that is out of date.
+    is_superseded: AtomicBool,
+    /// The unique ids of the nodes that a first attempt found to be out of date in production.
+    undeployed: OnceLock<BTreeSet<Arc<str>>>,
+}
+
+/// What the warehouse holds of each revision's nodes.
+struct Catalogs {
+    head: Catalog,
+    base: Catalog,
 }
 
 impl<'a> Runner<'a> {
@@ -87,55 +104,103 @@ impl<'a> Runner<'a> {
             inventory: Inventory::default(),
             aborted: OnceLock::new(),
             failed: AtomicBool::new(false),
+            is_superseded: AtomicBool::new(false),
+            undeployed: OnceLock::new(),
         }
     }
 
     fn work(&self, outcome: &mut Outcome) -> Result<()> {
         let Job { head, scope, .. } = *self.job;
-        let changed = self.job.changed_models();
-        let base_models: Vec<NodeId> = changed.iter().filter_map(|(_, before)| *before).collect();
+        let base_models = self.base_models();
         info_span!("prepare").in_scope(|| self.prepare(&base_models, outcome))?;
+        let catalogs = Catalogs {
+            head: self.catalog(head, scope.nodes.keys().copied())?,
+            base: match self.job.buildable_base() {
+                Some(base) => self.catalog(base, base_models.iter().copied())?,
+                None => Catalog::default(),
+            },
+        };
 
-        let catalog = self.catalog(head, scope.nodes.keys().copied())?;
-        let in_production = |id| catalog.production.get(&id).map(Place::Production);
+        let undeployed = self.attempt(&catalogs, &base_models, outcome)?;
+        if !undeployed.is_empty() {
+            self.start_over(&undeployed, outcome);
+            self.attempt(&catalogs, &base_models, outcome)?;
+        }
+        self.check_intact(outcome)
+    }
+
+    /// The models of the base that are sure to be needed, and so are built beside the head.
+    fn base_models(&self) -> Vec<NodeId> {
+        let changed = self
+            .job
+            .changed_models()
+            .into_iter()
+            .filter_map(|(_, before)| before);
+        changed
+            .chain(
+                self.job
+                    .stateful()
+                    .into_iter()
+                    .filter_map(|(id, _)| self.base_incremental(id)),
+            )
+            .collect()
+    }
+
+    /// Builds, tests and reviews the head. If some parents in production turn out to be out of date, it gives those
+    /// instead, and adds no result.
+    fn attempt(
+        &self,
+        catalogs: &Catalogs,
+        base_models: &[NodeId],
+        outcome: &mut Outcome,
+    ) -> Result<Vec<NodeId>> {
+        let Job { head, scope, .. } = *self.job;
+        let in_production = |id| self.in_production(head, &catalogs.head, id);
         let plan = match self.job.mode {
             Mode::Check => Plan::new(head, scope, |id| in_production(id).is_some()),
             Mode::InPlace => Plan::in_place(scope),
         };
         self.job.announce(&plan, outcome);
-        let environment = self.lay_out(head, Side::Head, &catalog, &plan, in_production)?;
-        let notes = self
+        let environment = self.lay_out(head, Side::Head, &catalogs.head, &plan, in_production)?;
+        let start_notes = self
             .pool
             .with(|session| environment.with_context(|context| session.start_run(context)))?;
-        outcome.notes.extend(notes);
+        let lay_out_base = |base| {
+            self.lay_out_base(
+                base,
+                Side::Base,
+                &environment,
+                None,
+                &catalogs.base,
+                base_models.to_vec(),
+            )
+        };
+        let base = self
+            .job
+            .buildable_base()
+            .map(lay_out_base)
+            .transpose()?
+            .map(|(base, _)| base);
 
-        // The base's versions of the changed models are always needed, so they are built beside the head.
-        let base_catalog = match self.job.buildable_base() {
-            Some(base) => self.catalog(base, base_models.iter().copied())?,
-            None => Catalog::default(),
-        };
-        let base = match self.job.buildable_base() {
-            Some(base) => Some(
-                self.lay_out_base(
-                    base,
-                    Side::Base,
-                    &environment,
-                    None,
-                    &base_catalog,
-                    base_models,
-                )?
-                .0,
-            ),
-            None => None,
-        };
         let mut work = vec![(&environment, &plan.tests[..])];
         work.extend(base.iter().map(|base| (base, &[][..])));
+        let parents = if self.undeployed.get().is_none() {
+            parents::to_check(&environment)
+        } else {
+            Vec::new()
+        };
+        let found = info_span!("build and test")
+            .in_scope(|| BuildAndTest::run(self, &work, &parents))?
+            .swap_remove(0);
         let Found {
             mut settled,
             judged,
-        } = info_span!("build and test")
-            .in_scope(|| BuildAndTest::run(self, &work))?
-            .swap_remove(0);
+            undeployed,
+        } = found;
+        if !undeployed.is_empty() {
+            return Ok(undeployed);
+        }
+        outcome.notes.extend(start_notes);
         outcome.results.append(&mut settled);
         outcome.row_counts = environment.row_counts();
 
@@ -143,16 +208,51 @@ impl<'a> Runner<'a> {
             environment: &environment,
             judged,
         };
-        let reviewed = self.check_freshness(&environment, outcome).and_then(|()| {
-            info_span!("review").in_scope(|| self.review(&head, base.as_ref(), &changed, outcome))
-        });
-        if reviewed.is_err() {
-            outcome
-                .results
-                .extend(head.judged.iter().map(|judged| judged.result.clone()));
+        match info_span!("review").in_scope(|| self.review(&head, base.as_ref())) {
+            Ok(explained) => outcome.results.extend(explained),
+            Err(error) => {
+                outcome
+                    .results
+                    .extend(head.judged.iter().map(|judged| judged.result.clone()));
+                return Err(error);
+            }
         }
-        reviewed?;
-        self.check_intact(outcome)
+        self.check_freshness(&environment, outcome)?;
+        info_span!("compare the data")
+            .in_scope(|| self.compare_data(&environment, base.as_ref(), outcome))?;
+        info_span!("rehearse the deploy").in_scope(|| {
+            self.rehearse(
+                Fresh {
+                    head: &head,
+                    base: base.as_ref(),
+                },
+                outcome,
+            )
+        })?;
+        self.compile_for_production(&environment, outcome)?;
+        Ok(Vec::new())
+    }
+
+    /// Readies the run for a second attempt, which builds these parents and all that descends from them.
+    fn start_over(&self, undeployed: &[NodeId], outcome: &mut Outcome) {
+        let project = &self.job.head.project;
+        let out_of_date = project
+            .descendants(undeployed.iter().copied())
+            .into_iter()
+            .map(|id| project[id].unique_id.clone());
+        self.undeployed.get_or_init(|| out_of_date.collect());
+        let names: BTreeSet<String> = undeployed.iter().map(|id| project[*id].label()).collect();
+        outcome.notes.push(format!(
+            "Production has other columns in {} than the base gives it, so it was built here and not read there.",
+            listed(names)
+        ));
+        self.pool
+            .warehouse()
+            .scratch()
+            .into_iter()
+            .for_each(ScratchNames::start_over);
+        self.is_superseded.store(false, Ordering::Relaxed);
+        self.failed.store(false, Ordering::Relaxed);
     }
 
     /// A crash empties unlogged tables, and tests pass on empty ones. So no result stands after one.
@@ -209,6 +309,9 @@ impl<'a> Runner<'a> {
     fn halted(&self, head: bool) -> Option<&'static str> {
         if self.job.cancel.is_set() {
             return Some("the run was cancelled");
+        }
+        if self.is_superseded.load(Ordering::Relaxed) {
+            return Some("a parent in production is out of date");
         }
         match self.aborted.get().map(|error| &error.kind) {
             Some(ErrorKind::ProductionChanged) => Some("production changed during the run"),

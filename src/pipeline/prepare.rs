@@ -6,13 +6,13 @@ use parking_lot::Mutex;
 
 use super::Runner;
 use super::catalog::{self, Catalog};
-use super::environment::{Environment, Place};
+use super::environment::{Environment, Place, Start};
 use super::queue::Task;
 use crate::error::Result;
 use crate::job::Mode;
 use crate::outcome::Outcome;
-use crate::plan::{Plan, second_look};
-use crate::project::{NodeId, Relation};
+use crate::plan::Plan;
+use crate::project::{Kind, Node, NodeId, Relation};
 use crate::revision::Revision;
 use crate::scope::Reason;
 use crate::warehouse::scratch::{ScratchRelation, Side};
@@ -83,9 +83,19 @@ impl Runner<'_> {
         let builds: Vec<NodeId> = plan.builds.keys().copied().collect();
         self.take_steps(self.creations(revision, side, &builds))?;
         let scratch = self.pool.warehouse().scratch();
-        Ok(Environment::new(
-            self.job, revision, scratch, side, catalog, plan, available,
-        ))
+        let mut environment =
+            Environment::new(self.job, revision, scratch, side, catalog, plan, available);
+        // A snapshot without its history is nothing that production ever has.
+        for id in builds {
+            let node = &revision.project[id];
+            if let Some(history) = catalog.table_in_production(id)
+                && matches!(node.kind, Kind::Snapshot)
+                && self.job.base.is_some()
+            {
+                environment.start_from(id, Start::CopyOf(history.clone()));
+            }
+        }
+        Ok(environment)
     }
 
     /// Lays out `nodes`, with whatever they need that is not `available`. Also gives the tests among them.
@@ -119,15 +129,55 @@ impl Runner<'_> {
         nodes: Vec<NodeId>,
     ) -> Result<(Environment<'e>, Vec<NodeId>)> {
         self.lay_out_nodes(base, side, catalog, nodes, |id| {
-            if let Some(place) = earlier.and_then(|earlier| earlier.place(id)) {
-                return Some(place);
-            }
-            let same = second_look::unaffected(&base.project[id], head.project(), self.job.scope)?;
-            match head.place(same) {
-                None if side == Side::Base => catalog.production.get(&id).map(Place::Production),
-                place => place,
-            }
+            self.base_place(base, side, head, earlier, catalog, id)
         })
+    }
+
+    pub(super) fn base_place<'e>(
+        &self,
+        base: &Revision,
+        side: Side,
+        head: &'e Environment<'e>,
+        earlier: Option<&'e Environment<'e>>,
+        catalog: &'e Catalog,
+        id: NodeId,
+    ) -> Option<Place<'e>> {
+        if let Some(place) = earlier.and_then(|earlier| earlier.place(id)) {
+            return Some(place);
+        }
+        match head.place(self.unaffected(&base.project[id])?) {
+            None if side == Side::Base => self.in_production(base, catalog, id),
+            place => place,
+        }
+    }
+
+    /// A node of the base as the head has it, if the change leaves it alone, so that one relation serves both.
+    pub(super) fn unaffected(&self, in_base: &Node) -> Option<NodeId> {
+        self.job
+            .head
+            .project
+            .find(&in_base.unique_id)
+            .filter(|id| !self.job.scope.nodes.contains_key(id))
+    }
+
+    /// Production's relation, if it can stand in for an unchanged node.
+    pub(super) fn in_production<'e>(
+        &self,
+        revision: &Revision,
+        catalog: &'e Catalog,
+        id: NodeId,
+    ) -> Option<Place<'e>> {
+        let node = &revision.project[id];
+        let is_current = self.job.production?.is_current(node)
+            && !self
+                .undeployed
+                .get()
+                .is_some_and(|found| found.contains(&node.unique_id));
+        catalog
+            .production
+            .get(&id)
+            .filter(|_| is_current)
+            .map(Place::Production)
     }
 
     fn wanted(&self, revision: &Revision, nodes: &[NodeId]) -> Vec<Relation> {

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use super::Runner;
 use super::catalog::Catalog;
 use super::data_test::{Check, Judged};
-use super::explain::{Baseline, Finding};
+
 use super::pool::Pool;
-use super::queue::Task;
-use super::review::Step;
+
+use super::review::Tested;
 use crate::error::Result;
 use crate::job::Job;
 use crate::outcome::{NodeResult, Outcome};
@@ -50,22 +50,13 @@ pub fn explain_saved(
             failures: result.failures.unwrap_or(0),
         });
     }
-    let step = |judged| {
-        Task::new(
-            Step::Explain(
-                Finding {
-                    judged,
-                    environment: &environment,
-                },
-                Baseline::None,
-            ),
-            0,
-        )
+    judged.sort_by_key(|judged| judged.check.id);
+    let failing = Tested {
+        environment: &environment,
+        judged,
     };
-    runner.explain(
-        judged.iter().map(step).collect(),
-        &BTreeMap::new(),
-        &mut outcome,
-    )?;
+    outcome
+        .results
+        .extend(runner.explain_beside(&failing, None, &BTreeMap::new())?);
     Ok(outcome.results)
 }

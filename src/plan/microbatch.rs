@@ -75,6 +75,18 @@ impl Microbatch {
             .context("a batch lies outside the calendar")
     }
 
+    /// What a reader is told of a full build in which all batches before `split` were built as one.
+    pub fn note(&self, split: Timestamp) -> String {
+        let split = split.strftime(if self.unit == "hour" {
+            "%F %H:00"
+        } else {
+            "%F"
+        });
+        format!(
+            "Its batches from {split} on were built one by one, and all earlier ones as a single batch."
+        )
+    }
+
     /// The batches that production's next run will build.
     pub fn recent(&self) -> Result<Vec<Batch>> {
         (-self.lookback..=0)

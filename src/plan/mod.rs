@@ -5,10 +5,11 @@ pub mod data_test;
 mod filter;
 pub mod foreign_key;
 pub mod microbatch;
+pub mod recheck;
 pub mod reproduce;
 pub mod sample;
 
-pub mod second_look;
+pub mod state;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -169,4 +170,20 @@ fn hooked(
     named
         .map(|id| seed_of(&project[id]).unwrap_or(id))
         .collect()
+}
+
+/// A model of the head, and the base's version unless it is new.
+pub type ChangedModel = (NodeId, Option<NodeId>);
+
+/// The models that the change itself alters.
+pub fn changed_models(head: &Project, base: &Project, scope: &Scope) -> Vec<ChangedModel> {
+    let mut changed = Vec::new();
+    for &id in scope.nodes.keys() {
+        let node = &head[id];
+        if scope.changes(id) && matches!(node.kind, Kind::Model(_)) && node.is_buildable() {
+            let before = base.find(&node.unique_id);
+            changed.push((id, before.filter(|id| base[*id].is_buildable())));
+        }
+    }
+    changed
 }

@@ -18,6 +18,9 @@ pub struct Entry {
     pub failures: Option<i64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
+    /// Whether it is worse than on a fresh build, because of what production keeps.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub on_deploy: bool,
     /// Whether this result makes the exit status 1, once mutes and `--fail-on` are weighed.
     pub fails_run: bool,
     /// The model, seed, snapshot or source that it is about.
@@ -77,6 +80,9 @@ pub struct Detail {
     /// The unique id of the upstream failure that this one follows from.
     pub caused_by: Option<String>,
     pub notes: Vec<String>,
+    /// Whether a note names something that was not checked, such as a hook whose write was undone.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub partly_checked: bool,
     /// Whether the error, the SQL or a note may hold values that the run's audience was allowed to see.
     pub quotes_values: bool,
 }

@@ -18,6 +18,7 @@ mod verdict;
 
 use std::time::Duration;
 
+pub use assemble::would_fail_run;
 pub use entry::{Baseline, Cell, Detail, Entry, EntryKind, Heading, Mute, Problem, Table};
 pub use escape::inert;
 pub use mask::{HIDDEN, identifiers, is_common_word, quoted_values, words_of_project};

@@ -78,6 +78,7 @@ impl Report {
             Verdict::Fail
         } else if self.results.iter().any(Entry::found_something)
             || self.not_checked() > 0
+            || self.partly_checked() > 0
             || self.emptied() > 0
         {
             Verdict::Warn
@@ -92,6 +93,15 @@ impl Report {
         findings
             .filter(|it| it.kind == FindingKind::NotChecked)
             .count() as u64
+    }
+
+    /// How many nodes ran with something left out, such as a hook.
+    fn partly_checked(&self) -> u64 {
+        let details = self
+            .results
+            .iter()
+            .filter_map(|entry| entry.detail.as_ref());
+        details.filter(|detail| detail.partly_checked).count() as u64
     }
 
     /// How many models had rows in the base and have none in the head. Their tests pass on nothing.
@@ -163,6 +173,7 @@ impl Report {
         let tested = self.results.iter().any(|entry| !entry.kind.is_build());
         tallies[Tally::Emptied as usize] = self.emptied();
         tallies[Tally::NotChecked as usize] = self.not_checked();
+        tallies[Tally::PartlyChecked as usize] = self.partly_checked();
         let shown = Tally::ALL
             .into_iter()
             .zip(tallies)
@@ -197,6 +208,7 @@ enum Tally {
     CouldNotRun,
     Emptied,
     NotChecked,
+    PartlyChecked,
     NewWarning,
     Warning,
     Existing,
@@ -207,7 +219,7 @@ enum Tally {
 }
 
 impl Tally {
-    const ALL: [Self; 14] = {
+    const ALL: [Self; 15] = {
         use Tally::*;
         [
             NotBuilt,
@@ -217,6 +229,7 @@ impl Tally {
             CouldNotRun,
             Emptied,
             NotChecked,
+            PartlyChecked,
             NewWarning,
             Warning,
             Existing,
@@ -253,6 +266,7 @@ impl Tally {
             Self::CouldNotRun => format!("{} could not run", count(n, "test")),
             Self::Emptied => format!("{} lost all rows", count(n, "model")),
             Self::NotChecked => format!("{} not checked", count(n, "change")),
+            Self::PartlyChecked => format!("{} not checked in full", number(n)),
             Self::NewWarning => count(n, "new warning"),
             Self::Warning => count(n, "warning"),
             Self::Existing => format!("{} already failing", number(n)),

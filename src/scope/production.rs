@@ -58,7 +58,8 @@ fn differs(head: &Revision, id: NodeId, production: &Revision, there: NodeId) ->
         Rendering::with(&production.renderer, there, how),
     ) {
         (Some(ours), Some(theirs)) => !ours.is_like(&theirs, head, id),
-        _ => true,
+        // Packages' tests that query the database name `target` for their own tables, and would all count.
+        _ => !head.project[id].is_test(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Splits SQL into statements, so that no `commit` can hide behind another one.
 
+use super::dialect::Dialect;
 use super::lexer::{Syntax, Token, tokens_by};
 use crate::error::{Error, Result};
 
@@ -40,6 +41,15 @@ pub(super) fn split_by<'a>(syntax: &Syntax, sql: &'a str) -> Result<Vec<&'a str>
     }
     found.extend(current.map(|(first, last)| &sql[first.start..last.end()]));
     Ok(found)
+}
+
+/// Whether a script seems to make something with a name, such as an index or a constraint, that a second run could meet.
+pub fn creates_something(dialect: &'static dyn Dialect, sql: &str) -> bool {
+    dialect
+        .tokens(sql)
+        .into_iter()
+        .flatten()
+        .any(|token| token.is_any(&["create", "add"]))
 }
 
 /// Refuses a second statement, which could end the transaction that holds the first in check.

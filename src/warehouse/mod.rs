@@ -88,6 +88,9 @@ pub trait Nodes {
     /// Compiles and builds a node, with its hooks. Errors name its file.
     fn build(&self, context: &BuildContext, build: &Build) -> Result<Built>;
 
+    /// Puts a copy of the table `from` where the node is to be built, without moving its rows if the warehouse can.
+    fn copy(&self, context: &BuildContext, node: NodeId, from: &Relation) -> Result<()>;
+
     /// The SQL of a model or a data test, with these of a generic test's arguments replaced.
     fn render(&self, context: &BuildContext, node: NodeId, replaced: &Map) -> Result<String>;
 
@@ -116,6 +119,7 @@ pub type Columns = Vec<(String, String)>;
 pub struct Stored {
     /// Its size in pages of 8 KB. Absent for a view, and where the warehouse does not tell.
     pub pages: Option<u64>,
+    pub is_view: bool,
     /// The columns that an index keeps unique.
     pub unique_columns: Vec<String>,
 }
@@ -140,6 +144,7 @@ impl<'a> BuildContext<'a> {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Build<'a> {
     pub node: NodeId,
     pub into: &'a ScratchRelation,
@@ -148,10 +153,10 @@ pub struct Build<'a> {
     pub lazily: bool,
     /// Whether it reads so little that the extra files of an unlogged table would cost more than its log.
     pub small: bool,
-    /// For a changed incremental model: run its incremental branch on top of the full build.
-    pub incremental_pass: bool,
-    /// Its name in production. If a table stands there, an incremental model or a snapshot is held against its columns.
-    pub production: Option<&'a Relation>,
+    /// Whether its table is there already, so that this is a later run and not the first.
+    pub continues: bool,
+    /// A query to build in place of the node's own.
+    pub select: Option<&'a str>,
 }
 
 #[derive(Debug, Default)]
@@ -162,6 +167,9 @@ pub struct Built {
     pub rows: Option<u64>,
     /// Empty where the build did not look them up.
     pub columns: Columns,
-    /// Such as a hook that was rolled back.
+    /// Whether a post-hook made something that a later run could meet.
+    pub hooks_create: bool,
     pub notes: Vec<String>,
+    /// A sentence for each write of a hook or a macro that was undone or not sent.
+    pub unchecked: Vec<String>,
 }

@@ -1,6 +1,7 @@
 //! The names of one run's scratch schemas. Nothing here touches a database: each warehouse creates and drops them.
 
 use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -13,8 +14,11 @@ pub enum Side {
     Head,
     Base,
     /// For tests whose every parent is built anew from the head.
-    Whole,
-    WholeBase,
+    FullRebuild,
+    FullRebuildBase,
+    /// The head as the next deploy would leave it.
+    Deploy,
+    DeployBase,
 }
 
 /// A relation in a scratch schema: the only thing that a build can be aimed at.
@@ -30,8 +34,10 @@ impl ScratchRelation {
 /// Shared between threads.
 pub struct ScratchNames {
     loaded_schema: String,
-    /// One for each side.
-    targets: [Target; 4],
+    prefix: String,
+    /// One for each side, and the same again for a run that has started over.
+    targets: [[Target; 6]; 2],
+    has_started_over: AtomicBool,
     /// Which of the project's schemas each name has been given to.
     given: Mutex<FxHashMap<String, String>>,
 }
@@ -41,17 +47,31 @@ impl ScratchNames {
     pub fn new(prefix: &str, target: &Target) -> Self {
         Self {
             loaded_schema: target.schema.clone(),
-            targets: ["", "b", "w", "wb"].map(|side| Target {
-                schema: format!("{prefix}{side}"),
-                ..target.clone()
+            prefix: prefix.to_owned(),
+            targets: ["", "r"].map(|attempt| {
+                ["", "b", "w", "wb", "d", "db"].map(|side| Target {
+                    schema: format!("{prefix}{attempt}{side}"),
+                    ..target.clone()
+                })
             }),
+            has_started_over: AtomicBool::new(false),
             given: Mutex::default(),
         }
     }
 
     /// The target as SQL and hooks see it: `schema` is the scratch schema.
     pub fn target(&self, side: Side) -> &Target {
-        &self.targets[side as usize]
+        &self.targets[usize::from(self.has_started_over.load(Ordering::Relaxed))][side as usize]
+    }
+
+    /// From now on every name is a new one, so that nothing built so far is in the way. It works once.
+    pub fn start_over(&self) {
+        self.has_started_over.store(true, Ordering::Relaxed);
+    }
+
+    /// What every name starts with.
+    pub fn prefix(&self) -> &str {
+        &self.prefix
     }
 
     /// Where a relation with this name under the loaded target is built.
@@ -99,13 +119,11 @@ impl ScratchNames {
 
     /// Whether the schema is this run's, in any letter case. A hook may add one, by naming it after `target.schema`.
     pub fn owns(&self, schema: &str) -> bool {
-        schema
-            .to_ascii_lowercase()
-            .starts_with(&self.target(Side::Head).schema)
+        schema.to_ascii_lowercase().starts_with(&self.prefix)
     }
 
     pub fn is_named_in(&self, sql: &str) -> bool {
-        sql.contains(&self.target(Side::Head).schema)
+        sql.contains(&self.prefix)
     }
 }
 

@@ -166,7 +166,7 @@ fn a_real_orphan_is_counted_in_one_environment() {
         .db()
         .untouched_by(|| project.check())
         .exits(1)
-        .has("known", "fail 1 new");
+        .has("known", "fail 4 worse");
 }
 
 /// An incremental model that takes the rows whose id compares so with its highest one, and a test across two models.
@@ -234,8 +234,7 @@ fn rows_that_only_productions_incremental_model_holds_still_count() {
         .db()
         .untouched_by(|| project.check())
         .exits(1)
-        .has("known", "fail 2 new")
-        .says("a rebuild would lose");
+        .has("known", "fail 2 new");
 }
 
 #[test]

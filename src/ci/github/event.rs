@@ -49,6 +49,8 @@ impl Repository {
 #[derive(Deserialize)]
 pub struct PullRequest {
     pub number: Option<u64>,
+    /// Its description.
+    pub body: Option<String>,
     pub head: Head,
     pub base: Base,
 }

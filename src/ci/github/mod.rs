@@ -35,6 +35,10 @@ impl GitHub {
         })
     }
 
+    pub fn description(&self) -> Option<String> {
+        self.event.pull_request.as_ref()?.body.clone()
+    }
+
     pub fn job(&self) -> Job {
         let head_commit = self
             .head()

@@ -167,6 +167,8 @@ impl Publish {
             base: None,
             production: None,
             scope: &Scope::default(),
+            full_refresh: &Default::default(),
+            fails_run: &|_| true,
             options,
             progress: &Silent,
             cancel,

@@ -17,6 +17,7 @@ use super::{
 use crate::error::Error;
 use crate::outcome::{BaseResult, NodeResult, Outcome, Status};
 use crate::project::{Kind, Node, NodeId, Project};
+use crate::revision::Revision;
 use crate::secrets::Secrets;
 use crate::words::name;
 
@@ -142,18 +143,17 @@ impl Assembler<'_> {
             status: result.status,
             failures: result.failures,
             model,
+            on_deploy: result.on_deploy,
             location: node.location.clone(),
             seconds: milliseconds(result.elapsed),
             ..Entry::default()
         };
-        if result.status != Status::Pass || !result.notes.is_empty() {
+        if result.status != Status::Pass || !result.notes.is_empty() || !result.unchecked.is_empty()
+        {
             let mut detail = self.detail(result);
             if matches!(result.status, Status::Warn | Status::Fail) {
                 entry.baseline = self.compare(result, &mut detail);
-                let today = jiff::tz::Offset::UTC
-                    .to_datetime(self.run.head.renderer.invocation().started_at)
-                    .date();
-                triage::mute(node, today, &mut detail);
+                triage::mute(node, today(self.run.head), &mut detail);
             }
             detail.quotes_values = self.masker.take_quoted();
             entry.detail = Some(Box::new(detail));
@@ -173,9 +173,11 @@ impl Assembler<'_> {
                 .error
                 .as_ref()
                 .map(|error| self.masker.problem(error, Some(id))),
+            partly_checked: !result.unchecked.is_empty(),
             notes: result
                 .notes
                 .iter()
+                .chain(&result.unchecked)
                 .map(|note| self.secrets.scrub(note))
                 .collect(),
             ..Detail::default()
@@ -268,6 +270,32 @@ fn kind_of(node: &Node) -> EntryKind {
         Kind::SingularTest | Kind::GenericTest(_) => EntryKind::Test,
         Kind::UnitTest(_) => EntryKind::UnitTest,
     }
+}
+
+fn today(head: &Revision) -> jiff::civil::Date {
+    jiff::tz::Offset::UTC
+        .to_datetime(head.renderer.invocation().started_at)
+        .date()
+}
+
+/// Whether a test's result would make the exit status 1, once its mute and its baseline are weighed.
+pub fn would_fail_run(head: &Revision, fail_on: FailOn, result: &NodeResult) -> bool {
+    let node = &head.project[result.node];
+    let mut detail = Detail::default();
+    triage::mute(node, today(head), &mut detail);
+    let baseline = result
+        .base
+        .as_ref()
+        .map(|base| baseline::compare(result, base, "", sentence::counts_rows(node)).0);
+    fails_run(
+        &Entry {
+            status: result.status,
+            baseline,
+            detail: Some(Box::new(detail)),
+            ..Entry::default()
+        },
+        fail_on,
+    )
 }
 
 fn fails_run(entry: &Entry, fail_on: FailOn) -> bool {

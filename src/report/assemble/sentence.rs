@@ -7,6 +7,18 @@ use crate::words::{age, count, name, names, number, share, shortened};
 
 /// What is wrong, and how much of it.
 pub fn describe(project: &Project, result: &NodeResult) -> (String, Option<String>) {
+    let (title, extent) = describe_fault(project, result);
+    (
+        if result.on_deploy {
+            format!("On deploy, {title}")
+        } else {
+            title
+        },
+        extent,
+    )
+}
+
+fn describe_fault(project: &Project, result: &NodeResult) -> (String, Option<String>) {
     let node = &project[result.node];
     let label = name(&node.label());
     let title = match (result.status, &node.kind) {
@@ -17,6 +29,7 @@ pub fn describe(project: &Project, result: &NodeResult) -> (String, Option<Strin
             return stale(&label, source, result);
         }
         (_, Kind::Source(_)) => format!("The freshness of {label} could not be checked"),
+        (Status::Warn, _) if !node.is_test() => format!("{label} differs from a fresh build"),
         _ if !node.is_test() => format!("{label} failed to build"),
         (Status::Error, _) => format!("{label} could not run"),
         (_, Kind::GenericTest(test)) => {

@@ -128,6 +128,11 @@ pub trait Dialect: Debug + Send + Sync {
         true
     }
 
+    /// Whether a table's columns have exactly the types of the query that made it.
+    fn types_survive_storing(&self) -> bool {
+        false
+    }
+
     /// The present moment, by the warehouse's clock.
     fn now(&self) -> &'static str {
         "current_timestamp"

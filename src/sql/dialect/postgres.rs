@@ -59,6 +59,10 @@ impl Dialect for Postgres {
         format!("(select * from {view} offset 0)")
     }
 
+    fn types_survive_storing(&self) -> bool {
+        true
+    }
+
     fn now(&self) -> &'static str {
         "clock_timestamp()"
     }

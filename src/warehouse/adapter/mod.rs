@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use self::guard::Guard;
 use self::session::AdapterSession;
 use super::dbt::{Channel, Dbt};
-use super::scratch::{ScratchNames, Side};
+use super::scratch::ScratchNames;
 use super::{Session, Warehouse};
 use crate::error::Result;
 use crate::job::{Cancel, Mode, Options};
@@ -69,7 +69,7 @@ impl AdapterWarehouse {
 
 /// A guard that lets through writes to scratch, and to the schemas in `writable`.
 fn guard_for(head: &Revision, scratch: Option<&ScratchNames>, writable: Vec<String>) -> Guard {
-    let prefix = scratch.map(|names| names.target(Side::Head).schema.clone());
+    let prefix = scratch.map(|names| names.prefix().to_owned());
     let may_write = move |schema: &str| {
         prefix
             .as_ref()

@@ -1,5 +1,6 @@
 //! One connection of the team's adapter as the pipeline's `Session`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -82,6 +83,7 @@ impl AdapterSession {
             channel: &self.channel,
             supervisor,
             context,
+            hooks_create: Default::default(),
         })
     }
 
@@ -133,7 +135,7 @@ impl Session for AdapterSession {
         let Some(first) = relations.first() else {
             return Ok(Vec::new());
         };
-        let listed = match self.request::<Vec<String>>(
+        let listed = match self.request::<Vec<(String, bool)>>(
             "adapter.list_relations",
             &json!({"schema": of_relation(first)}),
         ) {
@@ -160,15 +162,17 @@ impl Session for AdapterSession {
             .catalog_name()
             .1
         };
-        let listed: std::collections::BTreeSet<String> = listed.into_iter().map(stored).collect();
-        Ok(relations
-            .iter()
-            .map(|relation| {
-                listed
-                    .contains(&relation.catalog_name().1)
-                    .then(Stored::default)
+        let views: BTreeMap<String, bool> = listed
+            .into_iter()
+            .map(|(name, is_view)| (stored(name), is_view))
+            .collect();
+        let found = |relation: &Relation| {
+            Some(Stored {
+                is_view: *views.get(&relation.catalog_name().1)?,
+                ..Stored::default()
             })
-            .collect())
+        };
+        Ok(relations.iter().map(found).collect())
     }
 
     fn age_of(&self, relation: &Relation) -> Result<f64> {
@@ -197,6 +201,10 @@ impl Nodes for AdapterSession {
             self.start_afresh();
         }
         built
+    }
+
+    fn copy(&self, context: &BuildContext, node: NodeId, from: &Relation) -> Result<()> {
+        self.runner(context, |dbt| dbt.copy(node, from))
     }
 
     /// dbt takes milliseconds for a node, which is too slow for thousands of tests. So it renders only those whose

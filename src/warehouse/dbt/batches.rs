@@ -7,23 +7,22 @@ use crate::error::Result;
 use crate::plan::microbatch::{Batch, Microbatch};
 use crate::project::Node;
 
-/// The runs that build a model in full, and those that production's next run makes on top of that. Each is a batch
-/// as dbt wants it, or null for a model that has none.
+/// The runs that build a model, each a batch as dbt wants it, or null for a model that has none. A run that
+/// `continues` a table has the batches of a deploy. Also gives a sentence for the reader.
 ///
-/// A warehouse bills each batch as a query, so all that is older than production's next run is built as one.
-pub fn runs(node: &Node, now: Timestamp) -> Result<(Vec<Json>, Vec<Json>)> {
+/// A warehouse bills each batch as a query, so a full build takes all that is older than those as one batch.
+pub fn runs(node: &Node, now: Timestamp, continues: bool) -> Result<(Vec<Json>, Option<String>)> {
     let Some(settings) = Microbatch::of(node, now)? else {
-        return Ok((vec![Json::Null], vec![Json::Null]));
+        return Ok((vec![Json::Null], None));
     };
-    let recent = settings.recent()?;
+    let mut batches = settings.recent()?;
     let begin = settings.batch(settings.begin, 0)?.0;
-    let older = recent
-        .first()
-        .map(|(start, _)| (begin, *start))
-        .filter(|(begin, end)| begin < end);
-    let describe = |(start, end): &Batch| json!({"id": start.strftime("%Y%m%dT%H").to_string(), "start": start.as_second(), "end": end.as_second()});
-    Ok((
-        older.iter().chain(&recent).map(describe).collect(),
-        recent.iter().map(describe).collect(),
-    ))
+    let split = batches[0].0;
+    let mut note = None;
+    if !continues && begin < split {
+        batches.insert(0, (begin, split));
+        note = Some(settings.note(split));
+    }
+    let describe = |(start, end): Batch| json!({"id": start.strftime("%Y%m%dT%H").to_string(), "start": start.as_second(), "end": end.as_second()});
+    Ok((batches.into_iter().map(describe).collect(), note))
 }

@@ -1,6 +1,6 @@
 //! Has dbt render, build or test one node, while a warehouse's [`Supervisor`] rules on each thing that it would do.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -16,6 +16,7 @@ use crate::outcome::{NodeResult, Status};
 use crate::plan::{self, microbatch::is_microbatch};
 use crate::project::{Kind, NodeId, Relation};
 use crate::query::verdict::Verdict;
+use crate::sql::statements::creates_something;
 use crate::warehouse::postgres::build::unsupported;
 use crate::warehouse::unit_sample::{self, Row};
 use crate::warehouse::{Build, BuildContext, Built};
@@ -37,6 +38,8 @@ pub struct NodeRunner<'a> {
     pub channel: &'a Mutex<Channel>,
     pub supervisor: &'a dyn Supervisor,
     pub context: &'a BuildContext<'a>,
+    /// Whether a hook has made something during the build in hand.
+    pub hooks_create: Cell<bool>,
 }
 
 /// The rows of a unit test that failed.
@@ -65,6 +68,12 @@ impl NodeRunner<'_> {
                 Question::Statement { macros, .. } | Question::Call { macros, .. } => {
                     let in_hook = operation == "nodes.run_hook"
                         || macros.iter().any(|name| name == "run_hooks");
+                    if in_hook
+                        && let Question::Statement { sql, .. } = &question
+                        && creates_something(self.context.target.dialect(), sql)
+                    {
+                        self.hooks_create.set(true);
+                    }
                     answer(question, in_hook)
                 }
                 Question::Values { .. } => answer(question, false),
@@ -147,25 +156,49 @@ impl NodeRunner<'_> {
             );
         }
 
-        let (first, again) = batches::runs(node, revision.renderer.invocation().started_at)?;
-        let mut built = Built::default();
-        for batch in first {
-            let (sql, notes) = self.request("nodes.build", &nodes, json!({"batch": batch}))?;
-            built.sql = sql;
-            built.notes = notes;
+        if let Some(select) = build.select {
+            nodes[0].1["raw_code"] = format!("{{{{ {} }}}}", Json::from(select)).into();
         }
+
+        let (runs, note) = batches::runs(
+            node,
+            revision.renderer.invocation().started_at,
+            build.continues,
+        )?;
+        let mut built = Built {
+            notes: Vec::from_iter(note),
+            ..Built::default()
+        };
+        self.hooks_create.set(false);
+        for batch in runs {
+            (built.sql, built.unchecked) =
+                self.request("nodes.build", &nodes, json!({"batch": batch}))?;
+        }
+        built.hooks_create = self.hooks_create.get();
         // Neither Python nor one batch's SQL is a select that gives the model's rows.
         if is_microbatch(node) || matches!(&node.kind, Kind::Model(model) if model.python) {
             built.sql = None;
         }
-        if build.incremental_pass && node.config.flag("full_refresh") != Some(true) {
-            for batch in again {
-                let ran =
-                    self.request::<IgnoredAny>("nodes.build", &nodes, json!({"batch": batch}));
-                ran.map_err(|error| error.during("its incremental run failed"))?;
-            }
-        }
         Ok(built)
+    }
+
+    /// Clones a table, or else fills a new one with its rows.
+    pub fn copy(&self, id: NodeId, from: &Relation) -> Result<()> {
+        let mut nodes = scene::of_node(self.context, id)?;
+        // The old table need not meet the new contract.
+        nodes[0].1["config"]["contract"] = json!({"enforced": false});
+        nodes[0].1["contract"] = json!({"enforced": false});
+        let arguments = Json::from(scene::of_relation(from).to_string());
+        let run = |may_clone: bool| {
+            let text = format!(
+                "{{% set source_parts, may_clone = fromjson({arguments}), {may_clone} %}}{}",
+                include_str!("copy.sql")
+            );
+            self.request::<IgnoredAny>("nodes.render_text", &nodes, json!({"text": text}))
+                .map(drop)
+        };
+        // Some warehouses clone only some kinds of table.
+        run(true).or_else(|_| run(false))
     }
 
     fn can_be_view(&self, build: &Build) -> bool {

@@ -47,6 +47,7 @@ pub fn look_up(connection: &Connection, relations: &[Relation]) -> Result<Vec<Op
         found.insert(
             (schema, name),
             Stored {
+                is_view: pages.is_none(),
                 pages: pages.and_then(|pages| pages.parse().ok()),
                 unique_columns,
             },

@@ -70,6 +70,7 @@ impl PostgresSession {
             channel,
             supervisor,
             context,
+            hooks_create: Default::default(),
         })
     }
 
@@ -179,6 +180,10 @@ impl Nodes for PostgresSession {
 
     fn build(&self, context: &BuildContext, build: &Build) -> Result<Built> {
         self.either(context, |site| site.build(build), |dbt| dbt.build(build))
+    }
+
+    fn copy(&self, context: &BuildContext, node: NodeId, from: &Relation) -> Result<()> {
+        self.site(context).copy(from, &(context.relations)(node))
     }
 
     /// Always rowcall's own first: it chooses the same macros, and dbt takes a hundred times as long.

@@ -56,7 +56,7 @@ fn each_strategy_applies_the_incremental_branch_to_the_full_build() {
     project
         .run("check --base main --keep-schema")
         .exits(0)
-        .says("changed its row count from 2 to 4");
+        .says("`m0` would hold 2 rows that a fresh build does not");
     for (index, (config, rows)) in cases.iter().enumerate() {
         assert_eq!(
             project
@@ -94,7 +94,7 @@ fn an_incremental_branch_that_cannot_run_is_an_error() {
     ]);
     let run = project.run("check --base main --engine native");
     run.has("typo", "error")
-        .says("its incremental run failed")
+        .says("production's next run of it would stop")
         .says("models/typo.sql:4");
     run.has("twice", "error")
         .has("custom", "error")
@@ -166,8 +166,8 @@ fn stopped(run: &Run) -> Vec<&str> {
 fn ignore_stops_on_a_lost_column_and_drops_a_new_one() {
     let run = change_columns("ignore");
     assert_eq!(stopped(&run), ["removed", "text"]);
-    run.says("will not gain `extra`")
-        .says("`amount` will stay integer, not bigint");
+    run.says("would not gain `extra`")
+        .says("keep `amount` as integer, not bigint");
 }
 
 #[test]
@@ -186,8 +186,7 @@ fn fail_stops_on_any_change() {
 fn append_new_columns_keeps_what_is_there() {
     let run = change_columns("append_new_columns");
     assert_eq!(stopped(&run), ["array", "text"]);
-    run.says("will have nulls in `extra`")
-        .says("will keep `amount`");
+    run.says("would keep `amount`, with nulls in new rows");
 }
 
 #[test]
@@ -215,6 +214,45 @@ fn a_change_upstream_reaches_an_unchanged_incremental_model() {
         .check()
         .exits(1)
         .has("log", "error")
-        .says("cannot drop `amount`")
+        .says("cannot drop column amount")
         .says("analytics.report");
+}
+
+#[test]
+fn a_full_refresh_line_in_the_commit_spares_the_rehearsal() {
+    let keyed = |key: &str| model("unique_key='k'", &format!("select '{key}' as k, 1 as id"));
+    let project = Project::new(&[
+        ("models/log.sql", &keyed("old")),
+        (
+            "models/schema.yml",
+            "models: [{name: log, columns: [{name: id, data_tests: [{unique: {name: once}}]}]}]",
+        ),
+    ]);
+    project
+        .build_production()
+        .pull_request(&[("models/log.sql", &keyed("new"))]);
+    project
+        .check()
+        .exits(1)
+        .has("once", "fail 1 new")
+        .says("Full-Refresh: log");
+    assert!(
+        project
+            .run("plan --base main")
+            .stdout
+            .contains("log  incremental model, on a copy of production's")
+    );
+
+    let message = project.outside("message");
+    std::fs::write(
+        &message,
+        "Change the key\r\n\r\nFull-Refresh: log nothing_so_named\r\n",
+    )
+    .unwrap();
+    project.git(&format!("commit --amend -F {}", message.display()));
+    project
+        .check()
+        .exits(0)
+        .has("once", "pass")
+        .says("line was ignored");
 }

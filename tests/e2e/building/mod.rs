@@ -29,9 +29,10 @@ impl Project {
         ))
     }
 
+    /// The last build of it: the rehearsed one, if there is one.
     fn kept(&self, name: &str) -> String {
         self.db().value(&format!(
-            "select oid::regclass from pg_class where relname = '{name}' and relnamespace::regnamespace::text ~ '^rowcall_'"
+            "select oid::regclass from pg_class where relname = '{name}' and relnamespace::regnamespace::text ~ '^rowcall_' order by oid::int8 desc limit 1"
         ))
     }
 }

@@ -62,8 +62,5 @@ fn what_would_stop_productions_next_run_is_an_error() {
         .has("history", "error")
         .says("has no `dbt_is_deleted`");
     project.commit(&[("snapshots/history.yml", &check("check_cols: [team]"))]);
-    project
-        .check()
-        .exits(0)
-        .says("none of production's history");
+    project.check().exits(0).has("history", "pass");
 }

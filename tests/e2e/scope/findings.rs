@@ -273,6 +273,11 @@ fn what_was_not_checked_and_a_model_that_loses_its_rows_make_the_verdict_a_warni
         ("dbt_project.yml", settings, "1 change not checked"),
         (
             "models/a.sql",
+            "{{ config(post_hook='create table public.log ()') }} select 1 as id",
+            "1 not checked in full",
+        ),
+        (
+            "models/a.sql",
             "select 1 as id where false",
             "1 model lost all rows",
         ),
@@ -282,4 +287,29 @@ fn what_was_not_checked_and_a_model_that_loses_its_rows_make_the_verdict_a_warni
         run.exits(0).says(heading).summary_has(heading);
         assert_eq!(run.json["verdict"], "warn");
     }
+}
+
+#[test]
+fn a_descendant_s_sql_for_production_is_compiled_against_the_new_build() {
+    let in_production = |condition| {
+        format!(
+            "select id from {{{{ ref('a') }}}} {{% if target.name == 'prod' %}} where {condition} {{% endif %}}"
+        )
+    };
+    let project = Project::new(&[
+        ("models/a.sql", "select 1 as id, true as live"),
+        ("models/broken.sql", &in_production("live")),
+        ("models/fine.sql", &in_production("id > 0")),
+        ("models/foreign.sql", &in_production("only_in_production()")),
+    ]);
+    project
+        .sql("create schema analytics; create table analytics.a as select 1 as id, true as live")
+        .pull_request(&[("models/a.sql", "select 1 as id")])
+        .check()
+        .exits(1)
+        .has("broken", "error")
+        .says("its SQL for the target `prod` does not compile")
+        .has("fine", "pass")
+        .has("foreign", "pass")
+        .says("the base's does not compile here either");
 }

@@ -190,10 +190,10 @@ def relation_of(parts: Json) -> Any:
     return adapter.Relation.create(**parts)
 
 
-def list_relations(schema: Json) -> list[str]:
+def list_relations(schema: Json) -> list[tuple[str, bool]]:
     with connected():
         found = adapter.list_relations_without_caching(relation_of(schema).without_identifier())
-    return [relation.identifier for relation in found]
+    return [(relation.identifier, relation.is_view) for relation in found]
 
 
 def list_schemas(database: str | None) -> list[str]:

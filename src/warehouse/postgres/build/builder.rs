@@ -1,5 +1,7 @@
 //! The steps that every build shares, and the materializations that need no more: views and tables.
 
+use std::cell::Cell;
+
 use md5::{Digest, Md5};
 
 use super::super::guard::{Statement, Transaction};
@@ -8,6 +10,7 @@ use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::jinja::{Compile, Compiled, Database, QueryResult};
 use crate::project::{Hook, Kind, LONGEST_NAME, Node, Quoting, Relation, quote_identifier};
+use crate::sql::statements::creates_something;
 use crate::sql::without_terminator;
 
 /// Below this many rows, a bad plan costs less than the statistics that would prevent it.
@@ -24,6 +27,7 @@ pub struct Builder<'a> {
     pub into: &'a Relation,
     pub transaction: Transaction<'a>,
     pub built: Built,
+    hooks_create: Cell<bool>,
     /// How the statement that filled the relation ended.
     pub main_result: Option<MainResult>,
 }
@@ -64,6 +68,7 @@ impl<'a> Builder<'a> {
             into: build.into.relation(),
             transaction: site.begin(),
             built: Built::default(),
+            hooks_create: Cell::default(),
             main_result: None,
         }
     }
@@ -90,7 +95,8 @@ impl<'a> Builder<'a> {
             ];
         }
         self.own(&closing)?;
-        self.built.notes.extend(self.transaction.commit()?);
+        self.built.hooks_create = self.hooks_create.get();
+        self.built.unchecked.extend(self.transaction.commit()?);
         Ok(self.built)
     }
 
@@ -123,9 +129,24 @@ impl<'a> Builder<'a> {
 
     /// Builds a view, a table or a materialized view.
     pub fn model(&mut self) -> Result<()> {
-        let compiled = self.start(self.how())?;
+        let mut compiled = self.start(self.how())?;
+        if let Some(select) = self.build.select {
+            compiled.sql = select.to_owned();
+        }
+        if !self.build.continues {
+            self.create(&compiled)?;
+            return self.finish(self.how_later(false));
+        }
+        // As in dbt, the old table stays until the hooks have run, and keeps the names of its indexes.
+        let old = self.beside("old table");
+        self.own(&[format!(
+            "alter table {} rename to {}",
+            self.into,
+            quote_identifier(&old.identifier)
+        )])?;
         self.create(&compiled)?;
-        self.finish(self.how_later(false))
+        self.finish(self.how_later(false))?;
+        self.own(&[format!("drop table {old} cascade")])
     }
 
     pub fn how(&self) -> Compile<'_> {
@@ -181,13 +202,17 @@ impl<'a> Builder<'a> {
         for hook in &hooks {
             let main_result = self.main_result.as_ref().filter(|_| key == "post-hook");
             let with_result = main_result.map(|result| result.before(hook));
-            self.site.run_hook(
+            let sql = self.site.run_hook(
                 with_result.as_ref().unwrap_or(hook),
                 Some(self.build.node),
                 &self.node.package,
                 &self.transaction.hooks(),
                 how,
             )?;
+            self.hooks_create.set(
+                self.hooks_create.get()
+                    || key == "post-hook" && creates_something(self.site.target.dialect(), &sql),
+            );
         }
         Ok(!hooks.is_empty())
     }
@@ -238,11 +263,7 @@ impl<'a> Builder<'a> {
     }
 
     fn can_be_lazy(&self, compiled: &Compiled) -> bool {
-        self.build.lazily
-            && !self.build.incremental_pass
-            && !self.is_microbatch()
-            && compiled.header.is_none()
-            && !self.has_hooks()
+        self.build.lazily && !self.is_microbatch() && compiled.header.is_none() && !self.has_hooks()
     }
 
     fn has_hooks(&self) -> bool {

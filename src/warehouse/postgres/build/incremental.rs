@@ -1,4 +1,4 @@
-//! Incremental models: a full build, then what production's next run will do on top of it.
+//! Incremental models: a full build, or a run on top of the table that is already there.
 
 use super::super::guard::Statement;
 use super::Columns;
@@ -31,20 +31,17 @@ impl Builder<'_> {
         {
             return Err(self.broken("`on_schema_change` must be `append_new_columns` or `fail`"));
         }
-        // Under `full_refresh: true`, every run of production's is a first one.
-        let continues = self.node.config.flag("full_refresh") != Some(true);
-        let runs_again = continues && self.build.incremental_pass;
+        if self.build.continues {
+            return self.next_run(strategy);
+        }
 
-        let batches = self.batches()?;
+        let mut batches = self.batches()?.into_iter();
         let compiled = self.start(Compile {
-            batch: batches.first,
+            batch: batches.next(),
             ..self.how()
         })?;
         self.create(&compiled)?;
-        if continues && !runs_again {
-            self.hold_against_production(self.into, &self.built.columns.clone())?;
-        }
-        for batch in batches.later {
+        for batch in batches {
             let compiled = self
                 .site
                 .revision
@@ -56,24 +53,7 @@ impl Builder<'_> {
         if self.is_microbatch() {
             self.take_stock()?;
         }
-        self.finish(self.how_later(false))?;
-
-        if runs_again && self.built.rows.is_some() {
-            let rows = self.built.rows;
-            self.run_again(strategy, &batches.recent)
-                .map_err(|error| match error.sqlstate() {
-                    Some(_) => error.during("its incremental run failed"),
-                    None => error,
-                })?;
-            if let (Some(before), Some(after)) = (rows, self.built.rows)
-                && before != after
-            {
-                self.built.notes.push(format!(
-                    "An incremental run on top of the full build, with no new data, changed its row count from {before} to {after}."
-                ));
-            }
-        }
-        Ok(())
+        self.finish(self.how_later(false))
     }
 
     fn how_again(&self, batch: Option<Batch>) -> Compile<'_> {
@@ -84,9 +64,10 @@ impl Builder<'_> {
         }
     }
 
-    fn run_again(&mut self, strategy: Strategy, batches: &[Option<Batch>]) -> Result<()> {
-        // Production's next run has a session of its own, in which hooks can make their temporary tables again.
-        self.own(&["discard temp".to_owned()])?;
+    fn next_run(&mut self, strategy: Strategy) -> Result<()> {
+        self.built.columns = self.columns_of(self.into)?;
+        self.built.rows = Some(0);
+        let batches = self.recent_batches()?;
         for (index, batch) in batches.iter().enumerate() {
             let how = self.how_again(*batch);
             let compiled = if index == 0 {
@@ -95,9 +76,6 @@ impl Builder<'_> {
                 self.site.revision.renderer.compile(self.build.node, how)?
             };
             let columns = self.select_new_rows(&compiled.sql)?;
-            if index == 0 {
-                self.hold_against_production(&self.beside(NEW_ROWS), &columns)?;
-            }
             self.apply_new_rows(strategy, &columns)?;
         }
         self.check_foreign_keys()?;

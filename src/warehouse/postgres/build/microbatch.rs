@@ -7,41 +7,50 @@ use crate::error::Result;
 pub use crate::plan::microbatch::Batch;
 use crate::plan::microbatch::{Microbatch, is_microbatch};
 
-/// Any other incremental model is built in one batch without bounds, which is `None`.
-pub struct Batches {
-    pub first: Option<Batch>,
-    pub later: Vec<Batch>,
-    /// Those that production's next run will build again.
-    pub recent: Vec<Option<Batch>>,
-}
+/// How many batches a full build runs one by one. All that is older is built as one.
+const SEPARATE_BATCHES: usize = 5;
 
 impl Builder<'_> {
     pub fn is_microbatch(&self) -> bool {
         is_microbatch(self.node)
     }
 
-    /// The batches from `begin` until now in which any input has rows. dbt runs the empty ones too, to no effect.
-    pub fn batches(&self) -> Result<Batches> {
-        let now = self.site.revision.renderer.invocation().started_at;
-        let Some(settings) = Microbatch::of(self.node, now)? else {
-            return Ok(Batches {
-                first: None,
-                later: Vec::new(),
-                recent: vec![None],
-            });
+    fn microbatch(&self) -> Result<Option<Microbatch>> {
+        Microbatch::of(
+            self.node,
+            self.site.revision.renderer.invocation().started_at,
+        )
+    }
+
+    /// The batches of a full build, in which some input has rows. Any other incremental model has none.
+    pub fn batches(&mut self) -> Result<Vec<Batch>> {
+        let Some(settings) = self.microbatch()? else {
+            return Ok(Vec::new());
         };
         let mut starts = self.occupied(settings.unit)?;
         starts.retain(|start| (settings.begin..=settings.current).contains(start));
-        let mut batches = starts.into_iter().map(|start| settings.batch(start, 0));
-        Ok(Batches {
-            first: Some(
-                batches
-                    .next()
-                    .unwrap_or_else(|| settings.batch(settings.current, 0))?,
-            ),
-            later: batches.collect::<Result<_>>()?,
-            recent: settings.recent()?.into_iter().map(Some).collect(),
-        })
+        if starts.is_empty() {
+            starts.push(settings.current);
+        }
+        let mut batches: Vec<Batch> = starts
+            .into_iter()
+            .map(|start| settings.batch(start, 0))
+            .collect::<Result<_>>()?;
+        let older = batches.len().saturating_sub(SEPARATE_BATCHES);
+        if older > 1 {
+            let together = (batches[0].0, batches[older - 1].1);
+            batches.splice(..older, [together]);
+            self.built.notes.push(settings.note(together.1));
+        }
+        Ok(batches)
+    }
+
+    /// The batches that a deploy builds. Any other incremental model is built in one without bounds.
+    pub fn recent_batches(&self) -> Result<Vec<Option<Batch>>> {
+        match self.microbatch()? {
+            Some(settings) => Ok(settings.recent()?.into_iter().map(Some).collect()),
+            None => Ok(vec![None]),
+        }
     }
 
     /// The start of each batch in which an input with an `event_time` has rows, in order.

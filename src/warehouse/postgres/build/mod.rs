@@ -2,6 +2,7 @@
 
 mod builder;
 mod contract;
+mod copy;
 mod foreign_key;
 mod incremental;
 mod microbatch;
@@ -47,7 +48,7 @@ impl<'a> Site<'a> {
 
     /// Compiles and builds a node, with its hooks. Errors name its file.
     pub fn build(&self, build: &Build) -> Result<Built> {
-        if let Some(error) = unsupported(self.revision, build.node, build.incremental_pass) {
+        if let Some(error) = unsupported(self.revision, build.node, build.continues) {
             return Err(error);
         }
         let location = &self.revision.project[build.node].location;
@@ -77,6 +78,7 @@ impl<'a> Site<'a> {
         })
     }
 
+    /// Gives the SQL that it ran.
     fn run_hook(
         &self,
         hook: &Hook,
@@ -84,7 +86,7 @@ impl<'a> Site<'a> {
         package: &str,
         database: &dyn Database,
         how: Compile,
-    ) -> Result<()> {
+    ) -> Result<String> {
         let how = Compile {
             database: Some(database),
             ..how
@@ -98,7 +100,7 @@ impl<'a> Site<'a> {
                 .query(&sql)
                 .map_err(|error| error.during("a hook failed").at(&hook.location))?;
         }
-        Ok(())
+        Ok(sql)
     }
 
     /// What stands for a node after `from`: its relation or, for an ephemeral model, its query.

@@ -3,7 +3,7 @@
 use super::Columns;
 use super::builder::Builder;
 use crate::error::{Error, Result};
-use crate::project::{Config, Relation, quote_identifier, quote_literal};
+use crate::project::{Config, quote_identifier};
 use crate::words::listed;
 
 /// The width that dbt takes `text` to have.
@@ -70,17 +70,13 @@ impl<'a> Difference<'a> {
         difference
     }
 
-    fn added_names(&self) -> String {
-        listed(self.added.iter().map(|(name, _)| name))
-    }
-
     fn check_addable(&self) -> Result<()> {
         match self
             .added
             .iter()
             .find(|(_, sql_type)| sql_type.ends_with("[]"))
         {
-            Some((name, _)) => Err(would_stop(&format!(
+            Some((name, _)) => Err(Error::new(format!(
                 "`{name}` is an array, which dbt cannot add to a table"
             ))),
             None => Ok(()),
@@ -129,78 +125,48 @@ fn as_dbt_sees(sql_type: &str) -> String {
     }
 }
 
-fn would_stop(why: &str) -> Error {
-    Error::new(format!(
-        "production's next run of this model would stop: {why}"
-    ))
-    .help(
-        "undo that change of columns, or run the model with `--full-refresh` when this is deployed",
-    )
-}
-
 impl Builder<'_> {
     /// Readies the scratch table for rows with these columns, and gives the names of those to insert.
     pub fn adapt_to(&mut self, selected: &Columns) -> Result<Vec<String>> {
         let mode = Mode::of(&self.node.config);
-        let difference =
-            Difference::between(&self.built.columns, selected, !self.node.has_contract());
+        let widens = !self.node.has_contract();
+        let difference = Difference::between(&self.built.columns, selected, widens);
         if mode == Mode::Fail && difference != Difference::default() {
             return Err(Error::new(format!(
-                "`on_schema_change` is `fail`, and its incremental branch selects other columns than its full build: {}",
+                "`on_schema_change` is `fail`, and {}",
                 difference.describe()
             )));
         }
-        let mut changes = Vec::new();
-        let retype =
-            |name: &str, to: &str| format!("alter column {} type {to}", quote_identifier(name));
-        for (name, held) in self
-            .built
-            .columns
-            .iter()
-            .filter(|_| !self.node.has_contract())
-        {
-            let needed = selected
-                .iter()
-                .find(|(other, _)| other == name)
-                .and_then(|(_, sql_type)| width(sql_type));
-            if let Some(needed) =
-                needed.filter(|needed| width(held).is_some_and(|held| held < *needed))
-            {
-                changes.push(retype(name, &format!("character varying({needed})")));
-            }
+        if mode == Mode::Ignore && !difference.removed.is_empty() {
+            return Err(Error::new(format!(
+                "`on_schema_change` is `ignore`, and its table has {}, which the model no longer selects",
+                listed(&difference.removed)
+            )));
         }
+        let mut statements = if widens {
+            self.widenings(selected)
+        } else {
+            Vec::new()
+        };
         if mode != Mode::Ignore {
-            difference.check_addable()?;
-            changes.extend(
-                difference
-                    .added
-                    .iter()
-                    .map(|(name, to)| format!("add column {} {to}", quote_identifier(name))),
-            );
+            statements.extend(self.additions(&difference)?);
         }
         if mode == Mode::SyncAllColumns {
-            changes.extend(
-                difference
-                    .removed
-                    .iter()
-                    .map(|name| format!("drop column {}", quote_identifier(name))),
-            );
-            changes.extend(
+            statements.extend(difference.removed.iter().map(|name| {
+                format!(
+                    "alter table {} drop column {}",
+                    self.into,
+                    quote_identifier(name)
+                )
+            }));
+            statements.extend(
                 difference
                     .retyped
                     .iter()
-                    .map(|column| retype(column.name, column.to)),
+                    .flat_map(|column| self.retyping(column.name, column.to)),
             );
         }
-        if !changes.is_empty() {
-            self.own(
-                &changes
-                    .iter()
-                    .map(|change| format!("alter table {} {change}", self.into))
-                    .collect::<Vec<_>>(),
-            )?;
-            self.built.columns = self.columns_of(self.into)?;
-        }
+        self.alter(&statements)?;
         let inserted = if mode == Mode::Ignore {
             &self.built.columns
         } else {
@@ -209,120 +175,59 @@ impl Builder<'_> {
         Ok(inserted.iter().map(|(name, _)| name.clone()).collect())
     }
 
-    /// Production's table and its columns, if there is one. dbt rebuilds a view in full.
-    pub fn production_table(&self) -> Result<Option<(&Relation, Columns)>> {
-        let Some(production) = self.build.production else {
-            return Ok(None);
-        };
-        let name = quote_literal(&production.to_string());
-        if self.count(&format!(
-            "select count(*) from pg_class where oid = to_regclass({name}) and relkind in ('r', 'p')"
-        ))? == 0
-        {
-            return Ok(None);
-        }
-        Ok(Some((production, self.columns_of(production)?)))
+    /// What a snapshot does to its table, whatever `on_schema_change` says.
+    pub fn widen_and_add(&mut self, selected: &Columns) -> Result<()> {
+        let additions =
+            self.additions(&Difference::between(&self.built.columns, selected, true))?;
+        self.alter(&[self.widenings(selected), additions].concat())
     }
 
-    /// Works out what adding the rows in `new_rows` would do to production's table, from its catalog entry alone.
-    pub fn hold_against_production(
-        &mut self,
-        new_rows: &Relation,
-        selected: &Columns,
-    ) -> Result<()> {
-        let Some((production, columns)) = self.production_table()? else {
-            return Ok(());
-        };
-        let difference = Difference::between(&columns, selected, !self.node.has_contract());
-        let Difference {
-            added,
-            removed,
-            retyped,
-        } = &difference;
-        let mode = Mode::of(&self.node.config);
-        let mut notes = Vec::new();
-        match mode {
-            _ if difference == Difference::default() => {}
-            Mode::Fail => {
-                return Err(would_stop(&format!("`on_schema_change` is `fail`, and {}", difference.describe())));
-            }
-            Mode::Ignore if !removed.is_empty() => {
-                return Err(would_stop(&format!(
-                    "`on_schema_change` is `ignore`, and its table has {}, which the model no longer selects",
-                    listed(removed)
-                )));
-            }
-            Mode::Ignore if !added.is_empty() => notes.push(format!(
-                "Production's table will not gain {} until a full refresh, because `on_schema_change` is `ignore`.",
-                difference.added_names()
-            )),
-            Mode::AppendNewColumns if !removed.is_empty() => {
-                notes.push(format!("Production's table will keep {}, with nulls in new rows.", listed(removed)));
-            }
-            Mode::SyncAllColumns if !removed.is_empty() => self.check_unused(production, removed)?,
-            _ => {}
-        }
-        if mode != Mode::Ignore && !added.is_empty() {
-            difference.check_addable()?;
-            notes.push(format!(
-                "Production's existing rows will have nulls in {} until a full refresh.",
-                difference.added_names()
-            ));
-        }
-        for Retyped { name, from, to } in retyped {
-            let column = quote_identifier(name);
-            let (kept, rows) = match mode {
-                Mode::SyncAllColumns => (*to, format!("select null::{from}")),
-                _ => (from.as_str(), format!("select {column} from {new_rows}")),
-            };
-            self.try_insert(kept, &rows).map_err(|cause| Error {
-                kind: cause.kind,
-                may_quote_data: cause.may_quote_data,
-                ..would_stop(&format!(
-                    "`{name}` is {from} there and {to} here: {}",
-                    cause.message
-                ))
-            })?;
-            if mode != Mode::SyncAllColumns && width(to).is_none() {
-                notes.push(format!(
-                    "In production `{name}` will stay {from}, not {to}, until a full refresh."
-                ));
-            }
-        }
-        self.built.notes.extend(notes);
-        Ok(())
-    }
-
-    /// Lets the database say whether a column of this type takes these values.
-    fn try_insert(&self, sql_type: &str, rows: &str) -> Result<()> {
-        let trial = self.beside("trial");
-        self.own(&[format!("create unlogged table {trial} (value {sql_type})")])?;
-        self.guarded(&format!("insert into {trial} {rows}"))?;
-        self.own(&[format!("drop table {trial}")])
-    }
-
-    /// dbt drops columns without `cascade`, and before it rebuilds the views that read them.
-    fn check_unused(&self, production: &Relation, removed: &[&str]) -> Result<()> {
-        let views = self.values(&format!(
-            "select distinct ev_class::regclass::text from pg_depend \
-             join pg_rewrite on classid = 'pg_rewrite'::regclass and pg_rewrite.oid = objid \
-             join pg_attribute on attrelid = refobjid and attnum = refobjsubid \
-             where refobjid = to_regclass({}) and attname in ({}) order by 1",
-            quote_literal(&production.to_string()),
-            removed
+    fn widenings(&self, selected: &Columns) -> Vec<String> {
+        let mut statements = Vec::new();
+        for (name, held) in &self.built.columns {
+            let needed = selected
                 .iter()
-                .map(|name| quote_literal(name))
-                .collect::<Vec<_>>()
-                .join(", ")
-        ))?;
-        if views.is_empty() {
-            return Ok(());
+                .find(|(other, _)| other == name)
+                .and_then(|(_, sql_type)| width(sql_type));
+            if let Some((held, needed)) = width(held).zip(needed)
+                && held < needed
+            {
+                statements.extend(self.retyping(name, &format!("character varying({needed})")));
+            }
         }
-        Err(would_stop(&format!(
-            "it cannot drop {}, on which {} still depends",
-            listed(removed),
-            listed(views)
-        )))
+        statements
+    }
+
+    fn additions(&self, difference: &Difference) -> Result<Vec<String>> {
+        difference.check_addable()?;
+        let add = |(name, sql_type): &(&str, &str)| {
+            format!(
+                "alter table {} add column {} {sql_type}",
+                self.into,
+                quote_identifier(name)
+            )
+        };
+        Ok(difference.added.iter().map(add).collect())
+    }
+
+    /// As in dbt, a new column takes the old one's place: it comes last, and the old one's views and indexes go.
+    fn retyping(&self, name: &str, sql_type: &str) -> [String; 4] {
+        let table = self.into;
+        let name = quote_identifier(name);
+        [
+            format!("alter table {table} add column rowcall_retyped {sql_type}"),
+            format!("update {table} set rowcall_retyped = {name}"),
+            format!("alter table {table} drop column {name} cascade"),
+            format!("alter table {table} rename column rowcall_retyped to {name}"),
+        ]
+    }
+
+    fn alter(&mut self, statements: &[String]) -> Result<()> {
+        if !statements.is_empty() {
+            self.own(statements)?;
+            self.built.columns = self.columns_of(self.into)?;
+        }
+        Ok(())
     }
 }
 

@@ -24,11 +24,11 @@ const INCREMENTAL_STRATEGIES: [&str; 7] = [
     "insert_overwrite",
 ];
 
-/// Why only dbt can build or judge this node, if that is so. `incremental_pass` is as in [`super::Build`].
-pub fn unsupported(revision: &Revision, id: NodeId, incremental_pass: bool) -> Option<Error> {
+/// Why only dbt can build or judge this node, if that is so. `continues` is as in [`super::Build`].
+pub fn unsupported(revision: &Revision, id: NodeId, continues: bool) -> Option<Error> {
     let node = &revision.project[id];
-    let what = custom_method(revision, node, incremental_pass)
-        .or_else(|| replaced_macro(revision, node, incremental_pass))?;
+    let what = custom_method(revision, node, continues)
+        .or_else(|| replaced_macro(revision, node, continues))?;
     let verb = if node.is_test() { "run" } else { "build" };
     let error = Error::new(format!(
         "`{}` {what}, which only dbt can {verb}",
@@ -42,7 +42,7 @@ pub fn unsupported(revision: &Revision, id: NodeId, incremental_pass: bool) -> O
     )
 }
 
-fn custom_method(revision: &Revision, node: &Node, incremental_pass: bool) -> Option<String> {
+fn custom_method(revision: &Revision, node: &Node, continues: bool) -> Option<String> {
     let materialized = node.materialized();
     let overrides = |kind: &str| {
         revision
@@ -57,7 +57,7 @@ fn custom_method(revision: &Revision, node: &Node, incremental_pass: bool) -> Op
         {
             Some(format!("has the custom materialization `{materialized}`"))
         }
-        Kind::Model(_) if materialized == "incremental" && incremental_pass => {
+        Kind::Model(_) if materialized == "incremental" && continues => {
             let strategy = node.config.text("incremental_strategy")?;
             (!INCREMENTAL_STRATEGIES.contains(&strategy))
                 .then(|| format!("has the custom incremental strategy `{strategy}`"))
@@ -77,12 +77,12 @@ fn custom_method(revision: &Revision, node: &Node, incremental_pass: bool) -> Op
     }
 }
 
-fn replaced_macro(revision: &Revision, node: &Node, incremental_pass: bool) -> Option<String> {
+fn replaced_macro(revision: &Revision, node: &Node, continues: bool) -> Option<String> {
     let replaced = revision.renderer.replaced_macros(&node.package);
     if replaced.is_empty() || !(node.is_buildable() || node.is_test()) {
         return None;
     }
-    let called = BuildMethod::of(node).macros(incremental_pass);
+    let called = BuildMethod::of(node).macros(continues);
     let name = called.iter().find(|name| replaced.contains(name))?;
     Some(format!(
         "uses the project's own version of the macro `{name}`"
@@ -121,7 +121,7 @@ mod tests {
         ),
     ];
 
-    fn left_to_dbt(more: &[(&str, &str)], incremental_pass: bool) -> String {
+    fn left_to_dbt(more: &[(&str, &str)], continues: bool) -> String {
         let folder = folder(&[&PROJECT, more].concat());
         let files = Files::work_tree(folder.path()).unwrap();
         let revision = Loader::default()
@@ -129,7 +129,7 @@ mod tests {
             .unwrap();
         let mut names = Vec::new();
         for (id, node) in revision.project.nodes() {
-            if let Some(error) = unsupported(&revision, id, incremental_pass) {
+            if let Some(error) = unsupported(&revision, id, continues) {
                 assert_eq!(error.kind, ErrorKind::NeedsDbt);
                 names.push(node.name.as_str());
             }

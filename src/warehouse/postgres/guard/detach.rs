@@ -206,7 +206,7 @@ impl Transaction<'_> {
             "select pg_get_functiondef(p.oid) from pg_proc p join pg_namespace n on n.oid = pronamespace \
              where p.oid >= 16384 and prosrc = '' and starts_with(lower(nspname), {}) and exists ( \
                select from pg_depend where classid = p.tableoid and objid = p.oid and refclassid = 1259)",
-            quote_literal(&scratch.names.target(Side::Head).schema)
+            quote_literal(scratch.names.prefix())
         );
         for row in self.look_up(&[query])?.remove(0).rows {
             let [definition] = cells(row);

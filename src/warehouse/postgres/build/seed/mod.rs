@@ -10,7 +10,7 @@ use csv::StringRecord;
 use super::builder::{Builder, MainResult};
 use crate::data::Data;
 use crate::error::{Error, Location, Result};
-use crate::project::quote_identifier;
+use crate::project::{Relation, quote_identifier};
 use column::Inference;
 use oddities::{Oddities, Oddity, has_decimal_comma};
 use rows::Rows;
@@ -42,14 +42,18 @@ impl<'a> Builder<'a> {
             Some(sql_type) => format!("{} {sql_type}", column.name),
             None => format!("{} {}", column.name, column.inference.sql_type()),
         });
-        let create = format!(
-            "{} {} ({})",
+        // dbt refills the table that is there, and the values take its columns' types.
+        let table = if self.build.continues {
+            self.beside("new rows")
+        } else {
+            self.into.clone()
+        };
+        self.own(&[format!(
+            "{} {table} ({})",
             self.create_table(),
-            self.into,
             definitions.collect::<Vec<_>>().join(", ")
-        );
-        self.own(&[create])?;
-        self.built.rows = Some(self.load(&columns)?);
+        )])?;
+        self.built.rows = Some(self.load(&table, &columns)?);
         self.main_result = Some(MainResult {
             command: "INSERT",
             rows: self.built.rows,
@@ -60,11 +64,47 @@ impl<'a> Builder<'a> {
             .map(|column| format!("alter column {} type timestamp", column.name))
             .collect();
         if !changes.is_empty() {
-            self.own(&[format!("alter table {} {}", self.into, changes.join(", "))])?;
+            self.own(&[format!("alter table {table} {}", changes.join(", "))])?;
         }
         self.built.columns = self.columns_of(self.into)?;
-        self.indexes()?;
+        if self.build.continues {
+            self.refill(&table)?;
+        } else {
+            self.indexes()?;
+        }
         self.finish(self.how_later(false))
+    }
+
+    /// Replaces the seed's rows with those of `new_rows`. Text is read as the old column's type, as a constant would be.
+    fn refill(&self, new_rows: &Relation) -> Result<()> {
+        let mut names = Vec::new();
+        let mut values = Vec::new();
+        for (name, sql_type) in self.columns_of(new_rows)? {
+            let held = self
+                .built
+                .columns
+                .iter()
+                .find(|(other, _)| *other == name)
+                .map(|(_, held)| held);
+            let name = quote_identifier(&name);
+            values.push(match held {
+                Some(held) if sql_type == "text" && !held.starts_with("character") => {
+                    format!("{name}::{held}")
+                }
+                _ => name.clone(),
+            });
+            names.push(name);
+        }
+        self.own(&[
+            format!("truncate {}", self.into),
+            format!(
+                "insert into {} ({}) select {} from {new_rows}",
+                self.into,
+                names.join(", "),
+                values.join(", ")
+            ),
+            format!("drop table {new_rows}"),
+        ])
     }
 
     /// The file's header, and the rows below it.
@@ -187,7 +227,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn load(&self, columns: &[SeedColumn]) -> Result<u64> {
+    fn load(&self, table: &Relation, columns: &[SeedColumn]) -> Result<u64> {
         let (_, mut rows) = self.open()?;
         let (mut chunk, mut loaded) = (Chunk::default(), 0);
         while let Some(row) = rows.next()? {
@@ -203,21 +243,21 @@ impl<'a> Builder<'a> {
             }
             chunk.lines.push(row.line);
             if chunk.text.len() >= CHUNK {
-                loaded += self.copy(&chunk.text, &chunk.lines)?;
+                loaded += self.copy(table, &chunk.text, &chunk.lines)?;
                 chunk = Chunk::default();
             }
         }
-        Ok(loaded + self.copy(&chunk.text, &chunk.lines)?)
+        Ok(loaded + self.copy(table, &chunk.text, &chunk.lines)?)
     }
 
     /// Halves rows that the database refuses until it finds the one at fault, since the server says which only in prose.
-    fn copy(&self, text: &str, lines: &[u32]) -> Result<u64> {
+    fn copy(&self, table: &Relation, text: &str, lines: &[u32]) -> Result<u64> {
         let Some(first) = lines.first() else {
             return Ok(0);
         };
         let error = match self
             .transaction
-            .copy_in(&format!("copy {} from stdin", self.into), text.into())
+            .copy_in(&format!("copy {table} from stdin"), text.into())
         {
             Err(error)
                 if error
@@ -240,7 +280,7 @@ impl<'a> Builder<'a> {
                 .map(str::len)
                 .sum(),
         );
-        Ok(self.copy(upper_text, upper)? + self.copy(lower_text, lower)?)
+        Ok(self.copy(table, upper_text, upper)? + self.copy(table, lower_text, lower)?)
     }
 
     fn line(&self, line: u32) -> Location {

@@ -1,0 +1,92 @@
+//! Builds one node in its slot: afresh, or on top of what a deploy would find there.
+
+use super::environment::{Environment, Start};
+use crate::error::{Error, ErrorKind, Result};
+use crate::project::Kind;
+use crate::warehouse::scratch::Side;
+use crate::warehouse::{Build, BuildContext, Built, Session};
+
+/// `build` is a fresh one. The slot says what it starts from.
+pub fn build(
+    session: &dyn Session,
+    environment: &Environment,
+    context: &BuildContext,
+    build: Build,
+) -> Result<Built> {
+    let next_run = Build {
+        continues: true,
+        lazily: false,
+        ..build
+    };
+    let mut built = match &environment.builds[&build.node].start {
+        Start::Nothing => session.build(context, &build)?,
+        Start::OldQuery(sql) => session.build(
+            context,
+            &Build {
+                select: Some(sql),
+                ..build
+            },
+        )?,
+        Start::CopyOf(relation) => match session.copy(context, build.node, relation) {
+            Ok(()) => session
+                .build(context, &next_run)
+                .map_err(|error| on_deploy(error, "production's next run of it would stop"))?,
+            Err(error)
+                if matches!(
+                    error.kind,
+                    ErrorKind::ProductionChanged | ErrorKind::DbtUnusable
+                ) =>
+            {
+                return Err(error);
+            }
+            Err(_) => {
+                let mut built = session.build(context, &build)?;
+                built.unchecked.push(format!(
+                    "Its deploy was not rehearsed, since {relation} could not be copied."
+                ));
+                built
+            }
+        },
+    };
+    if may_stop_later(environment, context, &build, &built) {
+        let again = session.build(context, &next_run);
+        let again = again.map_err(|error| {
+            on_deploy(
+                error,
+                "its first run would work, and every later one would stop",
+            )
+        })?;
+        built.rows = again.rows;
+    }
+    Ok(built)
+}
+
+fn on_deploy(error: Error, what_happens: &str) -> Error {
+    // Without a dbt nothing was learnt of the deploy.
+    if error.kind == ErrorKind::NeedsDbt {
+        return error;
+    }
+    error.during(what_happens)
+}
+
+/// Whether a second run could fail where the first worked: a snapshot compares its rows only then, and what a hook
+/// has created is still there.
+fn may_stop_later(
+    environment: &Environment,
+    context: &BuildContext,
+    build: &Build,
+    built: &Built,
+) -> bool {
+    let node = &environment.project()[build.node];
+    if !context.job.scope.changes(build.node) || environment.is_of_base() {
+        return false;
+    }
+    match (&node.kind, node.materialized()) {
+        (Kind::Snapshot, _) => environment.side == Side::Head,
+        (Kind::Model(_), "incremental") => environment.side == Side::Deploy && built.hooks_create,
+        (Kind::Model(_) | Kind::Seed, "table" | "seed") => {
+            environment.side == Side::Head && built.hooks_create
+        }
+        _ => false,
+    }
+}

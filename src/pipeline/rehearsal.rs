@@ -1,0 +1,407 @@
+//! Rehearses the deploy.
+//!
+//! The head was built afresh, which shows whether its logic is right. Production is not: it keeps its incremental
+//! tables, its seeds' columns and its materialized views' queries. So each such node is run again as dbt's next deploy
+//! would run it, on a copy of production's relation, and whatever reads it is built and tested on that result.
+//! Snapshots need none of this, since every environment builds them on such a copy.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use parking_lot::Mutex;
+
+use super::Runner;
+use super::catalog::Catalog;
+use super::drift::Drift;
+use super::environment::{Environment, Start};
+use super::queue::Task;
+use super::review::{Tested, is_old_failure};
+use crate::data::Map;
+use crate::error::{Error, ErrorKind, Result};
+use crate::outcome::{NodeResult, Outcome, Status};
+use crate::plan::state::{self, State};
+use crate::project::{NodeId, Project};
+use crate::warehouse::scratch::Side;
+use crate::warehouse::{BuildContext, Session};
+use crate::words::{listed, name};
+
+/// The nodes whose deploy differs from a fresh build, each with what it starts from.
+type Roots = BTreeMap<NodeId, Start>;
+
+/// The environments that a rehearsal is compared with.
+#[derive(Clone, Copy)]
+pub struct Fresh<'a> {
+    pub head: &'a Tested<'a>,
+    pub base: Option<&'a Environment<'a>>,
+}
+
+impl Runner<'_> {
+    /// Replaces each result that is worse on deploy.
+    pub(super) fn rehearse(&self, fresh: Fresh, outcome: &mut Outcome) -> Result<()> {
+        let head = fresh.head.environment;
+        let roots = self.roots(fresh)?;
+        if roots.is_empty() || self.halted(true).is_some() {
+            return Ok(());
+        }
+        let project = head.project();
+        let stopped = outcome
+            .results
+            .iter()
+            .filter(|result| matches!(result.status, Status::Error | Status::Skipped));
+        let stopped: BTreeSet<NodeId> = stopped.map(|result| result.node).collect();
+        let nodes = state::downstream(project, self.job.scope, roots.keys().copied());
+        let (mut deploy, tests) = self.lay_out_nodes(
+            head.revision,
+            Side::Deploy,
+            head.catalog,
+            Vec::from_iter(&nodes - &stopped),
+            |id| head.place(id),
+        )?;
+        for (id, start) in &roots {
+            deploy.start_from(*id, start.clone());
+        }
+        let mut deployed = self.test(&deploy, &tests)?;
+
+        let mut worse = self.stops(&deployed, &roots);
+        deployed.judged.retain(|judged| judged.found_something());
+        let mut drifts = self.drifts(head, &deploy, roots.keys().copied())?;
+        drifts.retain(|_, drift| !drift.is_none());
+
+        let counterparts = self.counterparts(&deployed);
+        let mut in_base: Vec<NodeId> = counterparts.values().copied().collect();
+        in_base.extend(drifts.keys().filter_map(|id| self.base_incremental(*id)));
+        let catalog = fresh
+            .base
+            .map(|base| self.catalog(base.revision, in_base.iter().copied()))
+            .transpose()?
+            .unwrap_or_default();
+        let base_deploy = fresh
+            .base
+            .map(|base| self.lay_out_base_deploy(head, base, &roots, &catalog, in_base))
+            .transpose()?;
+        let base_deployed = base_deploy
+            .as_ref()
+            .map(|(environment, tests)| self.test(environment, tests))
+            .transpose()?;
+        let base_drifts = match fresh.base.zip(base_deploy.as_ref()) {
+            Some((base, (deploy, _))) => self.drifts(
+                base,
+                deploy,
+                drifts.keys().filter_map(|id| self.base_incremental(*id)),
+            )?,
+            None => BTreeMap::new(),
+        };
+
+        for mut result in self.explain_beside(&deployed, base_deployed.as_ref(), &counterparts)? {
+            let on_fresh_build = outcome
+                .results
+                .iter()
+                .find(|other| other.node == result.node)
+                .map(|other| other.status);
+            let failed_fresh = fresh.head.finding(result.node).is_some();
+            if failed_fresh && (is_old_failure(&result) || Some(result.status) < on_fresh_build) {
+                continue;
+            }
+            if !on_fresh_build.is_some_and(Status::found_rows) {
+                result.on_deploy = true;
+                result.notes.push(format!(
+                    "It passes on a fresh build. {}",
+                    cure(project, &roots, result.node)
+                ));
+            }
+            worse.insert(result.node, result);
+        }
+        for result in &mut outcome.results {
+            if let Some(replacement) = worse.remove(&result.node) {
+                *result = replacement;
+            } else if let Some(root) = roots.get(&result.node) {
+                let base_drift = self
+                    .base_incremental(result.node)
+                    .and_then(|id| base_drifts.get(&id));
+                warn_of_drift(
+                    result,
+                    project,
+                    &roots,
+                    root,
+                    drifts.get(&result.node),
+                    base_drift,
+                );
+                let unchecked = deploy
+                    .built(result.node)
+                    .into_iter()
+                    .flat_map(|built| &built.unchecked);
+                result.unchecked = Vec::from_iter(BTreeSet::from_iter(
+                    result.unchecked.iter().chain(unchecked).cloned(),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn roots(&self, fresh: Fresh) -> Result<Roots> {
+        let head = fresh.head.environment;
+        let mut roots = Roots::new();
+        for (id, state) in self.job.stateful() {
+            if state != State::Snapshot && head.built(id).is_some() {
+                let start = self
+                    .pool
+                    .with(|session| Ok(self.start_of(session, fresh, id, state)))?;
+                roots.extend(start.map(|start| (id, start)));
+            }
+        }
+        Ok(roots)
+    }
+
+    /// What the next deploy finds of a node. `None` where it would leave the same as a fresh build.
+    fn start_of(
+        &self,
+        session: &dyn Session,
+        fresh: Fresh,
+        id: NodeId,
+        state: State,
+    ) -> Option<Start> {
+        let head = fresh.head.environment;
+        let is_changed = self.job.scope.changes(id);
+        let is_refreshed =
+            self.job.full_refresh.contains(&id) && state::can_be_refreshed(&head.project()[id]);
+        let kept = head
+            .catalog
+            .table_in_production(id)
+            .filter(|_| !is_refreshed);
+        match (state, kept) {
+            (State::Incremental, Some(table)) => Some(Start::CopyOf(table.clone())),
+            // The deploy builds it afresh, and the run after that is its first incremental one.
+            (State::Incremental, None) if is_changed => Some(Start::CopyOf(head.relation(id))),
+            (State::Seed, Some(table)) if is_changed => {
+                let same_columns =
+                    session.columns(table).ok() == session.columns(&head.relation(id)).ok();
+                (!same_columns).then(|| Start::CopyOf(table.clone()))
+            }
+            (State::MaterializedView, _)
+                if is_changed && !is_refreshed && head.catalog.production.contains_key(&id) =>
+            {
+                old_query(session, head, fresh.base?, id).map(Start::OldQuery)
+            }
+            _ => None,
+        }
+    }
+
+    /// The builds and the tests that cannot run on deploy, and did on a fresh build.
+    fn stops(&self, deployed: &Tested, roots: &Roots) -> BTreeMap<NodeId, NodeResult> {
+        let deploy = deployed.environment;
+        let builds = deploy
+            .builds
+            .iter()
+            .filter_map(|(id, slot)| Some((*id, &slot.built.get()?.as_ref().err()?.error)));
+        let tests = deployed
+            .judged
+            .iter()
+            .filter_map(|judged| Some((judged.check.id, judged.result.error.as_ref()?)));
+        let mut results = BTreeMap::new();
+        for (id, error) in builds.chain(tests) {
+            if deploy.missing_input(id).is_some() || self.halted(false).is_some() {
+                continue;
+            }
+            let mut result = NodeResult {
+                on_deploy: error.kind != ErrorKind::NeedsDbt,
+                ..NodeResult::error(
+                    id,
+                    Error {
+                        help: None,
+                        ..error.clone()
+                    },
+                )
+            };
+            match roots.get(&id) {
+                _ if !result.on_deploy => result.error = Some(error.clone()),
+
+                // It started from a fresh build, so another fresh build would not help.
+                Some(Start::CopyOf(from)) if deploy.catalog.production.get(&id) != Some(from) => {
+                    result.error = Some(error.clone())
+                }
+                _ => result.notes.push(format!(
+                    "It works on a fresh build. {}",
+                    cure(deploy.project(), roots, id)
+                )),
+            }
+            results.insert(id, result);
+        }
+        results
+    }
+
+    /// The base's version of an incremental model of the head.
+    pub(super) fn base_incremental(&self, id: NodeId) -> Option<NodeId> {
+        let base = &self.job.buildable_base()?.project;
+        let before = base.find(&self.job.head.project[id].unique_id)?;
+        (State::of(base, before) == Some(State::Incremental)).then_some(before)
+    }
+
+    /// The same rehearsal with the base's logic, to tell what the change is to blame for.
+    fn lay_out_base_deploy<'e>(
+        &'e self,
+        head: &'e Environment<'e>,
+        base: &'e Environment<'e>,
+        roots: &Roots,
+        catalog: &'e Catalog,
+        nodes: Vec<NodeId>,
+    ) -> Result<(Environment<'e>, Vec<NodeId>)> {
+        let mut starts = BTreeMap::new();
+        for (id, start) in roots {
+            let Some(before) = self.base_incremental(*id) else {
+                continue;
+            };
+            let is_kept = matches!(start, Start::CopyOf(from) if head.catalog.production.get(id) == Some(from));
+            starts.insert(
+                before,
+                if is_kept {
+                    start.clone()
+                } else {
+                    Start::CopyOf(base.relation(before))
+                },
+            );
+        }
+        let rehearsed = base.project().descendants(starts.keys().copied());
+        let (mut deploy, tests) =
+            self.lay_out_nodes(base.revision, Side::DeployBase, catalog, nodes, |id| {
+                let is_affected =
+                    rehearsed.contains(&id) && self.unaffected(&base.project()[id]).is_none();
+                if is_affected {
+                    None
+                } else {
+                    self.base_place(base.revision, Side::Base, head, Some(base), catalog, id)
+                }
+            })?;
+        for (id, start) in starts {
+            deploy.start_from(id, start);
+        }
+        Ok((deploy, tests))
+    }
+
+    fn drifts(
+        &self,
+        fresh: &Environment,
+        deployed: &Environment,
+        nodes: impl Iterator<Item = NodeId>,
+    ) -> Result<BTreeMap<NodeId, Drift>> {
+        let is_comparable = |id: &NodeId| {
+            let has_rows_of_its_own = matches!(
+                deployed.builds.get(id).map(|slot| &slot.start),
+                Some(Start::CopyOf(_))
+            );
+            has_rows_of_its_own && fresh.built(*id).is_some() && deployed.built(*id).is_some()
+        };
+        let tasks = nodes
+            .filter(is_comparable)
+            .map(|id| Task::alone(id, fresh.catalog.weight(id)))
+            .collect();
+        let drifts = Mutex::new(BTreeMap::new());
+        self.pool.run(tasks, |session, nodes| {
+            for id in nodes {
+                match Drift::measure(session, fresh, deployed, id) {
+                    Ok(drift) if State::of(fresh.project(), id) == Some(State::Seed) => {
+                        drop(drifts.lock().insert(id, drift.without_types()))
+                    }
+                    Ok(drift) => drop(drifts.lock().insert(id, drift)),
+                    Err(_) => tracing::info!(
+                        "`{}` could not be compared with its fresh build",
+                        fresh.project()[id].label()
+                    ),
+                }
+            }
+            Vec::new()
+        })?;
+        Ok(drifts.into_inner())
+    }
+}
+
+/// The base's query of a materialized view, on the head's relations, if it is not the head's own.
+fn old_query(
+    session: &dyn Session,
+    head: &Environment,
+    base: &Environment,
+    id: NodeId,
+) -> Option<String> {
+    let before = base.project().find(&head.project()[id].unique_id)?;
+    if base.project()[before].materialized() != "materialized_view" {
+        return None;
+    }
+    let relations = &|id: NodeId| {
+        let in_head = head
+            .project()
+            .find(&base.project()[id].unique_id)
+            .filter(|id| head.place(*id).is_some());
+        in_head.map_or_else(|| base.relation(id), |id| head.relation(id))
+    };
+    let render = |context: &BuildContext| {
+        session.render(
+            &BuildContext {
+                relations,
+                ..*context
+            },
+            before,
+            &Map::default(),
+        )
+    };
+    let old = base.with_context(render).ok()?;
+    let words = |sql| {
+        Some(
+            head.dialect()
+                .tokens(sql)?
+                .iter()
+                .map(|token| token.text)
+                .collect::<Vec<_>>(),
+        )
+    };
+    (words(&old) != words(head.built(id)?.sql.as_deref()?)).then_some(old)
+}
+
+/// Turns a build that works on deploy, but leaves something else than a fresh one, into a warning.
+fn warn_of_drift(
+    result: &mut NodeResult,
+    project: &Project,
+    roots: &Roots,
+    start: &Start,
+    drift: Option<&Drift>,
+    base: Option<&Drift>,
+) {
+    let id = result.node;
+    let parts = match (start, drift) {
+        (Start::OldQuery(_), _) => {
+            vec!["keep its old query, since dbt only refreshes it".to_owned()]
+        }
+        (_, Some(drift)) => drift.beyond(base.unwrap_or(&Drift::default())),
+        (_, None) => Vec::new(),
+    };
+    let Some(state) = State::of(project, id).filter(|_| !parts.is_empty()) else {
+        return;
+    };
+    result.status = Status::Warn;
+    result.on_deploy = true;
+    let own_root = Roots::from([(id, roots[&id].clone())]);
+    result.notes.push(format!(
+        "The {} {} would {}. {}",
+        state.name(),
+        name(&project[id].label()),
+        parts.join(", and would "),
+        cure(project, &own_root, id)
+    ));
+}
+
+/// What to do about a node that goes wrong only on deploy.
+fn cure(project: &Project, roots: &Roots, id: NodeId) -> String {
+    let upstream = project.ancestors([id]);
+    let causes: Vec<_> = roots
+        .keys()
+        .filter(|root| upstream.contains(root))
+        .map(|root| &project[*root])
+        .collect();
+    let labels: Vec<String> = causes.iter().map(|node| node.label()).collect();
+    let (names, selector) = (listed(&labels), labels.join(" "));
+    if !causes.iter().all(|node| state::can_be_refreshed(node)) {
+        return format!(
+            "Production keeps {names} as it is, and `full_refresh: false` stops `--full-refresh` from rebuilding it."
+        );
+    }
+    format!(
+        "If the logic is as you want it, deploy {names} with `--full-refresh`, and add `Full-Refresh: {selector}` to this pull request."
+    )
+}

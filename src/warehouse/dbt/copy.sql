@@ -1,0 +1,12 @@
+{#- Makes `this` a copy of the table that `source_parts` name, with the adapter's own macros. -#}
+{% set table = this.incorporate(type='table') %}
+{% set original = api.Relation.create(type='table', **source_parts) %}
+{% call statement('copy') %}
+  {% if may_clone and can_clone_table() %}
+    {{ create_or_replace_clone(table, original) }}
+  {% else %}
+    {{ get_create_table_as_sql(false, table, 'select * from ' ~ original) }}
+  {% endif %}
+{% endcall %}
+{% do adapter.commit() %}
+{% do adapter.cache_added(table) %}
