@@ -9,6 +9,8 @@ use crate::yaml::{Value, Yaml};
 pub struct Settings<'a> {
     pub file: &'a str,
     pub vars: &'a Map,
+    /// What `.env` adds to the environment.
+    pub environment: Map,
 }
 
 impl Settings<'_> {
@@ -20,7 +22,7 @@ impl Settings<'_> {
     pub fn render(&self, value: &Yaml) -> Result<Data> {
         match &value.value {
             Value::Scalar(Data::Str(text)) if text.contains('{') => {
-                render_setting(text, &self.at(value), self.vars, None)
+                render_setting(text, &self.at(value), self.vars, &self.environment, None)
             }
             Value::Scalar(data) => Ok(data.clone()),
             Value::List(items) => items

@@ -6,6 +6,7 @@
 
 mod config;
 mod docs;
+mod dotenv;
 mod draft;
 mod early;
 mod entry;
@@ -242,6 +243,7 @@ impl Surroundings {
         }
         Arc::ptr_eq(&self.invocation, &other.invocation)
             && self.settings[0].vars_text == other.settings[0].vars_text
+            && self.settings[0].package.environment == other.settings[0].package.environment
             && texts(self).eq(texts(other))
     }
 }

@@ -4,6 +4,7 @@ use std::env;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use super::dotenv;
 use super::early::Settings;
 use crate::data::{Data, Map};
 use crate::error::{Context, Error, Location, Result};
@@ -110,6 +111,7 @@ pub fn find(files: &Files, request: &Request) -> Result<Option<Profile>> {
         settings: Settings {
             file: &file,
             vars: request.vars,
+            environment: dotenv::read_for_profile(files),
         },
     };
     outputs.profile(folder, request).map(Some)
@@ -123,6 +125,7 @@ fn profile_name(files: &Files, request: &Request) -> Result<Option<String>> {
     Settings {
         file: PROJECT_FILE,
         vars: request.vars,
+        environment: dotenv::read_for_profile(files),
     }
     .text(&project, "profile")
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::config::{self, ConfigTree};
 use super::entry::{self, Entry, Rendering};
-use super::rules;
+use super::{dotenv, rules};
 use crate::data::{Data, Map};
 use crate::error::{Error, Location, Result};
 use crate::files::{Files, PROJECT_FILE};
@@ -104,8 +104,12 @@ impl Settings {
         let of_vars_file = vars_in(vars_text.as_deref().unwrap_or_default(), &mut refusals)?;
         let mut visible = of_vars_file.clone();
         visible.extend(invocation.vars.clone());
+        let environment = match root {
+            None => dotenv::read(files),
+            Some(root) => root.package.environment.clone(),
+        };
         let render = |text: &str, at: &Location| {
-            render_setting(text, at, &visible, Some(&invocation.target))
+            render_setting(text, at, &visible, &environment, Some(&invocation.target))
         };
         let document = Rendering {
             file: &file,
@@ -144,6 +148,7 @@ impl Settings {
             version: document.get("version").map(Yaml::to_data),
             folder,
             vars,
+            environment,
             dispatch: entry
                 .entries("dispatch")?
                 .into_iter()

@@ -45,6 +45,8 @@ pub struct Package {
     pub folder: String,
     /// The `vars` of its dbt_project.yml, unrendered, with their package-scoped maps.
     pub vars: Map,
+    /// The variables of the root project's `.env`.
+    pub environment: Map,
     /// For each macro namespace, the packages that `adapter.dispatch` searches.
     pub dispatch: Vec<(String, Vec<String>)>,
     pub quoting: Quoting,

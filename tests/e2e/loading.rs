@@ -229,3 +229,39 @@ unit_tests:
         .has("accepted_values_reader_id__1", "pass")
         .has("reads_the_first", "pass");
 }
+
+#[test]
+fn a_change_to_dotenv_selects_the_models_that_read_it() {
+    let project = Project::new(&[
+        (".env", "ROWS=1\nSHADOWED=1\n"),
+        (
+            "models/a.sql",
+            "select 1 as id from generate_series(1, {{ env_var('ROWS') }})",
+        ),
+        ("models/b.sql", "select {{ env_var('SHADOWED') }} as id"),
+        ("models/p.yml", UNIQUE),
+    ]);
+    project.pull_request(&[(".env", "\u{feff}export ROWS=\"2\" # more\r\nSHADOWED=2\r\n")]);
+    let run = project
+        .rowcall("check --base main")
+        .env("SHADOWED", "3")
+        .run();
+    run.exits(1)
+        .has("unique_a_id", "fail 1 new")
+        .did_not_run("b");
+}
+
+#[test]
+fn a_profile_reads_only_a_dotenv_that_is_not_in_git() {
+    let project = Project::new(&[MODEL]);
+    project.write_profile("schema: \"{{ env_var('CI_SCHEMA') }}\"");
+    project
+        .write(&[(".env", "CI_SCHEMA=ci")])
+        .run("plan --all")
+        .exits(0);
+    project.git("add --force .env");
+    project
+        .run("plan --all")
+        .exits(2)
+        .says("`CI_SCHEMA` is not set");
+}

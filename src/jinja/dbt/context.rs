@@ -381,7 +381,12 @@ impl Host for Context<'_> {
             ("function", _) => self.call_function(args, vm),
             ("config", method) => self.call_config(method, args),
             ("var", method) => self.call_var(method, args, vm),
-            ("env_var", _) => variables::env_var(args, self.overrides("env_vars"), false),
+            ("env_var", _) => variables::env_var(
+                args,
+                self.overrides("env_vars"),
+                &self.renderer.root().environment,
+                false,
+            ),
             ("adapter", method) => self.call_adapter(method, args, vm),
             (lacking::CALL, _) => self.call_lacking(args),
             ("rowcall", helper) => self.call_helper(helper, args),

@@ -15,6 +15,7 @@ pub fn render_setting(
     text: &str,
     at: &Location,
     vars: &Map,
+    environment: &Map,
     target: Option<&Target>,
 ) -> Result<Data> {
     let invocation = Invocation {
@@ -23,6 +24,7 @@ pub fn render_setting(
     };
     Settings {
         vars: vec![vars],
+        environment,
         target,
         project_name: None,
         invocation: &invocation,
@@ -48,6 +50,7 @@ impl Renderer {
         let (target, project_name) = (Some(&self.invocation.target), Some(&*self.root().name));
         Settings {
             vars,
+            environment: &self.root().environment,
             target,
             project_name,
             invocation: &self.invocation,
@@ -57,6 +60,8 @@ impl Renderer {
 
 pub(super) struct Settings<'a> {
     vars: Vec<&'a Map>,
+    /// What `.env` adds to the environment.
+    environment: &'a Map,
     target: Option<&'a Target>,
     project_name: Option<&'a str>,
     invocation: &'a Invocation,
@@ -88,7 +93,7 @@ impl Host for Settings<'_> {
 
     fn call(&self, function: &str, args: Args, vm: &mut Interpreter) -> Result<Value> {
         match function {
-            "env_var" => variables::env_var(args, None, self.target.is_none()),
+            "env_var" => variables::env_var(args, None, self.environment, self.target.is_none()),
             "var" | "var.has_var" => {
                 let (name, default) = variables::var_arguments(args)?;
                 let found = self

@@ -183,10 +183,19 @@ fn only_settings_without_a_target_read_secrets() {
         Location::default(),
     );
     assert_eq!(
-        render_setting(text, &at, &Map::default(), None),
+        render_setting(text, &at, &Map::default(), &Map::default(), None),
         Ok(Data::Int(5))
     );
-    assert!(render_setting(text, &at, &Map::default(), Some(&Target::default())).is_err());
+    assert!(
+        render_setting(
+            text,
+            &at,
+            &Map::default(),
+            &Map::default(),
+            Some(&Target::default())
+        )
+        .is_err()
+    );
     assert!(
         try_shop(&[("models/a.sql", text)])
             .err()

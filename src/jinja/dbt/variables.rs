@@ -81,8 +81,13 @@ pub fn missing_var<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> 
     Error::new(format!("the var `{name}` is not set")).suggest(name, known, otherwise)
 }
 
-/// To a template, the CI system's tokens are not set.
-pub fn env_var(args: Args, overrides: Option<&Map>, secrets_readable: bool) -> Result<Value> {
+/// To a template, the CI system's tokens are not set. `dotenv` has what the environment may lack.
+pub fn env_var(
+    args: Args,
+    overrides: Option<&Map>,
+    dotenv: &Map,
+    secrets_readable: bool,
+) -> Result<Value> {
     let ([name], [default]) = args.bind("env_var", ["var"], ["default"])?;
     let name = name.string()?;
     if let Some(value) = overrides.and_then(|overrides| overrides.get(name)) {
@@ -95,7 +100,8 @@ pub fn env_var(args: Args, overrides: Option<&Map>, secrets_readable: bool) -> R
     }
     let value = std::env::var_os(name)
         .filter(|_| !is_ci_token(name))
-        .map(|value| Value::from(&*value.to_string_lossy()));
+        .map(|value| Value::from(&*value.to_string_lossy()))
+        .or_else(|| dotenv.get(name).map(Value::from));
     value.or(default.and_then(Value::given)).ok_or_else(|| {
         if is_ci_token(name) {
             Error::new(format!(

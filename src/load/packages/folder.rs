@@ -10,6 +10,7 @@ use super::resolve::Supply;
 use crate::data::Map;
 use crate::error::{Context, Error, Location, Result};
 use crate::files::{Files, PROJECT_FILE};
+use crate::load::dotenv;
 use crate::load::early::Settings;
 use crate::{git, yaml};
 
@@ -63,7 +64,11 @@ fn project_setting(
 ) -> Result<Option<(String, Location)>> {
     let file = format!("{folder}{PROJECT_FILE}");
     let project = yaml::parse(&files.text(&file)?.unwrap_or_default(), &file)?;
-    let settings = Settings { file: &file, vars };
+    let settings = Settings {
+        file: &file,
+        vars,
+        environment: dotenv::read(files),
+    };
     Ok(settings
         .text(&project, key)?
         .zip(project.get(key).map(|value| settings.at(value))))

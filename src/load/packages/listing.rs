@@ -4,6 +4,7 @@ use super::version::Bound;
 use crate::data::{Data, Map};
 use crate::error::{Error, Location, Result};
 use crate::files::Files;
+use crate::load::dotenv;
 use crate::load::early::Settings;
 use crate::yaml::{self, Yaml};
 
@@ -53,7 +54,11 @@ pub fn read(files: &Files, folder: &str, vars: &Map) -> Result<Vec<Listed>> {
             continue;
         };
         let document = yaml::parse(&text, &file)?;
-        let settings = Settings { file: &file, vars };
+        let settings = Settings {
+            file: &file,
+            vars,
+            environment: dotenv::read(files),
+        };
         if !document.is_null()
             && document
                 .field("packages")

@@ -8,6 +8,7 @@ use crate::data::{Data, Map};
 use crate::error::Result;
 use crate::files::Files;
 use crate::jinja::{JsonStyle, Value};
+use crate::load::dotenv;
 use crate::load::early::Settings;
 use crate::yaml::{self, Yaml};
 
@@ -29,6 +30,7 @@ pub fn read(files: &Files, listing: &[Listed], vars: &Map) -> Result<Lock> {
     let settings = Settings {
         file: LOCK_FILE,
         vars,
+        environment: dotenv::read(files),
     };
     let entries = lock.get("packages").map_or(&[][..], Yaml::items);
     let hash = settings.text(&lock, "sha1_hash")?;
@@ -166,6 +168,7 @@ mod tests {
         let settings = Settings {
             file: "packages.yml",
             vars: &Map::default(),
+            environment: Map::default(),
         };
         let entries = yaml::parse(listing, settings.file).unwrap();
         let listing: Vec<_> = entries
