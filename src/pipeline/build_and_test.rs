@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::data_test::{Judge, Judged, Query, scan_weight};
 use super::environment::{Environment, Place, Slot, Unbuilt};
+use super::hidden_reads;
 use super::queue::Task;
 use super::{Runner, node_build, parents};
 use crate::error::{Error, ErrorKind, Result};
@@ -84,7 +85,7 @@ impl<'a> BuildAndTest<'a> {
             steps.extend(part.tests(tests).into_iter().map(|step| (part, step)));
         }
         let tasks = steps.into_iter().map(|(part, (id, task))| {
-            let inputs = part.environment.input_slots(id).into_iter();
+            let inputs = part.awaited_slots(id).into_iter();
             let after = inputs
                 .filter_map(|slot| places.get(&std::ptr::from_ref(slot)).copied())
                 .collect();
@@ -127,6 +128,22 @@ impl<'a> BuildAndTest<'a> {
         self.environment.side == Side::Head
     }
 
+    /// The builds that a node's task waits for.
+    fn awaited_slots(&self, id: NodeId) -> Vec<&Slot> {
+        if self.may_read_anything(id) {
+            return self.environment.builds.values().collect();
+        }
+        self.environment.input_slots(id)
+    }
+
+    fn may_read_anything(&self, id: NodeId) -> bool {
+        let Environment {
+            revision, builds, ..
+        } = self.environment;
+        let node = &revision.project[id];
+        !builds.is_empty() && node.is_data_test() && hidden_reads::may_read_anything(revision, node)
+    }
+
     /// Each task with the node whose inputs it waits for.
     fn builds(&self) -> impl Iterator<Item = (NodeId, Task<Step>)> {
         let project = self.environment.project();
@@ -163,7 +180,11 @@ impl<'a> BuildAndTest<'a> {
         for group in groups {
             // No lighter than its own queries, so that the longest of all start first.
             let weight = scan_weight(catalog.weight(group[0]), group.len());
-            steps.push((group[0], Task::new(Step::Compile(group), weight)));
+            let latest = group.iter().copied().find(|id| self.may_read_anything(*id));
+            steps.push((
+                latest.unwrap_or(group[0]),
+                Task::new(Step::Compile(group), weight),
+            ));
         }
         steps
     }

@@ -27,6 +27,8 @@ pub struct Environment<'a> {
     pub builds: BTreeMap<NodeId, Slot>,
     /// Relations in production or in another environment.
     reads: FxHashMap<NodeId, Place<'a>>,
+    /// Production's names for the nodes that only `graph` has asked about.
+    deployed: Mutex<FxHashMap<NodeId, Relation>>,
     row_counts: Mutex<BTreeMap<NodeId, u64>>,
     /// The columns of the queries that have been described.
     described: Mutex<FxHashMap<String, Arc<OnceLock<Result<Columns>>>>>,
@@ -111,6 +113,7 @@ impl<'a> Environment<'a> {
             catalog,
             builds,
             reads,
+            deployed: Mutex::default(),
             row_counts: Mutex::default(),
             described: Mutex::default(),
         }
@@ -170,8 +173,20 @@ impl<'a> Environment<'a> {
         match self.place(plan::seed_of(node).unwrap_or(id)) {
             Some(Place::Scratch(slot)) => slot.into.relation().clone(),
             Some(Place::Production(relation)) => relation.clone(),
+            None if self.scratch.is_some() && node.is_buildable() => self.deployed(id),
             None => node.loaded_relation(),
         }
+    }
+
+    /// Where a check finds a node that it neither builds nor reads by `ref`.
+    fn deployed(&self, id: NodeId) -> Relation {
+        let node = &self.project()[id];
+        let mut known = self.deployed.lock();
+        let relation = known.entry(id).or_insert_with(|| {
+            let in_production = self.job.production.and_then(|it| it.relation(node));
+            in_production.unwrap_or_else(|| node.loaded_relation())
+        });
+        relation.clone()
     }
 
     /// The builds in scratch that a node reads.

@@ -11,6 +11,7 @@ mod drift;
 mod environment;
 mod explain;
 mod freshness;
+mod hidden_reads;
 mod node_build;
 mod parents;
 mod pool;

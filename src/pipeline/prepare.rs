@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use super::Runner;
 use super::catalog::{self, Catalog};
 use super::environment::{Environment, Place, Start};
+use super::hidden_reads;
 use super::queue::Task;
 use crate::error::Result;
 use crate::job::Mode;
@@ -95,7 +96,53 @@ impl Runner<'_> {
                 environment.start_from(id, Start::CopyOf(history.clone()));
             }
         }
+        self.add_views_of_production(&environment, plan)?;
+        // The head's hooks run later. Packages keep what their tests need in `graph`, and each environment has its own.
+        let project = &revision.project;
+        if side != Side::Head
+            && plan
+                .tests
+                .iter()
+                .any(|id| hidden_reads::reads_graph(revision, &project[*id]))
+        {
+            let started = self
+                .pool
+                .with(|session| environment.with_context(|context| session.start_run(context)));
+            if let Err(error) = started {
+                tracing::debug!("`on-run-start` failed for {side:?}: {}", error.message);
+            }
+        }
         Ok(environment)
+    }
+
+    /// Puts a view in scratch for each unchanged relation that a template may look for there.
+    fn add_views_of_production(&self, environment: &Environment, plan: &Plan) -> Result<()> {
+        let Environment { revision, side, .. } = *environment;
+        // The other sides build everything anew.
+        let (Some(scratch), Side::Head | Side::Base) = (self.pool.warehouse().scratch(), side)
+        else {
+            return Ok(());
+        };
+        let readers = plan.builds.keys().chain(&plan.tests).copied();
+        let mut sought = hidden_reads::sought_by_schema(environment, readers);
+        sought.retain(|id| {
+            let in_head = self.job.head.project.find(&revision.project[*id].unique_id);
+            in_head.is_some_and(|id| !self.job.scope.nodes.contains_key(&id))
+        });
+        if sought.is_empty() {
+            return Ok(());
+        }
+        let mut production = self.catalog(revision, sought.iter().copied())?.production;
+        sought.retain(|id| production.contains_key(id));
+        self.take_steps(self.creations(revision, side, &sought))?;
+        let mut views = Vec::new();
+        for id in sought {
+            let name = scratch.place(&revision.project[id].loaded_relation(), side);
+            views.extend(production.remove(&id).map(|relation| (name, relation)));
+        }
+        self.pool.with(|session| {
+            environment.with_context(|context| session.create_views(context, &views))
+        })
     }
 
     /// Lays out `nodes`, with whatever they need that is not `available`. Also gives the tests among them.

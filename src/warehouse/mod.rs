@@ -85,6 +85,15 @@ pub trait Nodes {
     /// Runs the `on-run-start` hooks. Returns a sentence for each write that did not take effect.
     fn start_run(&self, context: &BuildContext) -> Result<Vec<String>>;
 
+    /// Makes each scratch relation a view of the relation beside it. Only where that costs no round trip for each.
+    fn create_views(
+        &self,
+        _context: &BuildContext,
+        _views: &[(ScratchRelation, Relation)],
+    ) -> Result<()> {
+        Ok(())
+    }
+
     /// Compiles and builds a node, with its hooks. Errors name its file.
     fn build(&self, context: &BuildContext, build: &Build) -> Result<Built>;
 

@@ -19,6 +19,7 @@ mod hooks;
 mod lacking;
 mod macros;
 mod naming;
+mod own_schema;
 mod parts;
 mod reach;
 mod references;
@@ -59,6 +60,8 @@ pub struct Renderer {
     templates: Templates,
     project_config: Value,
     graphs: graph::Graphs,
+    /// The root project's macros that name `target.schema` or `this.schema`.
+    schema_macros: OnceLock<Vec<String>>,
     /// Whether any macro or var has the word `graph` in it.
     names_graph: OnceLock<bool>,
 }
@@ -147,6 +150,7 @@ impl Renderer {
             packages: packages.to_vec(),
             templates: templates.clone(),
             graphs: graph::Graphs::default(),
+            schema_macros: OnceLock::new(),
             names_graph: OnceLock::new(),
         })
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::build::{Site, columns_in, columns_query, unsupported};
+use super::guard::Statement;
 use super::scratch::Scratch;
 use super::server::Connection;
 use super::through_dbt::Relay;
@@ -175,6 +176,27 @@ impl Nodes for PostgresSession {
     fn start_run(&self, context: &BuildContext) -> Result<Vec<String>> {
         self.or_else_dbt(self.site(context).start_run(), context, |dbt| {
             dbt.start_run()
+        })
+    }
+
+    fn create_views(
+        &self,
+        context: &BuildContext,
+        views: &[(ScratchRelation, Relation)],
+    ) -> Result<()> {
+        let mut texts = Vec::new();
+        for (view, source) in views {
+            texts.push(format!(
+                "create or replace view {} as select * from {source}",
+                view.relation()
+            ));
+        }
+        let statements: Vec<_> = texts.iter().map(|sql| Statement::Own(sql)).collect();
+        let site = self.site(context);
+        self.connection.persisting(|| {
+            let transaction = site.begin();
+            transaction.run(&statements)?;
+            transaction.commit().map(drop)
         })
     }
 
