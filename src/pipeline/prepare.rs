@@ -16,6 +16,7 @@ use crate::plan::Plan;
 use crate::project::{Kind, Node, NodeId, Relation};
 use crate::revision::Revision;
 use crate::scope::Reason;
+use crate::warehouse::StandIn;
 use crate::warehouse::scratch::{ScratchRelation, Side};
 
 enum Step {
@@ -138,7 +139,11 @@ impl Runner<'_> {
         let mut views = Vec::new();
         for id in sought {
             let name = scratch.place(&revision.project[id].loaded_relation(), side);
-            views.extend(production.remove(&id).map(|relation| (name, relation)));
+            views.extend(production.remove(&id).map(|source| StandIn {
+                node: id,
+                view: name,
+                source,
+            }));
         }
         self.pool.with(|session| {
             environment.with_context(|context| session.create_views(context, &views))

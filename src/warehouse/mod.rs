@@ -85,14 +85,8 @@ pub trait Nodes {
     /// Runs the `on-run-start` hooks. Returns a sentence for each write that did not take effect.
     fn start_run(&self, context: &BuildContext) -> Result<Vec<String>>;
 
-    /// Makes each scratch relation a view of the relation beside it. Only where that costs no round trip for each.
-    fn create_views(
-        &self,
-        _context: &BuildContext,
-        _views: &[(ScratchRelation, Relation)],
-    ) -> Result<()> {
-        Ok(())
-    }
+    /// Makes a view in scratch of each of these relations of production.
+    fn create_views(&self, context: &BuildContext, views: &[StandIn]) -> Result<()>;
 
     /// Compiles and builds a node, with its hooks. Errors name its file.
     fn build(&self, context: &BuildContext, build: &Build) -> Result<Built>;
@@ -119,6 +113,12 @@ pub trait Nodes {
 
     /// Replaces a test's audit relation with the rows of `sql`.
     fn store_failures(&self, context: &BuildContext, test: NodeId, sql: &str) -> Result<()>;
+}
+
+pub struct StandIn {
+    pub node: NodeId,
+    pub view: ScratchRelation,
+    pub source: Relation,
 }
 
 /// Each column's name, and its type as the warehouse names it.

@@ -20,7 +20,7 @@ use crate::project::{Adapter, NodeId, Relation};
 use crate::query::verdict::Verdict;
 use crate::warehouse::dbt::{Channel, NodeRunner, Supervisor, of_relation};
 use crate::warehouse::postgres::build::unsupported;
-use crate::warehouse::{Build, BuildContext, Built, Columns, Nodes, Session, Stored};
+use crate::warehouse::{Build, BuildContext, Built, Columns, Nodes, Session, StandIn, Stored};
 
 pub struct AdapterSession {
     pub(super) shared: Arc<Shared>,
@@ -189,6 +189,12 @@ impl Session for AdapterSession {
 impl Nodes for AdapterSession {
     fn start_run(&self, context: &BuildContext) -> Result<Vec<String>> {
         self.runner(context, |dbt| dbt.start_run())
+    }
+
+    fn create_views(&self, context: &BuildContext, views: &[StandIn]) -> Result<()> {
+        self.runner(context, |dbt| {
+            views.iter().try_for_each(|view| dbt.create_view(view))
+        })
     }
 
     fn build(&self, context: &BuildContext, build: &Build) -> Result<Built> {

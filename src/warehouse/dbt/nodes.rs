@@ -19,7 +19,7 @@ use crate::query::verdict::Verdict;
 use crate::sql::statements::creates_something;
 use crate::warehouse::postgres::build::unsupported;
 use crate::warehouse::unit_sample::{self, Row};
-use crate::warehouse::{Build, BuildContext, Built};
+use crate::warehouse::{Build, BuildContext, Built, StandIn};
 
 /// The warehouse's side of a request.
 pub trait Supervisor {
@@ -184,21 +184,47 @@ impl NodeRunner<'_> {
 
     /// Clones a table, or else fills a new one with its rows.
     pub fn copy(&self, id: NodeId, from: &Relation) -> Result<()> {
-        let mut nodes = scene::of_node(self.context, id)?;
-        // The old table need not meet the new contract.
-        nodes[0].1["config"]["contract"] = json!({"enforced": false});
-        nodes[0].1["contract"] = json!({"enforced": false});
-        let arguments = Json::from(scene::of_relation(from).to_string());
         let run = |may_clone: bool| {
-            let text = format!(
-                "{{% set source_parts, may_clone = fromjson({arguments}), {may_clone} %}}{}",
-                include_str!("copy.sql")
-            );
-            self.request::<IgnoredAny>("nodes.render_text", &nodes, json!({"text": text}))
-                .map(drop)
+            let values = json!([scene::of_relation(from), may_clone]);
+            self.run_template(
+                id,
+                ("source_parts, may_clone", &values),
+                include_str!("copy.sql"),
+            )
         };
         // Some warehouses clone only some kinds of table.
         run(true).or_else(|_| run(false))
+    }
+
+    pub fn create_view(&self, stand_in: &StandIn) -> Result<()> {
+        let values = json!([
+            scene::of_relation(stand_in.view.relation()),
+            scene::of_relation(&stand_in.source)
+        ]);
+        self.run_template(
+            stand_in.node,
+            ("view_parts, source_parts", &values),
+            include_str!("view.sql"),
+        )
+    }
+
+    /// Runs one of rowcall's own templates with a node's config, and with these variables set.
+    fn run_template(
+        &self,
+        id: NodeId,
+        (names, values): (&str, &Json),
+        template: &str,
+    ) -> Result<()> {
+        let mut nodes = scene::of_node(self.context, id)?;
+        // What production has need not meet the new contract.
+        nodes[0].1["config"]["contract"] = json!({"enforced": false});
+        nodes[0].1["contract"] = json!({"enforced": false});
+        let text = format!(
+            "{{% set {names} = fromjson({}) %}}{template}",
+            Json::from(values.to_string())
+        );
+        self.request::<IgnoredAny>("nodes.render_text", &nodes, json!({"text": text}))
+            .map(drop)
     }
 
     fn can_be_view(&self, build: &Build) -> bool {

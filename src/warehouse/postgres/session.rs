@@ -19,7 +19,9 @@ use crate::project::{NodeId, Relation};
 use crate::query::verdict::Verdict;
 use crate::warehouse::dbt::{Channel, Dbt, NodeRunner};
 use crate::warehouse::scratch::{ScratchRelation, Side};
-use crate::warehouse::{Build, BuildContext, Built, Columns, Nodes, Schemas, Session, Stored};
+use crate::warehouse::{
+    Build, BuildContext, Built, Columns, Nodes, Schemas, Session, StandIn, Stored,
+};
 
 pub struct PostgresSession {
     connection: Connection,
@@ -179,13 +181,9 @@ impl Nodes for PostgresSession {
         })
     }
 
-    fn create_views(
-        &self,
-        context: &BuildContext,
-        views: &[(ScratchRelation, Relation)],
-    ) -> Result<()> {
+    fn create_views(&self, context: &BuildContext, views: &[StandIn]) -> Result<()> {
         let mut texts = Vec::new();
-        for (view, source) in views {
+        for StandIn { view, source, .. } in views {
             texts.push(format!(
                 "create or replace view {} as select * from {source}",
                 view.relation()
