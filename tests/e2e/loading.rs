@@ -261,7 +261,7 @@ fn a_profile_reads_only_a_dotenv_that_is_not_in_git() {
         .exits(0);
     project.git("add --force .env");
     project
-        .run("plan --all")
+        .run("check --all")
         .exits(2)
         .says("`CI_SCHEMA` is not set");
 }
