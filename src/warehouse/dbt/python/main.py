@@ -16,6 +16,7 @@ import threading
 import traceback
 from typing import Any
 
+import rowcall_speed
 from rowcall_channel import Channel, Json, Worker, current
 
 FOLDER = os.path.dirname(os.path.abspath(__file__))
@@ -25,6 +26,7 @@ def greet(adapter: str) -> Json:
     """Says which dbt this is and where its macros are. rowcall loads the project while `load` imports the rest."""
     try:
         version = importlib.metadata.version("dbt-core")
+        rowcall_speed.skip_msgpack()
         importlib.import_module(f"dbt.adapters.{adapter}")
         from dbt.adapters.factory import FACTORY
     except (importlib.metadata.PackageNotFoundError, ModuleNotFoundError) as error:
@@ -35,7 +37,9 @@ def greet(adapter: str) -> Json:
 
 
 def load() -> None:
-    importlib.import_module("rowcall_nodes")
+    with rowcall_speed.unused_modules_postponed():
+        importlib.import_module("rowcall_nodes")
+    rowcall_speed.trim()
     # The imports made many objects that will never be garbage.
     gc.freeze()
     gc.enable()

@@ -114,6 +114,7 @@ def connected() -> Iterator[None]:
         yield
     finally:
         current.config = current.manifest = None
+        current.listings.clear()
         try:
             adapter.connections.rollback_if_open()
             if connection.state == "open" and getattr(connection.handle, "autocommit", None) is False:

@@ -63,6 +63,7 @@ class Current(threading.local):
         self.config: Any = None
         self.manifest: Any = None
         self.macros: list[str] = []
+        self.listings: dict[tuple[str | None, str], Any] = {}
         self.sending = False
         self.describing = False
 

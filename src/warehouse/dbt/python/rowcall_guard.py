@@ -39,6 +39,7 @@ def install(adapter: Any, relay: bool, tell_values: bool) -> None:
         adapter.connections.open = open_relay
         adapter.connections.data_type_code_to_name = str
         adapter.cache = NoCache()
+        wrap(adapter, "list_relations", list_relations)
         return
     for name in ("execute", "add_query", "raw_execute"):
         wrap(adapter.connections, name, send_statement)
@@ -104,6 +105,13 @@ class NoCache(RelationsCache):  # type: ignore[misc]
     drop = rename = drop_schema = add
 
 
+def list_relations(ask: Function, database: str | None, schema: str) -> Any:
+    """A build looks for several names in a row. One listing serves until its next statement."""
+    if (database, schema) not in current.listings:
+        current.listings[database, schema] = ask(database, schema)
+    return current.listings[database, schema]
+
+
 def open_relay(connection: Any) -> Any:
     connection.handle, connection.state = Relay(), "open"
     return connection
@@ -157,6 +165,7 @@ class Relay:
     def execute(self, sql: str, bindings: Any = None) -> None:
         if bindings:
             sql %= tuple(map(literal, bindings))
+        current.listings.clear()
         result = current.worker.ask("statement", sql=sql)
         readers = [READERS.get(kind, str) for _, kind in result["columns"]]
         self.description, self.rowcount = result["columns"] or None, result["rows_affected"]

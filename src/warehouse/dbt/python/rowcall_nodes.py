@@ -21,6 +21,7 @@ from dbt.contracts.graph import nodes as classes
 from dbt.task.run import ModelRunner
 from dbt.task.test import TestRunner
 from rowcall_channel import Json, current
+from rowcall_speed import first_use
 
 # The manifest's section for each class of node that is not in `nodes`.
 SECTIONS = {"SourceDefinition": "sources", "UnitTestDefinition": "unit_tests", "FunctionNode": "functions"}
@@ -54,7 +55,8 @@ def prepared(scene: Json) -> Iterator[Any]:
             setattr(manifest, section, {})
         for lookup in LOOKUPS:
             setattr(manifest, lookup, None)
-        nodes = [getattr(classes, kind).from_dict(fields) for kind, fields in scene["nodes"]]
+        with first_use:
+            nodes = [getattr(classes, kind).from_dict(fields) for kind, fields in scene["nodes"]]
         for node in nodes:
             getattr(manifest, SECTIONS.get(type(node).__name__, "nodes"))[node.unique_id] = node
         current.config, current.manifest = config, manifest
