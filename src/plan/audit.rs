@@ -4,6 +4,9 @@ use crate::error::{Error, Result};
 use crate::project::{Node, NodeId, Relation, Target};
 use crate::revision::Revision;
 
+/// What [`taken`] says of a relation that may be somebody else's.
+pub const UNKNOWN: &str = "there already, and is not known to hold this test's failures";
+
 /// Whether a test's config, or else `--store-failures`, asks for its rows to be stored.
 pub fn stores_failures(revision: &Revision, test: NodeId) -> bool {
     let config = &revision.project[test].config;
@@ -30,6 +33,14 @@ pub fn audit_relation(revision: &Revision, test: &Node, target: &Target) -> Resu
         )),
         None => Ok(relation),
     }
+}
+
+/// Whether the project puts nothing but tests' failures in a schema, which is named as the catalog has it.
+pub fn is_only_for_tests(revision: &Revision, target: &Target, schema: &str) -> bool {
+    let is_there = |relation: &Relation| relation.catalog_name().0 == schema;
+    let mut nodes = revision.project.nodes();
+    !target.schema.eq_ignore_ascii_case(schema)
+        && !nodes.any(|(_, node)| !node.is_test() && node.relation.as_ref().is_some_and(is_there))
 }
 
 /// The error for an audit relation whose name something else has.

@@ -15,7 +15,7 @@ use crate::data::Map;
 use crate::error::{Error, ErrorKind, Result};
 use crate::jinja::{QueryResult, TestOrigin};
 use crate::outcome::NodeResult;
-use crate::plan::audit::audit_relation;
+use crate::plan::audit::{self, audit_relation};
 use crate::project::{Adapter, NodeId, Relation};
 use crate::query::verdict::Verdict;
 use crate::warehouse::dbt::{Channel, NodeRunner, Supervisor, of_relation};
@@ -95,6 +95,25 @@ impl AdapterSession {
         {
             tracing::debug!("a connection could not be closed");
         }
+    }
+
+    /// Beside the project's models, a table is taken for a test's audit table only if it has the columns of `sql`.
+    fn require_replaceable(
+        &self,
+        context: &BuildContext,
+        relation: &Relation,
+        sql: &str,
+    ) -> Result<()> {
+        if audit::is_only_for_tests(context.revision, context.target, &relation.catalog_name().0)
+            || self.look_up(std::slice::from_ref(relation))?[0].is_none()
+        {
+            return Ok(());
+        }
+        let names = |columns: Columns| Vec::from_iter(columns.into_iter().map(|(name, _)| name));
+        if names(self.columns(relation)?) == names(self.describe(sql)?) {
+            return Ok(());
+        }
+        Err(audit::taken(relation, audit::UNKNOWN))
     }
 
     /// Whether only the adapter's own SQL for this test is right, though rowcall could render its own.
@@ -260,13 +279,14 @@ impl Nodes for AdapterSession {
         self.runner(context, |dbt| dbt.unit_test(test))
     }
 
-    fn store_failures(&self, context: &BuildContext, test: NodeId, _: &str) -> Result<()> {
+    fn store_failures(&self, context: &BuildContext, test: NodeId, sql: &str) -> Result<()> {
         let shared = &self.shared;
         let relation = audit_relation(
             context.revision,
             &context.revision.project[test],
             context.target,
         )?;
+        self.require_replaceable(context, &relation, sql)?;
         let guard = &guard_for(&shared.head, None, vec![relation.schema.clone()]);
         let supervision = Supervision { shared, guard };
         let schema = of_relation(&Relation {

@@ -62,6 +62,7 @@ impl NodeRunner<'_> {
         let mut arguments = json!({"scene": {"revision": revision, "schema": self.context.target.schema, "nodes": nodes}});
         scene::extend(&mut arguments, more);
         let result = RefCell::new(None);
+        let last_was_hooks = Cell::new(false);
         let notes = self.supervisor.supervise(&|answer| {
             let answer = |question: Question| match &question {
                 Question::Graph => self.graph(),
@@ -74,6 +75,7 @@ impl NodeRunner<'_> {
                     {
                         self.hooks_create.set(true);
                     }
+                    last_was_hooks.set(in_hook);
                     answer(question, in_hook)
                 }
                 Question::Values { .. } => answer(question, false),
@@ -85,7 +87,13 @@ impl NodeRunner<'_> {
                 &answer,
             )?));
             Ok(())
-        })?;
+        });
+        let notes = match notes {
+            Err(error) if last_was_hooks.get() && operation == "nodes.build" => {
+                return Err(error.during("a hook failed"));
+            }
+            notes => notes?,
+        };
         Ok((result.into_inner().ok_or_else(Error::bug)?, notes))
     }
 

@@ -138,6 +138,8 @@ def cancel(worker: int) -> None:
     """Stops another worker's query. An adapter that cannot stop one alone stops them all."""
     if worker not in rowcall_guard.in_flight:
         return
+    # This is the adapter's own statement, and rowcall is not listening for a question about it.
+    current.sending = True
     with connected():
         if hasattr(adapter.connections, "cancel"):
             adapter.connections.cancel(connections[worker])

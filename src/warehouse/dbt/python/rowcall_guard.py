@@ -141,10 +141,11 @@ READERS: dict[str, Callable[[str], Any]] = {
 def literal(value: Any) -> str:
     from psycopg2.extensions import adapt
 
-    adapted = adapt(value)
-    if isinstance(value, str):
-        adapted.encoding = "utf8"
-    return str(adapted.getquoted().decode())
+    if not isinstance(value, str):
+        return str(adapt(value).getquoted().decode())
+    # Without a connection, the driver would double each backslash and not say so with an `E`.
+    quoted = "'" + value.replace("'", "''") + "'"
+    return " E" + quoted.replace("\\", "\\\\") if "\\" in value else quoted
 
 
 class Relay:

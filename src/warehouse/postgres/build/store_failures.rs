@@ -5,13 +5,11 @@ use md5::{Digest, Md5};
 use super::super::guard::Statement;
 use super::Site;
 use crate::error::{Error, Result};
-use crate::plan::audit::{audit_relation, taken};
+use crate::plan::audit::{UNKNOWN, audit_relation, is_only_for_tests, taken};
 use crate::project::{LONGEST_NAME, Node, NodeId, Relation, quote_identifier, quote_literal};
 
 /// The comment by which a later run knows an audit relation.
 const MARK: &str = "Failing rows of a data test, stored by rowcall";
-
-const UNKNOWN: &str = "there already, and is not known to hold this test's failures";
 
 /// Whether the relation `c` is as `create … as` left it. An index, a default, a trigger or a reader would show that
 /// somebody has a use for it.
@@ -99,23 +97,13 @@ impl Site<'_> {
         if schema.ends_with("dbt_test__audit") {
             return Ok(true);
         }
-        if !(has_generated_name(test) || (is_bare && self.is_only_for_tests(&schema))) {
+        if !(has_generated_name(test)
+            || (is_bare && is_only_for_tests(self.revision, self.target, &schema)))
+        {
             return Ok(false);
         }
         Ok(self.connection.describe(sql)?
             == self.connection.describe(&format!("table {relation}"))?)
-    }
-
-    fn is_only_for_tests(&self, schema: &str) -> bool {
-        let mut nodes = self.revision.project.nodes();
-        !self.target.schema.eq_ignore_ascii_case(schema)
-            && !nodes.any(|(_, node)| {
-                !node.is_test()
-                    && node
-                        .relation
-                        .as_ref()
-                        .is_some_and(|it| it.catalog_name().0 == schema)
-            })
     }
 }
 
