@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::build_and_test::BuildAndTest;
 use super::catalog::Catalog;
+use super::queue;
 use crate::error::{Error, ErrorKind, Result};
 use crate::jinja::QueryResult;
 use crate::job::Mode;
@@ -12,10 +13,10 @@ use crate::outcome::NodeResult;
 use crate::plan::audit::stores_failures;
 use crate::plan::data_test::DataTest;
 use crate::project::{Node, NodeId};
-use crate::query;
 use crate::query::scan::{self, Extent, Scan};
 use crate::query::shape::Shape;
 use crate::query::verdict::{self, Verdict};
+use crate::query::{self, inlined};
 use crate::warehouse::Session;
 
 /// A compiled data test.
@@ -24,6 +25,8 @@ pub struct Check {
     pub shape: Option<Shape>,
     /// Its own query. Only a test with a shape can be without one.
     pub sql: Option<String>,
+    /// Whether its query needs a round trip to itself.
+    apart: bool,
     elapsed: Duration,
 }
 
@@ -33,6 +36,7 @@ impl Check {
             id,
             shape: None,
             sql: None,
+            apart: false,
             elapsed: Duration::ZERO,
         }
     }
@@ -42,6 +46,10 @@ impl Check {
         self.shape = test.built_in_shape();
         if self.shape.is_none() {
             self.shape = test.shape_of(self.query(test)?);
+        }
+        if let Some(shape) = &mut self.shape {
+            shape.relation =
+                inlined::in_steps(test.how.target, std::mem::take(&mut shape.relation));
         }
         Ok(())
     }
@@ -70,6 +78,9 @@ pub enum Query {
     Shared(Scan, Vec<Check>),
     /// A test's verdict is in the last statement's answer; any before it must merely succeed.
     Alone(Vec<String>, Box<Check>),
+    /// The columns of a relation on which a test has failed. Asked while others still run, they cost its sample no
+    /// round trip.
+    Columns(String),
 }
 
 /// About three tests cost as much as the scan that they share.
@@ -82,6 +93,7 @@ impl Query {
         match self {
             Self::Shared(scan, _) => std::slice::from_ref(&scan.sql),
             Self::Alone(statements, _) => statements,
+            Self::Columns(_) => &[],
         }
     }
 
@@ -89,13 +101,23 @@ impl Query {
         match self {
             Self::Shared(_, checks) => checks,
             Self::Alone(_, check) => vec![*check],
+            Self::Columns(_) => Vec::new(),
         }
     }
 
     pub fn weight(&self, catalog: &Catalog) -> u64 {
-        match self {
-            Self::Shared(_, checks) => scan_weight(catalog.weight(checks[0].id), checks.len()),
-            Self::Alone(_, check) => catalog.weight(check.id),
+        let (check, weight) = match self {
+            Self::Shared(_, checks) => (
+                &checks[0],
+                scan_weight(catalog.weight(checks[0].id), checks.len()),
+            ),
+            Self::Alone(_, check) => (&**check, catalog.weight(check.id)),
+            Self::Columns(_) => return queue::unshared(0),
+        };
+        if check.apart {
+            queue::unshared(weight)
+        } else {
+            weight
         }
     }
 }
@@ -109,6 +131,11 @@ pub struct Judge<'a> {
 impl Judge<'_> {
     fn node(&self, check: &Check) -> &Node {
         &self.run.environment.project()[check.id]
+    }
+
+    /// Whether the only way for several queries to share a round trip is to be one statement.
+    fn joins_scans(&self) -> bool {
+        !self.run.runner.pool.warehouse().batches_statements()
     }
 
     /// The queries for tests that have the same parents.
@@ -203,6 +230,7 @@ impl Judge<'_> {
 
     /// The test's own query. `column_exists` says that a scan has already read its column.
     fn alone(&self, mut check: Check, column_exists: bool) -> Option<Query> {
+        check.apart = self.joins_scans();
         let config = &self.run.environment.project()[check.id].config;
         let statements = self
             .run
@@ -236,6 +264,9 @@ impl Judge<'_> {
             }
             return Vec::new();
         }
+        if queries.len() > 1 && self.joins_scans() {
+            return self.ask_joined(queries);
+        }
         let started = Instant::now();
         let statements: Vec<&str> = queries
             .iter()
@@ -251,10 +282,9 @@ impl Judge<'_> {
                 .into_iter()
                 .try_fold(QueryResult::default(), |_, answer| answer);
             match query {
-                Query::Shared(scan, mut checks) => {
-                    let share = elapsed / checks.len() as u32;
-                    checks.iter_mut().for_each(|check| check.elapsed += share);
-                    next.extend(self.read_scan(&scan, checks, answer));
+                Query::Shared(scan, checks) => {
+                    let counts = answer.map(|answer| query::counts(&answer));
+                    next.extend(self.read_scan(&scan, checks, counts, elapsed));
                 }
                 Query::Alone(_, mut check) => {
                     check.elapsed += elapsed;
@@ -265,7 +295,45 @@ impl Judge<'_> {
                     };
                     self.conclude_alone(*check, verdict);
                 }
+                Query::Columns(relation) => {
+                    // The environment keeps the answer, and an error too, for whoever needs it.
+                    self.run.environment.columns(self.session, &relation).ok();
+                }
             }
+        }
+        next
+    }
+
+    /// Sends the scans as one statement. If that fails, each is given back to be sent apart.
+    fn ask_joined(&self, queries: Vec<Query>) -> Vec<Query> {
+        let mut next = Vec::new();
+        let mut parts = Vec::new();
+        for query in queries {
+            match query {
+                Query::Shared(scan, checks) => parts.push((scan, checks)),
+                other => next.push(other),
+            }
+        }
+        if parts.is_empty() {
+            return next;
+        }
+        let started = Instant::now();
+        let scans: Vec<&Scan> = parts.iter().map(|(scan, _)| scan).collect();
+        let answer = self.session.read(&scan::joined(&scans));
+        let Some(counts) = answer.ok().and_then(|it| scan::read_joined(&scans, &it)) else {
+            tracing::debug!(
+                "{} scans were refused as one, so each runs apart",
+                parts.len()
+            );
+            for (scan, mut checks) in parts {
+                checks[0].apart = true;
+                next.push(Query::Shared(scan, checks));
+            }
+            return next;
+        };
+        let elapsed = started.elapsed() / parts.len() as u32;
+        for ((scan, checks), counts) in parts.into_iter().zip(counts) {
+            next.extend(self.read_scan(&scan, checks, Ok(counts), elapsed));
         }
         next
     }
@@ -273,11 +341,14 @@ impl Judge<'_> {
     fn read_scan(
         &self,
         scan: &Scan,
-        checks: Vec<Check>,
-        answer: Result<QueryResult>,
+        mut checks: Vec<Check>,
+        counts: Result<Vec<u64>>,
+        elapsed: Duration,
     ) -> Vec<Query> {
-        let counts = match answer {
-            Ok(answer) => query::counts(&answer),
+        let share = elapsed / checks.len() as u32;
+        checks.iter_mut().for_each(|check| check.elapsed += share);
+        let counts = match counts {
+            Ok(counts) => counts,
             Err(error) if is_final(&error) => {
                 checks
                     .into_iter()
@@ -293,10 +364,16 @@ impl Judge<'_> {
             }
         };
         let rows = scan.rows(&counts);
+        let mut next = Vec::new();
+        let is_faulty = scan
+            .read(&counts)
+            .any(|found| found.is_none_or(|it| it.failures > 0));
         if let Some(shape) = &checks[0].shape {
             self.run.environment.note_rows(shape.node, rows);
+            if is_faulty && self.joins_scans() {
+                next.push(Query::Columns(shape.relation.clone()));
+            }
         }
-        let mut next = Vec::new();
         for (check, found) in checks.into_iter().zip(scan.read(&counts)) {
             let node = self.node(&check);
             let verdict = found.and_then(|found| Verdict::of_count(&node.config, found.failures));

@@ -1,5 +1,8 @@
 //! What a reviewer needs of a test that found something: its rows, and whether the base has them too.
 
+mod volatile;
+
+use self::volatile::Volatile;
 use super::data_test::Judged;
 use super::environment::Environment;
 use crate::error::{Error, Result};
@@ -9,7 +12,6 @@ use crate::query::failing_rows::{self, FailingRows, Identities, SampleOptions, S
 use crate::query::fields::Field;
 use crate::query::shape::Shape;
 use crate::query::{self, counts};
-use crate::sql::TypeFamily;
 use crate::warehouse::Session;
 
 const ROWS_WORTH_BOUNDING: u64 = 1_000;
@@ -40,12 +42,13 @@ pub fn explain(
 ) -> Vec<NodeResult> {
     let mut results = Vec::new();
     let mut samplings = Vec::new();
+    let mut volatile = Volatile::default();
     for (place, (finding, baseline)) in findings.iter().enumerate() {
         let mut result = finding.judged.result.clone();
         if matches!(baseline, Baseline::Absent) {
             result.base = Some(BaseResult::Absent);
         }
-        match finding.add_rows(session, baseline, samples, &mut result) {
+        match finding.add_rows(session, baseline, samples, &mut volatile, &mut result) {
             Ok(sampling) => samplings.extend(sampling.map(|sampling| (place, sampling))),
             Err(error) => {
                 finding.add_plain_sample(session, samples, &error, &mut result);
@@ -83,6 +86,7 @@ impl Finding<'_> {
         session: &dyn Session,
         baseline: &Baseline,
         samples: usize,
+        volatile: &mut Volatile,
         result: &mut NodeResult,
     ) -> Result<Option<Sampling>> {
         let check = &self.judged.check;
@@ -91,7 +95,7 @@ impl Finding<'_> {
 
         let mut known = None;
         if let Baseline::Judged(base) = baseline {
-            let compared = self.compare(session, &rows, base, &mut result.failing_rows);
+            let compared = self.compare(session, &rows, base, volatile, &mut result.failing_rows);
             let (base, rows) = compared.unwrap_or_else(|error| (BaseResult::Unknown(error), None));
             result.base = Some(base);
             known = rows;
@@ -175,6 +179,7 @@ impl Finding<'_> {
         session: &dyn Session,
         rows: &FailingRows,
         base: &Finding,
+        volatile: &mut Volatile,
         head_count: &mut Option<u64>,
     ) -> Result<(BaseResult, KnownRows)> {
         let Judged {
@@ -194,9 +199,11 @@ impl Finding<'_> {
             return Ok((ran(0, *head_count.insert(all)), None));
         }
         let base_rows = base.failing_rows(session)?;
+        let mut unsteady = volatile.among(session, self, rows);
+        unsteady.extend(volatile.among(session, base, &base_rows));
         let identities = rows
             .identities(&base_rows, &|field| {
-                self.is_volatile(field) || base.is_volatile(field)
+                !field.tested && unsteady.contains(&field.name.to_lowercase())
             })
             .ok_or_else(|| {
                 Error::new("its rows in the base have no column in common with these")
@@ -210,31 +217,6 @@ impl Finding<'_> {
             ran(failing_rows, new_rows),
             (new_rows > 0).then_some((base_rows, identities)),
         ))
-    }
-
-    /// Whether a column may differ between any two builds, as `now() as loaded_at` does.
-    fn is_volatile(&self, field: &Field) -> bool {
-        const CLOCKS: &[&str] = &[
-            "now",
-            "current_timestamp",
-            "clock_timestamp",
-            "localtimestamp",
-            "getdate",
-            "sysdate",
-        ];
-        let environment = self.environment;
-        let upstream = environment
-            .project()
-            .ancestors([self.judged.check.id])
-            .into_iter();
-        let built = upstream.filter_map(|id| environment.built(id)?.sql.as_deref());
-        let mut tokens = built
-            .chain(self.judged.check.sql.as_deref())
-            .filter_map(|sql| environment.dialect().tokens(sql))
-            .flatten();
-        field.family == TypeFamily::Timestamp
-            && !field.tested
-            && tokens.any(|token| token.is_any(CLOCKS))
     }
 
     /// The query for the first rows, those that the base lacks before the others, and for their count unless that is known.

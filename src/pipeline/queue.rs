@@ -17,6 +17,14 @@ pub struct Task<T> {
 const BATCH_WEIGHT: u64 = 20_000;
 /// Tasks up to this weight count alike, and so keep their order.
 const LEAST_WEIGHT: u64 = 200;
+/// The most tasks in one statement. Warehouses plan a long one slowly, and limit its length.
+const MOST_JOINED: usize = 12;
+
+/// The weight that keeps a task out of any other's batch.
+pub fn unshared(weight: u64) -> u64 {
+    weight.saturating_add(BATCH_WEIGHT)
+}
+
 impl<T> Task<T> {
     pub fn new(work: T, weight: u64) -> Self {
         Self {
@@ -36,7 +44,7 @@ impl<T> Task<T> {
 
     /// A task that shares its batch with no other.
     pub fn alone(work: T, weight: u64) -> Self {
-        Self::new(work, weight.saturating_add(BATCH_WEIGHT))
+        Self::new(work, unshared(weight))
     }
 }
 
@@ -44,8 +52,11 @@ pub struct Queue<T> {
     state: Mutex<State<T>>,
     changed: Condvar,
     workers: usize,
-    /// Whether light tasks are handed out several at a time.
+    /// Whether any light tasks are handed out several at a time. If not, only follow-ups are, which are queries that
+    /// the worker makes into one statement.
     batches: bool,
+    /// The place of the first follow-up.
+    follow_ups_from: usize,
 }
 
 struct State<T> {
@@ -102,8 +113,10 @@ impl<T> Queue<T> {
             ready: BinaryHeap::new(),
             running: 0,
         };
+        let follow_ups_from = tasks.len();
         state.add(tasks);
         Self {
+            follow_ups_from,
             state: Mutex::new(state),
             changed: Condvar::new(),
             workers,
@@ -117,16 +130,22 @@ impl<T> Queue<T> {
         self.changed.wait_while(&mut state, |state| {
             state.ready.is_empty() && state.running > 0
         });
-        // Batches shrink as the work runs out, so that the workers end together.
-        let most = if self.batches {
-            state.ready.len().div_ceil(2 * self.workers)
-        } else {
-            1
-        };
+        let ready = state.ready.len();
         let (mut total, Reverse(first)) = state.ready.pop()?;
+        let most = if self.batches {
+            // Batches shrink as the work runs out, so that the workers end together.
+            ready.div_ceil(2 * self.workers)
+        } else {
+            // Each round trip is slow, so the idle workers take all that there is. The last leaves some for the busy.
+            let takers = (self.workers - state.running).max(2).min(self.workers);
+            ready.div_ceil(takers).min(MOST_JOINED)
+        };
+        let shares = |place| self.batches || place >= self.follow_ups_from;
         let mut places = vec![first];
         while let Some(&(weight, Reverse(place))) = state.ready.peek()
             && places.len() < most
+            && shares(first)
+            && shares(place)
             && total.saturating_add(weight) <= BATCH_WEIGHT
         {
             state.ready.pop();

@@ -6,6 +6,7 @@ pub mod diff;
 pub mod failing_rows;
 pub mod fields;
 pub mod freshness;
+pub mod inlined;
 pub mod scan;
 pub mod shape;
 pub mod verdict;

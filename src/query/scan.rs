@@ -1,6 +1,7 @@
 //! One query that answers for many tests on a relation.
 
 use super::shape::{Fault, ROW, Shape};
+use crate::jinja::QueryResult;
 
 /// PostgreSQL selects at most 1,664 columns, and a test takes up to two.
 pub const MOST_TESTS: usize = 400;
@@ -9,6 +10,8 @@ pub const MOST_TESTS: usize = 400;
 #[derive(Debug)]
 pub struct Scan {
     pub sql: String,
+    /// How many counts there are. They are named `c0`, `c1` and so on.
+    width: usize,
     /// Whether the first count is of all the relation's rows.
     counts_rows: bool,
     readings: Vec<Reading>,
@@ -53,7 +56,8 @@ impl Scan {
                 failures: 0,
             }];
             return Self {
-                sql: super::count(&join.failing_rows()),
+                sql: format!("select count(*) as c0 {}", join.failing_rows()),
+                width: 1,
                 counts_rows: false,
                 readings,
             };
@@ -110,6 +114,7 @@ impl Scan {
             (Extent::WholeView, view) => &dialect.evaluated_once(view),
             (_, relation) => relation,
         };
+        let width = counts.len();
         let mut sql = format!(
             "select {} from {source} as {ROW}",
             super::numbered(counts, "c")
@@ -119,6 +124,7 @@ impl Scan {
         }
         Self {
             sql,
+            width,
             counts_rows: extent != Extent::Suspects,
             readings,
         }
@@ -142,4 +148,34 @@ impl Scan {
             }),
         })
     }
+}
+
+/// Several scans as one query, with a row for each: its place in the list, its counts, and zeros to fill the row.
+pub fn joined(scans: &[&Scan]) -> String {
+    let width = scans.iter().map(|scan| scan.width).max().unwrap_or(0);
+    let select = |(place, scan): (usize, &&Scan)| {
+        let count = |column| match column < scan.width {
+            true => format!("counted.c{column}"),
+            false => "0".to_owned(),
+        };
+        let counts = super::numbered((0..width).map(count), "n");
+        format!(
+            "select {place} as part, {counts} from (\n{}\n) as counted",
+            scan.sql
+        )
+    };
+    Vec::from_iter(scans.iter().enumerate().map(select)).join("\nunion all\n")
+}
+
+/// The counts of each scan, from the answer to [`joined`]. `None` unless all are there.
+pub fn read_joined(scans: &[&Scan], answer: &QueryResult) -> Option<Vec<Vec<u64>>> {
+    let mut parts = vec![None; scans.len()];
+    for row in &answer.rows {
+        let numbers = row.iter().map(|cell| super::whole_number(cell.as_deref()?));
+        let numbers: Vec<u64> = numbers.collect::<Option<_>>()?;
+        let (place, counts) = numbers.split_first()?;
+        let place = usize::try_from(*place).ok()?;
+        *parts.get_mut(place)? = Some(counts.get(..scans.get(place)?.width)?.to_vec());
+    }
+    parts.into_iter().collect()
 }
