@@ -1,7 +1,8 @@
 //! Times rowcall beside dbt on generated projects, and holds their verdicts equal. docs/performance.md has the method.
 //!
-//! `scripts/bench [SCENARIO…] [--scale X] [--runs N]`
+//! `scripts/bench [SCENARIO…] [--scale X] [--runs N] [--engine E] [--round-trips]`
 
+mod round_trips;
 mod shop;
 #[path = "../../tests/e2e/support/mod.rs"]
 pub mod support;
@@ -13,7 +14,7 @@ use std::time::Instant;
 use clap::{Parser, ValueEnum};
 use serde_json::Value;
 
-use support::{Project, Server, Settings, succeed};
+use support::{Engine, Project, Server, Settings, succeed};
 
 #[derive(Parser)]
 struct Arguments {
@@ -24,6 +25,12 @@ struct Arguments {
     scale: f64,
     #[arg(long, default_value_t = 3)]
     runs: usize,
+    /// How rowcall reaches PostgreSQL
+    #[arg(long, value_enum, default_value_t = Engine::Native)]
+    engine: Engine,
+    /// In place of the times, count the round trips in series that `pr-small` takes through an adapter
+    #[arg(long)]
+    round_trips: bool,
     /// `cargo bench` passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -54,11 +61,17 @@ impl Scenario {
     }
 }
 
+const CHECK: &str = "check --base main";
+const SLIM_CI: &str = "build --select state:modified+ --defer";
+
 /// PostgreSQL's own defaults, where the tests' server departs from them.
 const SERVER: &str = "fsync = on\nfull_page_writes = on\nautovacuum = on\nshared_buffers = 128MB\nmax_connections = 100";
 
 fn main() {
     let arguments = Arguments::parse();
+    if arguments.round_trips {
+        return round_trips::compare(&prepare(Scenario::PrSmall, arguments.scale));
+    }
     let scenarios = if arguments.scenarios.is_empty() {
         Scenario::value_variants()
     } else {
@@ -70,7 +83,7 @@ fn main() {
     for &scenario in scenarios {
         let project = prepare(scenario, arguments.scale);
         let laps: Vec<Lap> = (0..arguments.runs.max(1))
-            .map(|_| race(&project, scenario))
+            .map(|_| race(&project, scenario, arguments.engine))
             .collect();
         let median = |figure: fn(&Lap) -> f64| {
             let mut figures: Vec<f64> = laps.iter().map(figure).collect();
@@ -132,12 +145,9 @@ struct Lap {
 }
 
 /// Every run is cold, as in CI. dbt gets the base's manifest for free, and is not asked for failing rows.
-fn race(project: &Project, scenario: Scenario) -> Lap {
+fn race(project: &Project, scenario: Scenario, engine: Engine) -> Lap {
     let (ours, theirs) = match scenario.is_pull_request() {
-        true => (
-            "check --base main",
-            "build --select state:modified+ --defer",
-        ),
+        true => (CHECK, SLIM_CI),
         false => ("test --target prod", "test --target prod"),
     };
     let timed = |work: &dyn Fn()| {
@@ -154,11 +164,12 @@ fn race(project: &Project, scenario: Scenario) -> Lap {
     let queries = (!scenario.is_pull_request()).then(|| test_queries(project));
     let bare_sql = queries.map(|queries| timed(&|| replay(project, &queries)));
     let rowcall = timed(&|| {
-        drop(succeed(
-            project
-                .command(env!("CARGO_BIN_EXE_rowcall"))
-                .args(ours.split(' ')),
-        ))
+        let mut command = project.command(env!("CARGO_BIN_EXE_rowcall"));
+        command
+            .args(ours.split(' '))
+            .args(engine.arguments())
+            .envs(engine.variables(project));
+        succeed(command.env("ROWCALL_DBT", support::dbt()));
     });
     assert_eq!(
         verdicts(&project.read("target/rowcall/results.json")),

@@ -1,8 +1,9 @@
 //! Whether a failure is the pull request's fault, and what the pull request does to the data.
 
+use rstest::rstest;
 use serde_json::json;
 
-use crate::support::Project;
+use crate::support::{Engine, Project};
 
 const SCHEMA: &str = "models: [{name: a, columns: [{name: id, data_tests: [unique]}, {name: code, data_tests: [not_null]}]}]";
 
@@ -21,9 +22,11 @@ fn changing(before: &str, after: &str) -> Project {
     project
 }
 
-#[test]
-fn a_failure_that_arrived_with_todays_data_is_not_new() {
-    let project = changing("id, code", "id, code, 1 as extra");
+#[rstest]
+fn a_failure_that_arrived_with_todays_data_is_not_new(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
+    let project = changing("id, code", "id, code, 1 as extra").through(engine);
     project.sql("insert into raw.items values (11, null)");
     project
         .check()
@@ -35,12 +38,15 @@ fn a_failure_that_arrived_with_todays_data_is_not_new() {
         .junit_agrees();
 }
 
-#[test]
-fn the_same_count_of_other_rows_is_not_existing_and_new_rows_come_first() {
+#[rstest]
+fn the_same_count_of_other_rows_is_not_existing_and_new_rows_come_first(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project = changing(
         "id, case when id not in (1, 2) then code end as code",
         "id, case when id not in (1, 9) then code end as code",
-    );
+    )
+    .through(engine);
     let run = project.run("check --base main --fail-on new");
     run.exits(1).has("not_null_a_code", "fail 2 worse");
     assert_eq!(
@@ -49,18 +55,23 @@ fn the_same_count_of_other_rows_is_not_existing_and_new_rows_come_first() {
     );
 }
 
-#[test]
-fn a_row_is_known_by_its_key_when_its_other_columns_change() {
+#[rstest]
+fn a_row_is_known_by_its_key_when_its_other_columns_change(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project = changing(
         "id, nullif(code, 3) as code, 1 as n",
         "id, nullif(code, 3) as code, 2 as n",
-    );
+    )
+    .through(engine);
     project.check().has("not_null_a_code", "fail 1 existing");
 }
 
-#[test]
-fn a_base_that_cannot_be_built_today_leaves_the_failure_unknown() {
-    let project = changing("id, code", "id, null::int as code");
+#[rstest]
+fn a_base_that_cannot_be_built_today_leaves_the_failure_unknown(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
+    let project = changing("id, code", "id, null::int as code").through(engine);
     project.sql("alter table raw.items drop column code");
     project
         .run("check --base main --fail-on new")
@@ -68,12 +79,14 @@ fn a_base_that_cannot_be_built_today_leaves_the_failure_unknown() {
         .has("not_null_a_code", "fail 10 unknown");
 }
 
-#[test]
-fn a_changed_model_is_compared_with_the_base_by_key() {
+#[rstest]
+fn a_changed_model_is_compared_with_the_base_by_key(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project = changing(
         "id, code, 'x'::text as old, 1 as size",
         "id + 1 as id, (case when id = 4 then 50 else id + 1 end)::numeric(9, 2) as code, 1 as size, true as fresh",
-    );
+    ).through(engine);
     let run = project.run("check --base main --diff");
     let data = &run.exits(0).json["models"][0]["data"];
     assert_eq!(
@@ -84,9 +97,13 @@ fn a_changed_model_is_compared_with_the_base_by_key() {
         (&data["columns_added"], &data["columns_removed"]),
         (&json!(["fresh"]), &json!(["old"]))
     );
+    let [before, after] = match engine {
+        Engine::Adapter => ["INTEGER", "DECIMAL"],
+        _ => ["integer", "numeric(9,2)"],
+    };
     assert_eq!(
         data["columns_retyped"],
-        json!([{"name": "code", "before": "integer", "after": "numeric(9,2)"}])
+        json!([{"name": "code", "before": before, "after": after}])
     );
     let diff = &data["diff"];
     assert_eq!(
@@ -102,9 +119,9 @@ fn a_changed_model_is_compared_with_the_base_by_key() {
     run.summary_has("50.00");
 }
 
-#[test]
-fn a_repeated_key_is_not_compared() {
-    let project = changing("id, code", "1 as id, code");
+#[rstest]
+fn a_repeated_key_is_not_compared(#[values(Engine::Native, Engine::Adapter)] engine: Engine) {
+    let project = changing("id, code", "1 as id, code").through(engine);
     project
         .run("check --base main --diff")
         .exits(1)
@@ -139,9 +156,11 @@ fn customers_and_orders() -> Project {
     project
 }
 
-#[test]
-fn two_scratch_relations_of_mixed_descent_are_judged_in_one_environment() {
-    let project = customers_and_orders();
+#[rstest]
+fn two_scratch_relations_of_mixed_descent_are_judged_in_one_environment(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
+    let project = customers_and_orders().through(engine);
     project.pull_request(&[(
         "models/customers.sql",
         &project
@@ -155,9 +174,11 @@ fn two_scratch_relations_of_mixed_descent_are_judged_in_one_environment() {
         .has("known", "pass");
 }
 
-#[test]
-fn a_real_orphan_is_counted_in_one_environment() {
-    let project = customers_and_orders();
+#[rstest]
+fn a_real_orphan_is_counted_in_one_environment(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
+    let project = customers_and_orders().through(engine);
     project.pull_request(&[(
         "models/customers.sql",
         "select id from raw.people where id = 1",
@@ -300,13 +321,41 @@ fn a_projects_own_test_materialization_is_not_judged_natively() {
         .says("own `test` materialization");
 }
 
-#[test]
-fn the_time_of_the_build_does_not_make_a_row_new() {
+#[rstest]
+fn the_time_of_the_build_does_not_make_a_row_new(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let model = "{{ config(materialized='table') }} select 7 as id, now() as built_at";
     let project = Project::new(&[
         ("models/a.sql", model),
         ("tests/all_of_it.sql", "select * from {{ ref('a') }}"),
-    ]);
+    ])
+    .through(engine);
     project.pull_request(&[("models/a.sql", &format!("{model}, 1 as extra"))]);
     project.check().has("all_of_it", "fail 1 existing");
+}
+
+#[test]
+fn only_columns_that_come_from_a_clock_or_chance_are_left_out_of_a_row() {
+    let model = |day: u8| {
+        format!(
+            "{{{{ config(materialized='table') }}}} select md5(token::text) as code, s.*
+             from {{{{ ref('staged') }}}} s where seen_at = current_date - {day}"
+        )
+    };
+    let project = Project::new(&[
+        (
+            "models/staged.sql",
+            "select seen_at, gen_random_uuid() as token, clock_timestamp() as loaded_at from raw.visits",
+        ),
+        ("models/a.sql", &model(0)),
+        ("tests/all_of_it.sql", "select * from {{ ref('a') }}"),
+    ]);
+    project
+        .sql("create schema raw; create table raw.visits as select (current_date - n)::timestamp as seen_at from generate_series(-1, 2) n")
+        .build_production();
+    project.pull_request(&[("models/a.sql", &(model(0) + " and true"))]);
+    project.check().has("all_of_it", "fail 1 existing");
+    project.write(&[("models/a.sql", &model(1))]);
+    project.check().has("all_of_it", "fail 1 worse");
 }

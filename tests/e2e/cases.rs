@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use rstest::rstest;
 use serde::Deserialize;
 
-use crate::support::{Engine, Project, Run, dbt, succeed};
+use crate::support::{Engine, Project, Run, succeed, warm_dbt};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -87,7 +87,7 @@ impl Case {
         project.sql(&self.sql);
         if let Some(head) = &self.head {
             let build = "build --target prod --exclude-resource-type test";
-            succeed(project.command(dbt()).args(build.split(' ')));
+            succeed(project.command(warm_dbt()).args(build.split(' ')));
             project.git("clean -fdx target logs");
             project.commit(&borrowed(&self.base));
             for (path, text) in head {

@@ -1,6 +1,8 @@
 //! What each command does and leaves alone, and how it finds its database.
 
-use crate::support::Project;
+use rstest::rstest;
+
+use crate::support::{Engine, Project};
 
 const FILES: [(&str, &str); 3] = [
     ("models/a.sql", "select 1 as id"),
@@ -28,9 +30,11 @@ fn shop() -> Project {
     project
 }
 
-#[test]
-fn test_reads_the_target_and_builds_nothing() {
-    let project = shop();
+#[rstest]
+fn test_reads_the_target_and_builds_nothing(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
+    let project = shop().through(engine);
     project
         .build_production()
         .pull_request(&[("models/a.sql", "select 2 as id union all select 2")]);
@@ -51,9 +55,9 @@ fn test_reads_the_target_and_builds_nothing() {
     project.run("test").exits(1).has("unique_a_id", "error");
 }
 
-#[test]
-fn freshness_checks_sources_alone() {
-    let project = shop();
+#[rstest]
+fn freshness_checks_sources_alone(#[values(Engine::Native, Engine::Adapter)] engine: Engine) {
+    let project = shop().through(engine);
     let run = project.run("freshness");
     run.exits(0)
         .has("freshness:raw.late", "warn")
@@ -220,12 +224,15 @@ fn a_misspelling_is_reported_in_the_projects_own_terms() {
         .hides("models/b.sql:1");
 }
 
-#[test]
-fn a_model_with_no_key_is_compared_by_whole_rows() {
+#[rstest]
+fn a_model_with_no_key_is_compared_by_whole_rows(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let rows = |values| {
         format!("select *, '{{}}'::json as side from (values {values}) as given (id, amount)")
     };
-    let project = Project::new(&[("models/a.sql", &rows("(1, 1), (1, 1), (2, null), (3, 30)"))]);
+    let project = Project::new(&[("models/a.sql", &rows("(1, 1), (1, 1), (2, null), (3, 30)"))])
+        .through(engine);
     project
         .build_production()
         .pull_request(&[("models/a.sql", &rows("(1, 1.0), (2, null), (3, 3)"))]);

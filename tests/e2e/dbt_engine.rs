@@ -1,9 +1,12 @@
 //! Runs through the team's own dbt: on DuckDB, on PostgreSQL, and from a finished job's artifacts.
 
-use rustix::process::Signal;
+mod lifetime;
+mod starting;
+
+use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::support::{Call, Project, dbt, succeed, wait_until};
+use crate::support::{Call, Engine, Project, dbt, succeed, warm_dbt};
 
 const ORDERS: &str = "
 {{ config(materialized='table') }}
@@ -32,13 +35,13 @@ models:
 ];
 
 fn rowcall(project: &Project, arguments: &str) -> Call {
-    project.rowcall(arguments).env("ROWCALL_DBT", dbt())
+    project.rowcall(arguments).env("ROWCALL_DBT", warm_dbt())
 }
 
 /// Whether dbt succeeded.
 fn run_dbt(project: &Project, arguments: &str) -> bool {
     project
-        .command(dbt())
+        .command(warm_dbt())
         .args(arguments.split(' '))
         .output()
         .unwrap()
@@ -46,8 +49,7 @@ fn run_dbt(project: &Project, arguments: &str) -> bool {
         .success()
 }
 
-#[test]
-fn a_failing_pull_request_on_duckdb_shows_its_rows() {
+fn shop_on_duckdb() -> Project {
     let project = Project::without_database(&SHOP);
     let file = project.outside("shop.duckdb");
     let target = |schema| {
@@ -62,6 +64,24 @@ fn a_failing_pull_request_on_duckdb_shows_its_rows() {
         target("analytics")
     );
     project.write(&[("profiles.yml", &profile)]);
+    project
+}
+
+#[test]
+fn a_finished_job_on_duckdb_shows_its_rows() {
+    let project = shop_on_duckdb();
+    assert!(!run_dbt(&project, "build"));
+    let run = rowcall(&project, "report target").run();
+    run.exits(1).has("known", "pass");
+    assert_eq!(
+        run.result("not_null_orders_status")["detail"]["sample"]["rows"],
+        json!([["1", null, "1"]])
+    );
+}
+
+#[test]
+fn a_failing_pull_request_on_duckdb_shows_its_rows() {
+    let project = shop_on_duckdb();
     assert!(run_dbt(&project, "run --target prod"));
     project.git("clean -fdx --exclude profiles.yml");
     project.pull_request(&[(
@@ -94,29 +114,12 @@ fn a_failing_pull_request_on_duckdb_shows_its_rows() {
         project
             .command(dbt().with_file_name("python"))
             .args(["-c", schemas])
-            .arg(&file),
+            .arg(project.outside("shop.duckdb")),
     );
     assert!(
         schemas.contains("analytics") && !schemas.contains("rowcall"),
         "{schemas}"
     );
-}
-
-#[test]
-fn without_dbt_the_error_says_what_to_install() {
-    let project = Project::without_database(&SHOP);
-    project.write(&[(
-        "profiles.yml",
-        "shop: {target: ci, outputs: {ci: {type: snowflake, database: d, schema: s}}}",
-    )]);
-    project
-        .run("check --all --dbt no-such-dbt")
-        .exits(2)
-        .says("pip install 'dbt-core<2' dbt-snowflake");
-    project
-        .run("check --all --engine native")
-        .exits(2)
-        .says("the target is snowflake");
 }
 
 #[test]
@@ -169,24 +172,6 @@ select 1 as id{% endsnapshot %}";
 }
 
 #[test]
-fn a_cancelled_run_drops_its_schemas() {
-    let project = Project::new(&[(
-        "models/a.sql",
-        "{{ config(materialized='table') }} select 1 as id from pg_sleep(600)",
-    )]);
-    let running = rowcall(&project, "check --all --engine dbt").spawn();
-    let sleeping = "select count(*) from pg_stat_activity where wait_event = 'PgSleep' and datname = current_database()";
-    wait_until("the model is being built", || {
-        project.db().value(sleeping) == "1"
-    });
-    running.signal(Signal::TERM);
-    running.wait().exits(2).says("cancelled");
-    wait_until("the schemas are dropped", || {
-        project.db().scratch_schemas().is_empty()
-    });
-}
-
-#[test]
 fn a_finished_dbt_job_is_reported_from_its_artifacts() {
     let project = Project::new(&SHOP);
     assert!(!run_dbt(&project, "build"));
@@ -230,8 +215,8 @@ fn a_finished_dbt_job_is_reported_from_its_artifacts() {
         .says("holds no results");
 }
 
-#[test]
-fn a_macros_query_writes_only_in_scratch() {
+#[rstest]
+fn a_macros_query_writes_only_in_scratch(#[values(Engine::Dbt, Engine::Adapter)] engine: Engine) {
     let project = Project::new(&[
         (
             "macros/clear.sql",
@@ -246,15 +231,77 @@ fn a_macros_query_writes_only_in_scratch() {
             "models/stray.sql",
             "{{ clear('raw.events') }} select 1 as id",
         ),
-    ]);
+    ]).through(engine);
     project.sql("create schema raw; create table raw.events as select 1 as id");
-    let run = project
-        .db()
-        .untouched_by(|| rowcall(&project, "check --all --engine dbt").run());
+    let run = project.db().untouched_by(|| project.run("check --all"));
     run.exits(1)
         .has("tidy", "pass")
         .has("stray", "error")
         .says("outside the run's scratch schemas");
+
+    project.run("check --all --allow-writes raw").exits(0);
+    assert_eq!(project.db().value("select count(*) from raw.events"), "0");
+}
+
+#[rstest]
+fn a_hook_writes_outside_scratch_only_when_told_to(
+    #[values(Engine::Dbt, Engine::Adapter)] engine: Engine,
+) {
+    let model = "{{ config(post_hook='insert into raw.log values (1)') }} select 1 as id";
+    let project = Project::new(&[("models/a.sql", model)]).through(engine);
+    project.sql("create schema raw; create table raw.log (n int)");
+    for (option, rows) in [("", "0"), ("--run-hooks", "1"), ("--allow-writes raw", "2")] {
+        let run = project.run(&format!("check --all {option}"));
+        assert_eq!(run.exits(0).summary.contains("raw.log"), option.is_empty());
+        assert_eq!(project.db().value("select count(*) from raw.log"), rows);
+    }
+}
+
+#[rstest]
+fn templates_read_the_graph_and_what_a_start_hook_left_in_it(
+    #[values(Engine::Native, Engine::Dbt)] engine: Engine,
+) {
+    let macros = "
+{% macro switch_on() %}{% if execute %}{% do graph.update({'watched': true}) %}{% endif %}{% endmacro %}
+{% test watched(model) %}select * from {{ model }} where {{ execute and 'watched' in graph }} and name = 'b'{% endtest %}";
+    let listing = "select '{{ graph.nodes['model.shop.b'].name if execute }}'::text as name where {{ execute and graph.watched }}";
+    let project = Project::new(&[
+        (
+            "dbt_project.yml",
+            "name: shop\nprofile: shop\non-run-start: '{{ switch_on() }}'",
+        ),
+        ("macros/watch.sql", macros),
+        ("models/a.sql", listing),
+        ("models/b.sql", "select 1 as id"),
+        (
+            "models/schema.yml",
+            "models: [{name: a, data_tests: [{watched: {name: seen}}]}]",
+        ),
+    ]);
+    project
+        .through(engine)
+        .run("check --all")
+        .exits(1)
+        .has("seen", "fail 1");
+}
+
+#[test]
+fn a_refused_scan_and_sample_give_way_to_the_plain_queries() {
+    let schema = "models: [{name: a, columns: [{name: id, data_tests: [unique, not_null]}]}]";
+    let project = Project::new(&[
+        ("models/a.sql", "select unnest(array[1, 1, null]) as id"),
+        ("models/schema.yml", schema),
+    ])
+    .through(Engine::Adapter);
+    let call = project.rowcall("check --all");
+    let run = call.env("PGWIRE_REFUSES", r"count\(case|order by").run();
+    run.exits(1)
+        .has("unique_a_id", "fail 1")
+        .has("not_null_a_id", "fail 1");
+    assert_eq!(
+        run.result("unique_a_id")["detail"]["sample"]["rows"],
+        json!([["1", "2"]])
+    );
 }
 
 #[test]

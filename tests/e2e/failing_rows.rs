@@ -1,8 +1,9 @@
 //! What a failing test shows: true counts, a steady sample, and SQL that finds the rows again.
 
+use rstest::rstest;
 use serde_json::json;
 
-use crate::support::Project;
+use crate::support::{Engine, Project};
 
 const ORDERS: &str = "
 create schema raw;
@@ -23,10 +24,13 @@ fn orders(columns: &str) -> Project {
     project
 }
 
-#[test]
-fn a_sample_has_the_key_the_tested_column_and_some_context() {
+#[rstest]
+fn a_sample_has_the_key_the_tested_column_and_some_context(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project =
-        orders("{name: status, data_tests: [{accepted_values: {name: known, values: [paid]}}]}");
+        orders("{name: status, data_tests: [{accepted_values: {name: known, values: [paid]}}]}")
+            .through(engine);
     let run = project.run("check --all --samples 3");
     let detail = &run.exits(1).has("known", "fail 1").result("known")["detail"];
 
@@ -49,11 +53,13 @@ fn a_sample_has_the_key_the_tested_column_and_some_context() {
     assert_eq!(detail["sample"]["rows"], rows);
 }
 
-#[test]
-fn rows_are_counted_where_dbt_counts_values() {
+#[rstest]
+fn rows_are_counted_where_dbt_counts_values(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project = orders(
         "{name: batch, data_tests: [{unique: {name: lone}}, {unique: {name: early, config: {where: order_id < 6}}}]}",
-    );
+    ).through(engine);
     let grain = "{dbt_utils.unique_combination_of_columns: {name: grain, combination_of_columns: [note, status]}}";
     let source =
         format!("sources: [{{name: raw, tables: [{{name: orders, data_tests: [{grain}]}}]}}]");
@@ -109,8 +115,10 @@ fn a_singular_test_may_select_anything() {
     );
 }
 
-#[test]
-fn the_sql_to_reproduce_runs_once_the_scratch_schema_is_gone() {
+#[rstest]
+fn the_sql_to_reproduce_runs_once_the_scratch_schema_is_gone(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project = Project::new(&[
         (
             "models/base.sql",
@@ -133,7 +141,7 @@ fn the_sql_to_reproduce_runs_once_the_scratch_schema_is_gone() {
             "tests/own.sql",
             "with o as (select * from {{ ref('orders') }}) select order_id from o where status is null;",
         ),
-    ]);
+    ]).through(engine);
     project.sql(ORDERS).build_production();
     project.pull_request(&[(
         "models/staged.sql",
@@ -148,12 +156,15 @@ fn the_sql_to_reproduce_runs_once_the_scratch_schema_is_gone() {
     }
 }
 
-#[test]
-fn fail_fast_starts_nothing_after_a_failure() {
+#[rstest]
+fn fail_fast_starts_nothing_after_a_failure(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project = Project::new(&[
         ("models/a.sql", "select missing"),
         ("tests/later.sql", "select 1 where false"),
-    ]);
+    ])
+    .through(engine);
     project
         .run("check --all --fail-fast --threads 1")
         .exits(1)
@@ -165,8 +176,10 @@ fn fail_fast_starts_nothing_after_a_failure() {
         .has("later", "pass");
 }
 
-#[test]
-fn the_sample_of_many_failing_rows_is_still_the_first_by_key() {
+#[rstest]
+fn the_sample_of_many_failing_rows_is_still_the_first_by_key(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project = Project::new(&[
         (
             "models/a.sql",
@@ -180,7 +193,7 @@ fn the_sample_of_many_failing_rows_is_still_the_first_by_key() {
             "models/schema.yml",
             "models: [{name: a, columns: &c [{name: code, data_tests: [not_null]}]}, {name: b, columns: *c}]",
         ),
-    ]);
+    ]).through(engine);
     let run = project.run("check --all --samples 2");
     for name in ["not_null_a_code", "not_null_b_code"] {
         assert_eq!(
@@ -191,8 +204,10 @@ fn the_sample_of_many_failing_rows_is_still_the_first_by_key() {
     }
 }
 
-#[test]
-fn an_ephemeral_model_has_true_row_counts() {
+#[rstest]
+fn an_ephemeral_model_has_true_row_counts(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project = Project::new(&[
         (
             "models/a.sql",
@@ -203,10 +218,41 @@ fn an_ephemeral_model_has_true_row_counts() {
             "models: [{name: a, columns: [{name: code, data_tests: [unique, not_null,
             {accepted_values: {name: known, values: [1], config: {where: id > 1}}}]}]}]",
         ),
-    ]);
+    ]).through(engine);
     let run = project.run("check --all");
     run.has("unique_a_code", "fail 1")
         .has("not_null_a_code", "pass")
         .says("4 of 5 rows");
     run.has("known", "fail 1").says("3 of 4 rows");
+}
+
+#[test]
+fn a_long_chain_of_ephemeral_models_is_read_in_steps() {
+    let project = Project::new(&[
+        (
+            "dbt_project.yml",
+            "name: shop\nprofile: shop\nmodels: {+materialized: ephemeral}",
+        ),
+        (
+            "models/m0.sql",
+            "select n as id, nullif(n, 3) as code from generate_series(1, 5) n",
+        ),
+        (
+            "models/schema.yml",
+            "models: [{name: m30, columns: [{name: code, data_tests: [not_null]}]}]",
+        ),
+    ]);
+    for step in 1..=30 {
+        let select = format!(
+            "select id + 1 as id, code from {{{{ ref('m{}') }}}}",
+            step - 1
+        );
+        project.write(&[(&format!("models/m{step}.sql"), &select)]);
+    }
+    let run = project.run("check --all -vv");
+    run.says("materialized").says("1 of 5 rows");
+    assert_eq!(
+        run.result("not_null_m30_code")["detail"]["sample"]["rows"],
+        json!([["33", null]])
+    );
 }

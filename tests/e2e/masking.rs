@@ -1,6 +1,8 @@
 //! Values that must appear in no output, beside those that must.
 
-use crate::support::Project;
+use rstest::rstest;
+
+use crate::support::{Engine, Project};
 
 const PEOPLE: &str = "create schema raw;
     create table raw.people as select * from (values
@@ -23,11 +25,14 @@ fn selecting(columns: &str) -> Project {
     project
 }
 
-#[test]
-fn marks_and_names_follow_renames_expressions_and_whole_rows() {
+#[rstest]
+fn marks_and_names_follow_renames_expressions_and_whole_rows(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project = selecting(
         "id, tier, alias || '!' as one, last_name as two, to_jsonb(p)::text as three, contact",
-    );
+    )
+    .through(engine);
     project.write(&[
         ("models/b.sql", "{{ config(materialized='ephemeral') }} select id, one as four from {{ ref('a') }}"),
         ("models/c.sql", "with x as (select * from {{ ref('b') }}) select id, trim(four) as five from x"),
@@ -130,9 +135,11 @@ fn a_marked_column_stays_hidden_under_a_new_name() {
         .hides("odd-tier");
 }
 
-#[test]
-fn a_diff_hides_what_either_revision_s_sql_reads() {
-    let project = selecting("id, alias as note, tier");
+#[rstest]
+fn a_diff_hides_what_either_revision_s_sql_reads(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
+    let project = selecting("id, alias as note, tier").through(engine);
     project.commit(&[(
         "models/schema.yml",
         "models: [{name: a, columns: [{name: id, data_tests: [unique]}]}]",
@@ -148,9 +155,11 @@ fn a_diff_hides_what_either_revision_s_sql_reads() {
         .hides("Vexley");
 }
 
-#[test]
-fn errors_keep_their_names_and_lose_hidden_values() {
-    let project = selecting("id, alias");
+#[rstest]
+fn errors_keep_their_names_and_lose_hidden_values(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
+    let project = selecting("id, alias").through(engine);
     project.write(&[
         ("tests/cast.sql", "select 1 from {{ ref('a') }} where alias::int = 0"),
         ("tests/typo.sql", "select missing_column from {{ ref('a') }}"),
@@ -167,12 +176,15 @@ fn errors_keep_their_names_and_lose_hidden_values() {
         .hides("Quorvane");
 }
 
-#[test]
-fn an_error_shows_an_ordinary_value_to_a_private_audience_only() {
+#[rstest]
+fn an_error_shows_an_ordinary_value_to_a_private_audience_only(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project = Project::new(&[(
         "tests/cast.sql",
         "select 1 from raw.people where tier::int = 0",
-    )]);
+    )])
+    .through(engine);
     project
         .sql(PEOPLE)
         .run("check --all")
@@ -186,9 +198,11 @@ fn an_error_shows_an_ordinary_value_to_a_private_audience_only() {
         .hides("odd-tier");
 }
 
-#[test]
-fn sql_into_which_a_template_pasted_hidden_values_is_not_shown() {
-    let project = selecting("id, alias");
+#[rstest]
+fn sql_into_which_a_template_pasted_hidden_values_is_not_shown(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
+    let project = selecting("id, alias").through(engine);
     let pasting = "{% set a = ref('a') %}select id from {{ a }} where alias = '{{ run_query('select alias from ' ~ a)[0][0] if execute }}'";
     project.write(&[("tests/everything.sql", pasting)]);
     project
@@ -199,9 +213,11 @@ fn sql_into_which_a_template_pasted_hidden_values_is_not_shown() {
         .hides("Vexley");
 }
 
-#[test]
-fn a_value_that_a_template_pasted_stays_hidden_when_a_test_selects_it() {
-    let project = selecting("id, alias");
+#[rstest]
+fn a_value_that_a_template_pasted_stays_hidden_when_a_test_selects_it(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
+    let project = selecting("id, alias").through(engine);
     let pasting = "{% set a = ref('a') %}select id, '{{ run_query('select alias from ' ~ a)[0][0] if execute }}' as x from {{ a }}";
     project.write(&[("tests/everything.sql", pasting)]);
     project
@@ -246,15 +262,18 @@ fn a_ci_system_that_does_not_tell_gets_no_values_until_asked() {
         .hides("Vexley");
 }
 
-#[test]
-fn a_secret_of_the_environment_is_hidden_wherever_it_turns_up() {
+#[rstest]
+fn a_secret_of_the_environment_is_hidden_wherever_it_turns_up(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project = Project::new(&[
         (
             "tests/selects.sql",
             "select 'key ' || 'hunter2' || 'hunter2' as note",
         ),
         ("tests/casts.sql", "select ('hunter2' || 'hunter2')::int"),
-    ]);
+    ])
+    .through(engine);
     project
         .rowcall("check --all")
         .env("DBT_ENV_SECRET_KEY", "hunter2hunter2")
@@ -294,15 +313,18 @@ fn an_address_is_recognised_where_the_value_is_cut() {
         .hides("mo@exa");
 }
 
-#[test]
-fn an_error_of_the_base_quotes_nothing_that_only_the_base_reads() {
+#[rstest]
+fn an_error_of_the_base_quotes_nothing_that_only_the_base_reads(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project = Project::new(&[
         ("models/a.sql", "select last_name::int as n from raw.people"),
         (
             "tests/everything.sql",
             "select * from {{ ref('a') }} where n > 0",
         ),
-    ]);
+    ])
+    .through(engine);
     project
         .sql(PEOPLE)
         .pull_request(&[("models/a.sql", "select id as n from raw.people")]);
@@ -322,8 +344,10 @@ fn any_sign_of_ci_or_of_the_image_withholds_values() {
     assert!(include_str!("../../Dockerfile").contains("\nENV ROWCALL_IN_IMAGE=1\n"));
 }
 
-#[test]
-fn no_error_code_lets_a_value_into_a_public_log() {
+#[rstest]
+fn no_error_code_lets_a_value_into_a_public_log(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project = Project::new(&[
         (
             "tests/class.sql",
@@ -342,26 +366,33 @@ fn no_error_code_lets_a_value_into_a_public_log() {
             "select 1 from raw.people where raw.refuse(alias)",
         ),
         ("tests/typo.sql", "select teir from raw.people"),
-    ]);
+    ])
+    .through(engine);
     project.sql(PEOPLE).sql(
         "create function raw.refuse(who text) returns bool language plpgsql as
          $$ begin raise exception 'no entry for %', who using errcode = '42501'; end $$",
     );
     let run = project.rowcall("check --all -vv").env("CI", "true").run();
     run.exits(1).hides("Vexley").hides("vexley").hides("70417");
-    run.says(r#"column "teir" does not exist"#)
-        .says(r#"the column "people.tier""#);
+    // An adapter gives no SQLSTATE, without which less of an error is known to be harmless.
+    if engine == Engine::Native {
+        run.says(r#"column "teir" does not exist"#)
+            .says(r#"the column "people.tier""#);
+    }
 }
 
-#[test]
-fn columns_that_a_pivot_named_after_values_are_values() {
+#[rstest]
+fn columns_that_a_pivot_named_after_values_are_values(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let pivot =
         "{% set found = run_query('select distinct COLUMN from raw.people') if execute else [] %}
         select id {% for row in found %}, 1 as \"n_{{ row[0] }}\"{% endfor %} from raw.people";
     let project = Project::new(&[
         ("models/a.sql", "select id from raw.people"),
         ("tests/everything.sql", "select * from {{ ref('a') }}"),
-    ]);
+    ])
+    .through(engine);
     project.sql(PEOPLE);
     project.pull_request(&[("models/a.sql", &pivot.replace("COLUMN", "tier"))]);
     project.check().exits(1).summary_has("n_odd-tier");

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::support::{Project, Run, Server, Settings};
+use rstest::rstest;
+
+use crate::support::{Engine, Project, Run, Server, Settings};
 
 const MACROS: &str = "
 {% test above(model, column_name, bound) %}select * from {{ model }} where {{ column_name }} > {{ bound }}{% endtest %}
@@ -145,11 +147,12 @@ fn verdicts(run: &Run) -> BTreeMap<String, String> {
         .collect()
 }
 
-#[test]
-fn shared_and_lone_results_are_equal() {
-    for seed in 0..4 {
+#[rstest]
+fn shared_and_lone_results_are_equal(#[values(Engine::Native, Engine::Adapter)] engine: Engine) {
+    let seeds = if engine == Engine::Native { 4 } else { 1 };
+    for seed in 0..seeds {
         let random = &mut fastrand::Rng::with_seed(seed);
-        let project = Project::new(&[("macros/tests.sql", MACROS)]);
+        let project = Project::new(&[("macros/tests.sql", MACROS)]).through(engine);
         project.sql(&tables(random));
         let (mut models, mut sources) = (
             "models:\n".to_owned(),
@@ -207,8 +210,10 @@ fn shared_and_lone_results_are_equal() {
     }
 }
 
-#[test]
-fn passing_tests_on_one_table_cost_one_query() {
+#[rstest]
+fn passing_tests_on_one_table_cost_one_query(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let server = Server::private(&Settings {
         config: "log_statement = all",
         ..Settings::default()
@@ -229,7 +234,7 @@ sources:
         ("models/schema.yml", schema),
         ("tests/positive.sql", singular),
     ];
-    let project = Project::on(server.database(), &files);
+    let project = Project::on(server.database(), &files).through(engine);
     project.sql(
         "create schema raw; create table raw.events as select generate_series(1, 3) as id, 1 as n",
     );
@@ -244,7 +249,14 @@ fn only_an_index_that_holds_for_every_row_proves_a_column_unique() {
         config: "log_statement = all",
         ..Settings::default()
     });
-    let names = ["keyed", "partial", "paired", "inherited", "invalid"];
+    let names = [
+        "keyed",
+        "partial",
+        "paired",
+        "inherited",
+        "invalid",
+        "caseless",
+    ];
     let tables = names
         .map(|name| format!("{{name: {name}, columns: [{{name: id, data_tests: [unique]}}]}}"));
     let schema = format!("sources: [{{name: raw, tables: [{}]}}]", tables.join(", "));
@@ -256,7 +268,9 @@ fn only_an_index_that_holds_for_every_row_proves_a_column_unique() {
          create table raw.paired as table raw.partial; create table raw.invalid as table raw.partial;
          create unique index on raw.partial (id) where n = 1; create unique index on raw.paired (id, n);
          create table raw.inherited (id int primary key); create table raw.heir () inherits (raw.inherited);
-         insert into raw.inherited values (1); insert into raw.heir values (1)",
+         insert into raw.inherited values (1); insert into raw.heir values (1);
+         create extension citext; create table raw.caseless as select unnest(array['a', 'A'])::citext as id;
+         create unique index on raw.caseless (id text_ops)",
     );
     assert!(
         project
@@ -279,4 +293,35 @@ fn only_an_index_that_holds_for_every_row_proves_a_column_unique() {
             .lines()
             .any(|line| line.contains("\"keyed\"") && line.contains("distinct"))
     );
+}
+
+#[test]
+fn scans_share_a_statement_where_each_costs_a_round_trip() {
+    let server = Server::private(&Settings {
+        config: "log_statement = all",
+        ..Settings::default()
+    });
+    let project = Project::on(server.database(), &[]).through(Engine::Adapter);
+    project.sql(
+        "create schema raw; create table raw.a as select 1 as id;
+         create table raw.b as select 1 as id, null::int as n from generate_series(1, 2)",
+    );
+    let testing = |column: &str| {
+        let schema = format!(
+            "sources: [{{name: raw, tables: [
+               {{name: a, columns: [{{name: {column}, data_tests: [{{not_null: {{name: filled}}}}]}}]}},
+               {{name: b, columns: [{{name: id, data_tests: [not_null]}}, {{name: n, data_tests: [{{not_null: {{name: gaps}}}}]}}]}}]}}]"
+        );
+        project
+            .write(&[("models/schema.yml", &schema)])
+            .run("test --threads 1")
+    };
+    testing("id").has("filled", "pass").has("gaps", "fail 2");
+    assert_eq!(server.log().matches("union all").count(), 1);
+    assert!(!server.log().contains("ERROR"));
+
+    // One scan spoils the statement, and so each is sent apart.
+    testing("missing")
+        .has("filled", "error")
+        .has("gaps", "fail 2");
 }

@@ -1,6 +1,8 @@
 //! Contracts and constraints.
 
-use crate::support::Project;
+use rstest::rstest;
+
+use crate::support::{Engine, Project};
 
 fn contract(name: &str, rest: &str) -> String {
     format!(
@@ -8,8 +10,10 @@ fn contract(name: &str, rest: &str) -> String {
     )
 }
 
-#[test]
-fn a_table_takes_its_declared_order_and_types() {
+#[rstest]
+fn a_table_takes_its_declared_order_and_types(
+    #[values(Engine::Native, Engine::Dbt, Engine::Adapter)] engine: Engine,
+) {
     let columns = "columns: [{name: ID, data_type: int}, {name: Note, quote: true, data_type: string}, \
                    {name: amount, data_type: 'numeric(6,2)'}]";
     let project = Project::new(&[
@@ -18,7 +22,8 @@ fn a_table_takes_its_declared_order_and_types() {
             "select 1.005 as amount, 1::smallint as id, 'x'::varchar as \"Note\"",
         ),
         ("models/a.yml", &contract("a", columns)),
-    ]);
+    ])
+    .through(engine);
     project.run("check --all --keep-schema").exits(0);
     assert_eq!(
         project.kept_columns("a"),
@@ -45,8 +50,8 @@ fn every_departure_from_a_contract_is_named() {
         .says("`extra` is selected but not declared");
 }
 
-#[test]
-fn constraints_refuse_rows() {
+#[rstest]
+fn constraints_refuse_rows(#[values(Engine::Native, Engine::Dbt, Engine::Adapter)] engine: Engine) {
     let cases = [
         (
             "columns: [{name: id, data_type: int, constraints: [{type: not_null}]}]",
@@ -65,7 +70,7 @@ fn constraints_refuse_rows() {
             "0",
         ),
     ];
-    let project = Project::new(&[("models/other.sql", "select 1 as id")]);
+    let project = Project::new(&[("models/other.sql", "select 1 as id")]).through(engine);
     let write = |index: usize, declared: &str, rows: &str| {
         project.write(&[
             (

@@ -1,9 +1,13 @@
 //! Hooks and `sql_header`.
 
-use crate::support::Project;
+use rstest::rstest;
 
-#[test]
-fn hooks_run_in_dbts_order_around_the_build() {
+use crate::support::{Engine, Project};
+
+#[rstest]
+fn hooks_run_in_dbts_order_around_the_build(
+    #[values(Engine::Native, Engine::Dbt, Engine::Adapter)] engine: Engine,
+) {
     let project = Project::new(&[
         (
             "dbt_project.yml",
@@ -23,7 +27,7 @@ fn hooks_run_in_dbts_order_around_the_build() {
                            "{{ log_step(adapter.get_columns_in_relation(this)[0].name if execute) }}"]) }}
                select count(*) as steps from {{ target.schema }}.log"#,
         ),
-    ]);
+    ]).through(engine);
     project.run("check --all --keep-schema").exits(0);
     assert_eq!(
         project.kept_rows("log"),
@@ -56,12 +60,15 @@ fn settings_and_temporary_tables_reach_the_model_and_no_further() {
     assert_eq!(project.kept_rows("c"), ["(f)"]);
 }
 
-#[test]
-fn a_failing_hook_fails_its_node() {
+#[rstest]
+fn a_failing_hook_fails_its_node(
+    #[values(Engine::Native, Engine::Dbt, Engine::Adapter)] engine: Engine,
+) {
     let project = Project::new(&[(
         "models/a.sql",
         "{{ config(post_hook='select oops from {{ this }}') }} select 1 as id",
-    )]);
+    )])
+    .through(engine);
     project
         .run("check --all")
         .exits(1)

@@ -1,13 +1,17 @@
 //! Seeds: their types, their values and their faults.
 
-use crate::support::Project;
+use rstest::rstest;
 
-#[test]
-fn columns_get_dbts_types_and_values() {
+use crate::support::{Engine, Project};
+
+#[rstest]
+fn columns_get_dbts_types_and_values(
+    #[values(Engine::Native, Engine::Dbt, Engine::Adapter)] engine: Engine,
+) {
     let csv = "id,price,day,at,flag,word,nothing,id,\n\
                007,\"$1,200.50\",2024-1-5,2024-01-05 9:30:00,TRUE, yes ,,1,x\n\
                1e3,15%,,NULL,false,\"a\r\nb\\\",null,2,y\n";
-    let project = Project::new(&[("seeds/things.csv", csv)]);
+    let project = Project::new(&[("seeds/things.csv", csv)]).through(engine);
     project.run("check --all --keep-schema").exits(0);
     assert_eq!(
         project.kept_columns("things"),
@@ -39,8 +43,10 @@ fn times_with_zones_become_the_sessions_local_time() {
     );
 }
 
-#[test]
-fn configs_set_types_quoting_and_the_delimiter() {
+#[rstest]
+fn configs_set_types_quoting_and_the_delimiter(
+    #[values(Engine::Native, Engine::Dbt, Engine::Adapter)] engine: Engine,
+) {
     let project = Project::new(&[
         ("seeds/zones.csv", "Code\tRate\n007\t1.005\n"),
         (
@@ -48,7 +54,8 @@ fn configs_set_types_quoting_and_the_delimiter() {
             r#"seeds: [{name: zones, config: {delimiter: "\t", quote_columns: false,
                 column_types: {Code: varchar(3), Rate: "numeric(4,2)"}}}]"#,
         ),
-    ]);
+    ])
+    .through(engine);
     project.run("check --all --keep-schema").exits(0);
     assert_eq!(
         project.kept_columns("zones"),

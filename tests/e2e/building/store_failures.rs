@@ -1,6 +1,8 @@
 //! `store_failures` under `rowcall test`.
 
-use crate::support::{Project, dbt, succeed};
+use rstest::rstest;
+
+use crate::support::{Engine, Project, succeed, warm_dbt};
 
 fn with_tests(tests: &[(&str, &str)]) -> Project {
     let project = Project::new(&[("models/a.sql", "select 1 as id")]);
@@ -13,8 +15,10 @@ fn with_tests(tests: &[(&str, &str)]) -> Project {
     project
 }
 
-#[test]
-fn failing_rows_are_stored_where_dbt_stores_them() {
+#[rstest]
+fn failing_rows_are_stored_where_dbt_stores_them(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project = with_tests(&[
         ("capped", "store_failures=true, limit=2"),
         (
@@ -26,7 +30,8 @@ fn failing_rows_are_stored_where_dbt_stores_them() {
             "declined",
             "store_failures=true, store_failures_as='ephemeral'",
         ),
-    ]);
+    ])
+    .through(engine);
     let stored = "select table_schema || '.' || table_name || ' ' || table_type from information_schema.tables
                   where table_schema ~ '^ci_' order by 1";
     project.db().untouched_by(|| project.run("check --all"));
@@ -66,17 +71,24 @@ fn long_names_stay_apart() {
     );
 }
 
-#[test]
-fn nothing_but_an_audit_relation_is_replaced() {
+#[rstest]
+fn nothing_but_an_audit_relation_is_replaced(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project = with_tests(&[
         ("over_model", "schema='ci', alias='a'"),
         ("ledger", "schema='ci'"),
-    ]);
+    ])
+    .through(engine);
     let naming =
         "{% macro generate_schema_name(custom, node) %}{{ custom or target.schema }}{% endmacro %}";
     project
         .write(&[("macros/naming.sql", naming)])
         .sql("create table ci.ledger as select 9 as id");
+    if engine == Engine::Adapter {
+        // No comment marks rowcall's own tables there, so only the columns can tell.
+        project.sql("alter table ci.ledger add note text");
+    }
     let run = project
         .db()
         .untouched_by(|| project.run("test --store-failures"));
@@ -97,7 +109,7 @@ fn dbts_own_audit_tables_in_a_custom_schema_are_replaced() {
                {accepted_values: {arguments: {values: [1, 2, 3, 1000000000, 1000000001, 1000000002, 1000000003]}}}]}]}]",
         ),
     ]);
-    succeed(project.command(dbt()).arg("test"));
+    succeed(project.command(warm_dbt()).arg("test"));
     project.sql("delete from ci.a where id = 1; create table ci_failures.ledger as select 9 as id");
     project
         .run("test")

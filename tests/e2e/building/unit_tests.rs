@@ -1,6 +1,8 @@
 //! Unit tests.
 
-use crate::support::Project;
+use rstest::rstest;
+
+use crate::support::{Engine, Project};
 
 const LINES: (&str, &str) = (
     "models/lines.sql",
@@ -99,6 +101,7 @@ fn rows_are_typed_and_compared_as_dbt_does() {
     }
 }
 
+/// dbt cannot type the rows of an ephemeral input.
 #[test]
 fn overrides_this_and_ephemeral_inputs_are_honoured() {
     let log = "{{ config(materialized='incremental') }}
@@ -127,8 +130,10 @@ unit_tests:
     .has("only_new", "pass");
 }
 
-#[test]
-fn a_failure_sets_expected_against_actual() {
+#[rstest]
+fn a_failure_sets_expected_against_actual(
+    #[values(Engine::Native, Engine::Dbt, Engine::Adapter)] engine: Engine,
+) {
     let test =
         "unit_tests: [{name: doubles, model: totals, given: [{input: ref('lines'), rows: [{id: 1}, {id: 2}, {id: 3}]}],
                 expect: {rows: [{id: 1, twice: 2}, {id: 2, twice: 5}, {id: 3, twice: 7}]}}]";
@@ -136,7 +141,9 @@ fn a_failure_sets_expected_against_actual() {
         "models/totals.sql",
         "select id, id * 2 as twice from {{ ref('lines') }}",
     );
-    let run = Project::new(&[LINES, totals, ("models/unit.yml", test)]).run("check --all");
+    let run = Project::new(&[LINES, totals, ("models/unit.yml", test)])
+        .through(engine)
+        .run("check --all");
     let cells = |line: &str| {
         line.split(|c: char| !c.is_alphanumeric())
             .filter(|cell| !cell.is_empty())

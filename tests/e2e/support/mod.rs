@@ -8,6 +8,7 @@ mod programs;
 mod project;
 mod run;
 mod server;
+mod warm_dbt;
 mod web;
 
 pub use call::{Call, Running};
@@ -17,6 +18,7 @@ pub use programs::{dbt, postgres_program, program, succeed};
 pub use project::{Files, Project};
 pub use run::Run;
 pub use server::{PASSWORD, Server, Settings, as_server_user, free_port};
+pub use warm_dbt::{warm_dbt, write_script};
 pub use web::{Reply, Request, Web};
 
 use std::time::{Duration, Instant};

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{Call, Database, PASSWORD, Run, Server, succeed};
+use super::{Call, Database, Engine, PASSWORD, Run, Server, succeed};
 
 /// Paths and their text.
 pub type Files<'a> = &'a [(&'a str, &'a str)];
@@ -39,6 +39,7 @@ pub struct Project {
     /// Holds the repository, a home folder, and whatever else a test keeps outside the checkout.
     sandbox: TempDir,
     database: Option<Database>,
+    engine: Engine,
 }
 
 impl Project {
@@ -69,11 +70,18 @@ impl Project {
         let project = Self {
             sandbox: TempDir::with_prefix("rowcall-test-").unwrap(),
             database: None,
+            engine: Engine::Native,
         };
         for folder in [project.root(), project.outside("home")] {
             fs::create_dir(folder).unwrap();
         }
         project
+    }
+
+    /// Makes every later `check`, `test` and `freshness` take this engine. Natively there is no dbt to fall back on.
+    #[must_use]
+    pub fn through(self, engine: Engine) -> Self {
+        Self { engine, ..self }
     }
 
     pub fn root(&self) -> PathBuf {
@@ -174,7 +182,8 @@ impl Project {
     #[track_caller]
     pub fn build_production(&self) -> &Self {
         let before = self.db().scratch_schemas();
-        self.run("check --all --target prod --keep-schema")
+        self.call("check --all --target prod --keep-schema")
+            .run()
             .built_everything();
         fs::remove_dir_all(self.root().join("target")).unwrap();
         let kept: Vec<_> = self
@@ -211,6 +220,15 @@ impl Project {
 
     /// A call of rowcall with these space-separated arguments, to be refined and then run or spawned.
     pub fn rowcall(&self, arguments: &str) -> Call {
+        let command = arguments.split_whitespace().next();
+        if self.engine == Engine::Native || !matches!(command, Some("check" | "test" | "freshness"))
+        {
+            return self.call(arguments);
+        }
+        self.engine.apply(self, self.call(arguments))
+    }
+
+    fn call(&self, arguments: &str) -> Call {
         Call::new(self.command(env!("CARGO_BIN_EXE_rowcall")), arguments)
     }
 
