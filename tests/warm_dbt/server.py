@@ -3,6 +3,8 @@
 `server.py SOCKET` prints a line when it listens, and ends when its input does. client.py makes the calls.
 """
 
+from __future__ import annotations
+
 import gc
 import importlib
 import json

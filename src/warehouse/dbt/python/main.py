@@ -52,7 +52,7 @@ def perform(request: Json) -> Any:
 
 
 def describe(error: BaseException) -> Json:
-    """An error for rowcall. A call from these files that dbt does not accept is a mismatch, and not the node's fault."""
+    """An error for rowcall. A call from these files that dbt refuses is a mismatch, and not the node's fault."""
     last_file = traceback.extract_tb(error.__traceback__)[-1].filename
     mismatch = isinstance(error, (AttributeError, ImportError, TypeError)) and last_file.startswith(FOLDER)
     return {"message": str(error) or type(error).__name__, "mismatch": mismatch}

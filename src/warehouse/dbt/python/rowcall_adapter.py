@@ -32,7 +32,9 @@ revisions: dict[int, tuple[Any, Any]] = {}
 connections: dict[int, Any] = {}
 
 
-def start(folder: str, command: str, cli_vars: Json, target: Json, output: Json, macros: list[Json], **guard: bool) -> None:
+def start(
+    folder: str, command: str, cli_vars: Json, target: Json, output: Json, macros: list[Json], **guard: bool
+) -> None:
     """Makes the adapter. `folder` holds a dbt_project.yml with the project's name, flags and quoting."""
     global adapter
     set_invocation_context(os.environ)

@@ -88,7 +88,9 @@ def adapter_member(find: Function, wrapper: Any, name: str) -> Any:
         given = [*args, *kwargs.values()]
         relations = [(value.schema, value.identifier) for value in given if isinstance(value, BaseRelation)]
         texts = [value for value in given if isinstance(value, str)]
-        return member(*args, **kwargs) if current.worker.ask("call", method=name, relations=relations, texts=texts) else ""
+        return (
+            member(*args, **kwargs) if current.worker.ask("call", method=name, relations=relations, texts=texts) else ""
+        )
 
     return call
 
@@ -120,7 +122,7 @@ def open_relay(connection: Any) -> Any:
 def timestamp(text: str) -> datetime.datetime:
     from dateutil.parser import isoparse
 
-    return datetime.datetime.max if "infinity" in text else isoparse(text)  # type: ignore[no-any-return]
+    return datetime.datetime.max if "infinity" in text else isoparse(text)
 
 
 # From the text that PostgreSQL prints to what its driver would give, by the driver's name for the type.

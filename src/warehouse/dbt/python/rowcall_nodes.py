@@ -95,7 +95,9 @@ def build(scene: Json, batch: Json | None) -> str | None:
     """Runs a model, seed, snapshot or function as dbt would, and gives its compiled code."""
     with prepared(scene) as node:
         if batch:
-            start, end = (datetime.datetime.fromtimestamp(batch[edge], datetime.timezone.utc) for edge in ("start", "end"))
+            start, end = (
+                datetime.datetime.fromtimestamp(batch[edge], datetime.timezone.utc) for edge in ("start", "end")
+            )
             node.config["__dbt_internal_microbatch_event_time_start"] = start
             node.config["__dbt_internal_microbatch_event_time_end"] = end
             node.batch = classes.BatchContext(id=batch["id"], event_time_start=start, event_time_end=end)

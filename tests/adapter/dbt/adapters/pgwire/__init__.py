@@ -16,6 +16,7 @@ import pathlib
 import re
 import threading
 import time
+from typing import Any, Iterator
 
 from dbt.adapters.base import AdapterPlugin
 from dbt.adapters.postgres import PostgresAdapter, PostgresConnectionManager, PostgresCredentials
@@ -26,7 +27,7 @@ NO_ROUND_TRIP = re.compile(r"^(begin|commit)|^alter \w+ .* rename to |^drop .*__
 
 
 @contextlib.contextmanager
-def round_trip(sql):
+def round_trip(sql: str) -> Iterator[None]:
     log = os.environ.get("PGWIRE_ROUND_TRIPS")
     words = " ".join(re.sub(r"/\*.*?\*/", "", sql, flags=re.S).split())
     if not log or NO_ROUND_TRIP.search(words):
@@ -44,7 +45,7 @@ def round_trip(sql):
 @dataclasses.dataclass
 class WireCredentials(PostgresCredentials):
     @property
-    def type(self):
+    def type(self) -> str:
         return "pgwire"
 
 
@@ -53,7 +54,7 @@ class WireConnections(PostgresConnectionManager):
     logged_in = threading.local()
 
     @classmethod
-    def open(cls, connection):
+    def open(cls, connection: Any) -> Any:
         # dbt connects again for each node, but Snowflake's adapter keeps a thread's connection.
         if getattr(cls.logged_in, "once", False):
             return super().open(connection)
@@ -61,7 +62,7 @@ class WireConnections(PostgresConnectionManager):
         with round_trip("log in"):
             return super().open(connection)
 
-    def add_query(self, sql, *args, **kwargs):
+    def add_query(self, sql: str, *args: Any, **kwargs: Any) -> Any:
         if re.search(os.environ.get("PGWIRE_REFUSES", "(?!)"), sql):
             raise DbtDatabaseError("this warehouse has no such syntax")
         with round_trip(sql):
