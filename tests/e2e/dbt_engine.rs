@@ -259,7 +259,7 @@ fn a_hook_writes_outside_scratch_only_when_told_to(
 
 #[rstest]
 fn templates_read_the_graph_and_what_a_start_hook_left_in_it(
-    #[values(Engine::Native, Engine::Dbt)] engine: Engine,
+    #[values(Engine::Native, Engine::Dbt, Engine::Adapter)] engine: Engine,
 ) {
     let macros = "
 {% macro switch_on() %}{% if execute %}{% do graph.update({'watched': true}) %}{% endif %}{% endmacro %}

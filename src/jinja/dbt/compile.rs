@@ -170,6 +170,13 @@ impl Renderer {
                 unit_test,
             },
         );
+        // dbt runs another warehouse's hooks, and so only dbt has what they leave in `graph`.
+        if how.portable_only
+            && self.may_read_graph(node)
+            && self.reach_by_name(node).context.contains("graph")
+        {
+            context.require_postgres("graph")?;
+        }
         let sql = match &node.kind {
             Kind::GenericTest(test) => context.render_test(node, test, replaced)?,
             Kind::Model(model) if model.python => node.code.to_string(),
