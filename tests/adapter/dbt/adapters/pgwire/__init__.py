@@ -69,12 +69,12 @@ class WireConnections(PostgresConnectionManager):
             return super().add_query(sql, *args, **kwargs)
 
 
-class WireAdapter(PostgresAdapter):
+class PgwireAdapter(PostgresAdapter):
     ConnectionManager = WireConnections
 
 
 Plugin = AdapterPlugin(
-    adapter=WireAdapter,
+    adapter=PgwireAdapter,
     credentials=WireCredentials,
     include_path=str(pathlib.Path(__file__).parents[2] / "include/pgwire"),
     dependencies=["postgres"],
