@@ -24,6 +24,10 @@ inputs:
     description: The command that starts dbt, where the engine is dbt.
   base:
     description: A branch or commit to compare with, in place of the event's base.
+  deployed:
+    description: The branch, tag or commit that production runs, if that is older than the base.
+  full-refresh:
+    description: The nodes that the deploy will rebuild with `--full-refresh`, or `true` for all.
   all:
     description: Check the whole project, whatever changed.
     default: "false"
@@ -34,7 +38,7 @@ inputs:
   vars:
     description: Project variables, as a YAML map.
   fail-on:
-    description: "What fails the step: `any`, `new` or `warn`."
+    description: "What fails the step: a list of `any`, `new`, `warn` and `breaking`."
   diff:
     description: Compare each changed model's rows with the base's.
     default: "false"
@@ -154,6 +158,8 @@ runs:
         ROWCALL_INPUT_ENGINE: ${{ inputs.engine }}
         ROWCALL_INPUT_DBT: ${{ inputs.dbt }}
         ROWCALL_INPUT_BASE: ${{ inputs.base }}
+        ROWCALL_INPUT_DEPLOYED: ${{ inputs.deployed }}
+        ROWCALL_INPUT_FULL_REFRESH: ${{ inputs.full-refresh }}
         ROWCALL_INPUT_ALL: ${{ inputs.all }}
         ROWCALL_INPUT_SELECT: ${{ inputs.select }}
         ROWCALL_INPUT_EXCLUDE: ${{ inputs.exclude }}

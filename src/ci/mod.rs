@@ -104,6 +104,7 @@ impl Ci {
     /// Fills in the head commit, the pull request and the links. What the CI system says overrides a saved report.
     pub fn describe(&self, about: &mut About) {
         about.head_commit = self.job.head_commit.clone().or(about.head_commit.take());
+        about.in_action = variable("ROWCALL_ACTION").is_some();
         about.pull_request = self.job.pull_request.or(about.pull_request);
         about.file_url = self.job.file_url.clone().or(about.file_url.take());
         about.run_url = self.job.run_url.clone().or(about.run_url.take());

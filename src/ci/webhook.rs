@@ -38,16 +38,12 @@ fn payload(report: &Report) -> Value {
     ));
     let owners: Vec<_> = report.owners().into_iter().take(MOST_OWNERS).collect();
 
-    let findings = report
-        .findings
-        .iter()
-        .filter(|finding| finding.fails_run)
-        .map(|finding| finding.sentence.clone());
+    let faults = report.faults().into_iter().map(|fault| fault.sentence);
     let causes = report
         .results
         .iter()
         .filter(|entry| entry.fails_run && entry.caused_by().is_none());
-    let failures = findings
+    let failures = faults
         .chain(causes.map(|entry| entry.sentence()))
         .take(MOST_FAILURES);
 

@@ -7,7 +7,7 @@ use clap::builder::FalseyValueParser;
 use clap::{Args, ValueEnum};
 
 use crate::ci::Publishing;
-use crate::report::FailOn;
+use crate::report::{FailOn, Gate};
 use crate::scope::Selection;
 
 #[derive(Args, Clone, Default)]
@@ -199,9 +199,15 @@ pub struct ReportOptions {
     /// The folder for junit.xml, summary.md and results.json [default: target/rowcall in the project]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// What makes the exit status 1
-    #[arg(long, value_enum, default_value_t, value_name = "WHAT")]
-    pub fail_on: FailOn,
+    /// What makes the exit status 1; a list such as new,breaking
+    #[arg(
+        long = "fail-on",
+        value_enum,
+        value_delimiter = ',',
+        default_value = "any",
+        value_name = "WHAT"
+    )]
+    gates: Vec<Gate>,
     #[command(flatten)]
     pub samples: SampleOptions,
     /// Show values even where the repository may be public; personal and secret ones stay masked
@@ -212,6 +218,12 @@ pub struct ReportOptions {
     pub template: Option<PathBuf>,
     #[command(flatten)]
     pub publishing: Publishing,
+}
+
+impl ReportOptions {
+    pub fn fail_on(&self) -> FailOn {
+        FailOn::of(&self.gates)
+    }
 }
 
 #[derive(Args, Clone)]

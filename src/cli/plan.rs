@@ -14,7 +14,7 @@ use crate::error::{Context, Location, Result};
 use crate::plan::changed_models;
 use crate::plan::state::{self, State};
 use crate::project::{NodeId, Project};
-use crate::report::{Finding, TRY_ALL, inert};
+use crate::report::{Finding, Impact, TRY_ALL, inert};
 use crate::scope::Reason;
 use crate::secrets::Secrets;
 use crate::words::count;
@@ -81,6 +81,7 @@ struct Listing<'a> {
     built_from_base: Vec<String>,
 
     findings: Vec<Finding>,
+    impacts: Vec<Impact>,
     notes: Vec<String>,
 }
 
@@ -172,6 +173,12 @@ impl<'a> Listing<'a> {
             .base
             .iter()
             .flat_map(|base| changed_models(&head.project, &base.project, scope));
+        let mut impacts = Vec::new();
+        if let Some(base) = &workspace.base {
+            for found in &scope.impacts {
+                impacts.push(Impact::of_files(found, &base.project, &secrets));
+            }
+        }
         Self {
             version: 1,
             rehearsed: stateful.iter().map(rehearsal).collect(),
@@ -189,6 +196,7 @@ impl<'a> Listing<'a> {
                 .iter()
                 .map(|finding| Finding::new(finding, &secrets))
                 .collect(),
+            impacts,
             notes: workspace
                 .notes
                 .iter()
@@ -277,6 +285,12 @@ impl<'a> Listing<'a> {
             ),
             section("Check the freshness of", with_reasons(Action::Freshness)),
             section("Worth a look", findings.collect()),
+            section(
+                "Readers will notice",
+                (self.impacts.iter())
+                    .map(|impact| (impact.sentence(), String::new()))
+                    .collect(),
+            ),
         ]
         .concat();
         text.extend(self.notes.iter().map(|note| format!("{note}\n")));

@@ -122,7 +122,7 @@ impl Run {
             self.ci.audience()
         };
         let policy = Policy {
-            fail_on: options.fail_on,
+            fail_on: options.fail_on(),
             audience,
         };
         Heading {
@@ -240,7 +240,9 @@ impl Run {
             production,
             scope,
             full_refresh: &workspace.full_refresh,
-            fails_run: &|result| report::would_fail_run(head, self.options.report.fail_on, result),
+            fails_run: &|result| {
+                report::would_fail_run(head, self.options.report.fail_on(), result)
+            },
             options,
             progress: &*progress,
             cancel,
@@ -301,6 +303,7 @@ impl Run {
             Task::Freshness => {
                 scope.nodes.clear();
                 scope.findings.clear();
+                scope.impacts.clear();
             }
             Task::Check { .. } | Task::Plan => {}
         }

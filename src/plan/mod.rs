@@ -181,7 +181,7 @@ pub fn changed_models(head: &Project, base: &Project, scope: &Scope) -> Vec<Chan
     for &id in scope.nodes.keys() {
         let node = &head[id];
         if scope.changes(id) && matches!(node.kind, Kind::Model(_)) && node.is_buildable() {
-            let before = base.find(&node.unique_id);
+            let before = scope.before(base, node);
             changed.push((id, before.filter(|id| base[*id].is_buildable())));
         }
     }

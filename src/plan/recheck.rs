@@ -61,12 +61,12 @@ impl<'a> CrossEnvironmentTests<'a> {
 }
 
 /// What a reader is told of such a test whose other side could not be rebuilt.
-pub const NOT_REBUILT: &str = "One side was read from production, which may be older or larger, and could not be rebuilt here.";
+pub const NOT_REBUILT: &str = "One side was read from production and could not be rebuilt here. If these rows are only waiting for a deploy, run the check again after it.";
 
 /// What a reader is told of such a test whose first verdict stands, since `model` cannot be rebuilt in full.
 pub fn history_note(model: &Node) -> String {
     format!(
-        "`{}` holds rows in production that a rebuild would lose, so it was read there.",
+        "`{}` holds rows in production that a rebuild would lose, so it was read there. If these rows are only waiting for a deploy, run the check again after it.",
         model.label()
     )
 }

@@ -30,6 +30,10 @@ impl Declaration {
         self.text("name").unwrap_or_default()
     }
 
+    pub fn is_metric(&self) -> bool {
+        self.section == "metrics"
+    }
+
     pub fn group(&self) -> Option<&str> {
         self.text("group")
     }

@@ -123,9 +123,9 @@ impl<'a> Cases<'a> {
     fn of_run(&mut self, report: &'a Report) -> Vec<TestCase> {
         let mut cases = Vec::new();
         let mut uses: FxHashMap<&str, usize> = FxHashMap::default();
-        for finding in report.findings.iter().filter(|finding| finding.fails_run) {
+        for fault in report.faults() {
             let repeat = match uses
-                .entry(&finding.subject)
+                .entry(fault.subject)
                 .and_modify(|n| *n += 1)
                 .or_insert(1)
             {
@@ -133,12 +133,8 @@ impl<'a> Cases<'a> {
                 n => format!(" ({n})"),
             };
             let status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-            let mut case = self.case(
-                &format!("dbt can run {}{repeat}", finding.subject),
-                status,
-                finding.location.as_ref(),
-            );
-            explain(&mut case, &finding.sentence, "");
+            let mut case = self.case(&format!("{}{repeat}", fault.check), status, fault.location);
+            explain(&mut case, &fault.sentence, "");
             cases.push(case);
         }
         if let Some(error) = &report.error {

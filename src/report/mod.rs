@@ -3,12 +3,15 @@
 mod assemble;
 mod entry;
 mod escape;
+mod impact;
 mod junit;
 mod markdown;
 mod mask;
 mod model;
 mod outline;
+mod package;
 mod progress;
+mod short_values;
 mod store;
 mod terminal;
 #[cfg(test)]
@@ -21,8 +24,10 @@ use std::time::Duration;
 pub use assemble::would_fail_run;
 pub use entry::{Baseline, Cell, Detail, Entry, EntryKind, Heading, Mute, Problem, Table};
 pub use escape::inert;
+pub use impact::{Exposure, Impact};
 pub use mask::{HIDDEN, identifiers, is_common_word, quoted_values, words_of_project};
 pub use model::{DataChange, Diff, Finding, Model, Retyped};
+pub use package::Package;
 pub use progress::progress;
 pub use terminal::TRY_ALL;
 pub use verdict::{Counts, Verdict};
@@ -49,9 +54,16 @@ pub struct Report {
     pub results: Vec<Entry>,
     #[serde(default)]
     pub findings: Vec<Finding>,
+    /// Breaking changes, then redefined metrics.
+    #[serde(default)]
+    pub impacts: Vec<Impact>,
+    #[serde(default)]
+    pub exposures: Vec<Exposure>,
     /// What a change reaches. Empty in a run with no base.
     #[serde(default)]
     pub models: Vec<Model>,
+    #[serde(default)]
+    pub packages: Vec<Package>,
     /// Tested models that have no rows, so that their tests prove nothing.
     #[serde(default)]
     pub empty: Vec<String>,
@@ -87,28 +99,41 @@ pub struct About {
     pub run_url: Option<String>,
     /// The command that repeats this run locally, without any selection.
     pub rerun: String,
+    /// Whether the GitHub Action runs this, so that advice names its inputs.
+    #[serde(skip)]
+    pub in_action: bool,
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    clap::ValueEnum,
-    serde::Serialize,
-    serde::Deserialize,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum FailOn {
+/// One item of `--fail-on`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Gate {
     /// Any failing test
-    #[default]
     Any,
     /// Any failing test, unless it fails on the same rows in the base
     New,
     /// Any test that fails or warns
     Warn,
+    /// Also a model that is removed or renamed, or a column that is removed or retyped
+    Breaking,
+}
+
+/// What fails a run, beside errors. The default is any failing test.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FailOn {
+    /// Whether what the base fails or warns on too is let through.
+    pub only_new: bool,
+    pub warnings: bool,
+    pub breaking: bool,
+}
+
+impl FailOn {
+    pub fn of(gates: &[Gate]) -> Self {
+        Self {
+            only_new: gates.contains(&Gate::New) && !gates.contains(&Gate::Any),
+            warnings: gates.contains(&Gate::Warn),
+            breaking: gates.contains(&Gate::Breaking),
+        }
+    }
 }
 
 /// Whether values from the database may be shown. Personal and secret ones never are.

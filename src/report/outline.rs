@@ -14,6 +14,7 @@ use crate::words::{count, name, names, number};
 pub struct Outline<'a> {
     /// Findings that fail the run.
     pub faults: Vec<Remark<'a>>,
+    pub breaking: Vec<Remark<'a>>,
     /// Failures, errors and warnings that are neither muted nor known from the base.
     pub failures: Vec<Failure<'a>>,
     pub existing: Vec<Failure<'a>>,
@@ -39,9 +40,22 @@ pub struct Failure<'a> {
 impl<'a> Outline<'a> {
     pub fn of(report: &'a Report) -> Self {
         let mut outline = Self {
-            changed: report.models.iter().filter(|model| model.changed).collect(),
+            changed: (report.models.iter())
+                .filter(|model| model.changed && !report.is_from_package(&model.name))
+                .collect(),
             ..Self::default()
         };
+        for impact in &report.impacts {
+            let list = if impact.kind.is_breaking() {
+                &mut outline.breaking
+            } else {
+                &mut outline.cautions
+            };
+            list.push(Remark {
+                sentence: impact.sentence(),
+                location: impact.location.as_ref(),
+            });
+        }
         for finding in &report.findings {
             let list = match finding.kind {
                 _ if finding.fails_run => &mut outline.faults,

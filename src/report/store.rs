@@ -90,6 +90,9 @@ impl Report {
         }
         let mut report: Self = serde_json::from_slice(json).map_err(foreign)?;
         (report.about.file_url, report.about.run_url) = (None, None);
+        for exposure in &mut report.exposures {
+            exposure.url = None;
+        }
         report
             .results
             .iter_mut()

@@ -47,6 +47,7 @@ impl Report {
         let mut screen = Screen::default();
         screen.remarks(RED, "Problems with the tests", &outline.faults);
         screen.failures(None, &outline.failures);
+        screen.remarks(RED, "Breaking changes", &outline.breaking);
         screen.failures(Some("Already failing"), &outline.existing);
         screen.failures(Some("Muted"), &outline.muted);
         screen.list(
@@ -61,6 +62,15 @@ impl Report {
                     .into_iter()
                     .chain(model.diff_sample().into_iter().flat_map(text::table));
                 diff.for_each(|line| screen.line(4, PLAIN, &line));
+            },
+        );
+        screen.list(
+            BOLD,
+            "Packages",
+            &self.packages,
+            MOST_IN_FULL,
+            |screen, package| {
+                screen.line(2, PLAIN, &package.sentence());
             },
         );
         screen.remarks(YELLOW, "Worth a look", &outline.cautions);

@@ -35,6 +35,7 @@ pub fn table(sample: &Table) -> Vec<String> {
         .header_lines(ContentLineStyle::none().junction('│'))
         .header_separator(LineStyle::none().fill('─').junction('┼'))
         .content_lines(ContentLineStyle::none().junction('│'));
+    let sample = &sample.with_short_values();
     let mut table = comfy_table::Table::new();
     table.load_style(STYLE);
     table.set_header(

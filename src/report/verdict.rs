@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Baseline, Entry, Report};
+use crate::error::Location;
 use crate::outcome::Status;
-use crate::scope::FindingKind;
+use crate::scope::{FindingKind, ImpactKind};
 use crate::words::{count, number};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,6 +50,15 @@ pub struct Counts {
     pub muted: usize,
 }
 
+/// Something about the change itself that fails the run.
+pub struct Fault<'a> {
+    pub subject: &'a str,
+    /// What should have held, as the name of a test.
+    pub check: String,
+    pub sentence: String,
+    pub location: Option<&'a Location>,
+}
+
 impl Report {
     /// Derives the counts and the verdict from the results.
     pub(super) fn weigh(&mut self) {
@@ -72,19 +82,41 @@ impl Report {
         self.counts = counts;
         self.verdict = if self.error.is_some() {
             Verdict::Error
-        } else if self.results.iter().any(|entry| entry.fails_run)
-            || self.findings.iter().any(|it| it.fails_run)
-        {
+        } else if self.results.iter().any(|entry| entry.fails_run) || !self.faults().is_empty() {
             Verdict::Fail
-        } else if self.results.iter().any(Entry::found_something)
-            || self.not_checked() > 0
-            || self.partly_checked() > 0
-            || self.emptied() > 0
-        {
+        } else if self.results.iter().any(Entry::found_something) || self.has_doubts() {
             Verdict::Warn
         } else {
             Verdict::Pass
         };
+    }
+
+    /// Whether something other than a result keeps the change from a plain pass.
+    fn has_doubts(&self) -> bool {
+        self.not_checked() > 0
+            || self.partly_checked() > 0
+            || self.emptied() > 0
+            || self.breaking() > 0
+    }
+
+    /// Whether the run passes, and all that it warns of are failures that the base has too.
+    pub(super) fn is_harmless(&self) -> bool {
+        let is_old = |entry: &Entry| entry.baseline == Some(Baseline::Existing);
+        let mut found = self.results.iter().filter(|it| it.found_something());
+        self.exit_status() == 0 && !self.has_doubts() && found.all(is_old)
+    }
+
+    /// Whether tests were compared with a base, and the change is known to have broken none.
+    fn has_no_new_failures(&self) -> bool {
+        let may_be_new = |entry: &Entry| {
+            (entry.status >= Status::Fail || entry.fails_run)
+                && entry.baseline != Some(Baseline::Existing)
+        };
+        self.about.command == "check"
+            && self.about.base_label.is_some()
+            && self.error.is_none()
+            && !self.results.iter().any(may_be_new)
+            && !self.findings.iter().any(|finding| finding.fails_run)
     }
 
     /// How many things the change reaches that the run did not check.
@@ -112,6 +144,33 @@ impl Report {
             .count() as u64
     }
 
+    fn breaking(&self) -> u64 {
+        let impacts = self.impacts.iter();
+        impacts.filter(|it| it.kind.is_breaking()).count() as u64
+    }
+
+    /// Whatever fails the run and is no result: findings about the tests, and breaking changes.
+    pub fn faults(&self) -> Vec<Fault<'_>> {
+        let mut faults = Vec::new();
+        for finding in self.findings.iter().filter(|it| it.fails_run) {
+            faults.push(Fault {
+                subject: &finding.subject,
+                check: format!("dbt can run {}", finding.subject),
+                sentence: finding.sentence.clone(),
+                location: finding.location.as_ref(),
+            });
+        }
+        for impact in self.impacts.iter().filter(|it| it.fails_run) {
+            faults.push(Fault {
+                subject: &impact.subject,
+                check: format!("no breaking change to {}", impact.subject),
+                sentence: impact.sentence(),
+                location: impact.location.as_ref(),
+            });
+        }
+        faults
+    }
+
     pub fn exit_status(&self) -> u8 {
         match self.verdict {
             Verdict::Pass | Verdict::Warn => 0,
@@ -125,6 +184,8 @@ impl Report {
         self.error.is_some()
             || !self.results.is_empty()
             || !self.findings.is_empty()
+            || !self.impacts.is_empty()
+            || !self.packages.is_empty()
             || !self.models.is_empty()
     }
 
@@ -135,8 +196,10 @@ impl Report {
             .iter()
             .filter(|entry| entry.fails_run)
             .filter_map(|entry| entry.detail.as_ref());
+        let impacts = self.impacts.iter().filter(|impact| impact.fails_run);
         failing
             .flat_map(|detail| &detail.owners)
+            .chain(impacts.flat_map(|impact| &impact.owners))
             .map(String::as_str)
             .collect()
     }
@@ -171,9 +234,14 @@ impl Report {
             )),
         }
         let tested = self.results.iter().any(|entry| !entry.kind.is_build());
+        tallies[Tally::Breaking as usize] = self.breaking();
         tallies[Tally::Emptied as usize] = self.emptied();
         tallies[Tally::NotChecked as usize] = self.not_checked();
         tallies[Tally::PartlyChecked as usize] = self.partly_checked();
+        tallies[Tally::Redefined as usize] = (self.impacts.iter())
+            .filter(|it| it.kind == ImpactKind::Redefined)
+            .count() as u64;
+        tallies[Tally::NothingNew as usize] = u64::from(tested && self.has_no_new_failures());
         let shown = Tally::ALL
             .into_iter()
             .zip(tallies)
@@ -194,7 +262,11 @@ impl Report {
                 },
             );
         }
-        parts.join(" · ")
+        let mut headline = parts.join(" · ");
+        if let Some(first) = headline.get_mut(..1) {
+            first.make_ascii_uppercase();
+        }
+        headline
     }
 }
 
@@ -206,10 +278,13 @@ enum Tally {
     Worse,
     Failed,
     CouldNotRun,
+    Breaking,
     Emptied,
     NotChecked,
     PartlyChecked,
     NewWarning,
+    Redefined,
+    NothingNew,
     Warning,
     Existing,
     Muted,
@@ -219,7 +294,7 @@ enum Tally {
 }
 
 impl Tally {
-    const ALL: [Self; 15] = {
+    const ALL: [Self; 18] = {
         use Tally::*;
         [
             NotBuilt,
@@ -227,10 +302,13 @@ impl Tally {
             Worse,
             Failed,
             CouldNotRun,
+            Breaking,
             Emptied,
             NotChecked,
             PartlyChecked,
             NewWarning,
+            Redefined,
+            NothingNew,
             Warning,
             Existing,
             Muted,
@@ -264,10 +342,13 @@ impl Tally {
             Self::Worse => format!("{} got worse", number(n)),
             Self::Failed => count(n, "failure"),
             Self::CouldNotRun => format!("{} could not run", count(n, "test")),
+            Self::Breaking => count(n, "breaking change"),
             Self::Emptied => format!("{} lost all rows", count(n, "model")),
             Self::NotChecked => format!("{} not checked", count(n, "change")),
             Self::PartlyChecked => format!("{} not checked in full", number(n)),
             Self::NewWarning => count(n, "new warning"),
+            Self::Redefined => format!("{} redefined", count(n, "metric")),
+            Self::NothingNew => "no new failures".to_owned(),
             Self::Warning => count(n, "warning"),
             Self::Existing => format!("{} already failing", number(n)),
             Self::Muted => format!("{} muted", number(n)),

@@ -13,7 +13,7 @@ use super::fields::ChangedFields;
 use super::pairing::Pairing;
 use super::rendered::{self, Rendering, dialect_of};
 use super::written::{self, Written};
-use super::{Reason, exact, layout, takes_part};
+use super::{FormerIds, Reason, exact, layout, takes_part};
 use crate::data::Map;
 use crate::error::{Location, Result};
 use crate::jinja::Reach;
@@ -78,7 +78,7 @@ impl<'a> Change<'a> {
         Self {
             base,
             head,
-            pairing: Pairing::new(&base.project, &head.project),
+            pairing: Pairing::new(base, head),
             same_context,
             same_settings,
             build_macros,
@@ -97,6 +97,7 @@ impl<'a> Change<'a> {
             .filter(|(_, written)| !matches!(written, None | Some(Written::Same)));
         let graph = GraphChange {
             is_reshaped: written.iter().any(Option::is_none)
+                || !self.former_ids().is_empty()
                 || base.nodes().len() != head.nodes().len()
                 || !exact::same(&declarations_of(base), &declarations_of(head)),
             edited: edited.map(|(id, _)| *id).collect(),
@@ -108,6 +109,18 @@ impl<'a> Change<'a> {
             .filter(|(id, _)| takes_part(&head[*id]))
             .filter_map(|(id, written)| Some((id, self.reason(id, written, &graph)?)));
         Ok(altered.collect())
+    }
+
+    /// The base's unique id of each node that has another in the head, by the head's.
+    pub fn former_ids(&self) -> FormerIds {
+        let mut former = FormerIds::new();
+        for (id, new) in self.head.project.nodes() {
+            let old = self.pairing.before(id).map(|id| &self.base.project[id]);
+            if let Some(old) = old.filter(|old| old.unique_id != new.unique_id) {
+                former.insert(new.unique_id.clone(), old.unique_id.clone());
+            }
+        }
+        former
     }
 
     /// `None` for a new node.
@@ -123,6 +136,10 @@ impl<'a> Change<'a> {
         let (Some(before), Some(written)) = (self.pairing.before(id), written) else {
             return Some(Reason::Added);
         };
+        let (old, new) = (&self.base.project[before], &self.head.project[id]);
+        if !new.is_test() && old.unique_id != new.unique_id {
+            return Some(Reason::Renamed(old.label()));
+        }
         if let Some(how) = self.code_difference(before, id) {
             return Some(Reason::Changed(how.to_owned()));
         }

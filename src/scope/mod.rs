@@ -1,7 +1,9 @@
 //! What to build and test, and why: from selectors, or from the difference between two revisions.
 
+mod breaking;
 mod build_macros;
 mod change;
+mod contract;
 mod exact;
 mod fields;
 mod findings;
@@ -9,6 +11,7 @@ mod layout;
 mod macros;
 mod pairing;
 mod production;
+mod renames;
 mod rendered;
 mod select;
 mod settings;
@@ -17,18 +20,25 @@ mod written;
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
+pub use breaking::{Impact, ImpactKind};
+pub use contract::same_type;
 pub use findings::{Finding, FindingKind};
 pub use production::InProduction;
 pub use select::Selection;
 
 use crate::error::Result;
 use crate::jinja::Macro;
+use crate::load::packages;
 use crate::project::{Kind, Node, NodeId, Project};
 use crate::revision::Revision;
 use change::{Change, RunHooks, freshness_of};
 use pairing::Pairing;
 use select::Selected;
+
+/// The base's unique ids, by the head's.
+pub type FormerIds = BTreeMap<Arc<str>, Arc<str>>;
 
 #[derive(Clone, Default)]
 pub struct Scope {
@@ -37,6 +47,11 @@ pub struct Scope {
     /// The sources whose freshness is checked.
     pub freshness: BTreeMap<NodeId, Reason>,
     pub findings: Vec<Finding>,
+    /// What readers of the project will notice, as far as the files tell.
+    pub impacts: Vec<Impact>,
+    /// For the models and tests that the change renames.
+    pub former_ids: FormerIds,
+    pub moved_packages: Vec<packages::Moved>,
     /// The head under the production target, where that target makes a difference to more than names.
     pub head_in_production: Option<Revision>,
 }
@@ -47,6 +62,8 @@ pub enum Reason {
     All,
     Selected,
     Added,
+    /// The base has it under this name. To dbt it is new.
+    Renamed(String),
     /// How it differs, for a reader: "SQL changed", "var `copies` changed", "config `where` changed".
     Changed(String),
     /// It reads this node, which is in scope.
@@ -60,8 +77,14 @@ impl Scope {
     pub fn changes(&self, id: NodeId) -> bool {
         matches!(
             self.nodes.get(&id),
-            Some(Reason::Changed(_) | Reason::Added)
+            Some(Reason::Changed(_) | Reason::Added | Reason::Renamed(_))
         )
+    }
+
+    /// The base's version of a node of the head, under whatever name it had.
+    pub fn before(&self, base: &Project, node: &Node) -> Option<NodeId> {
+        let former = self.former_ids.get(&node.unique_id);
+        base.find(former.unwrap_or(&node.unique_id))
     }
 
     /// Everything that the selection matches.
@@ -120,6 +143,13 @@ impl Scope {
             nodes: with_descendants(project, &altered),
             freshness: change.freshness(),
             findings: Vec::new(),
+            impacts: breaking::of_change(&change, change_in_production.as_ref(), &altered),
+            former_ids: change.former_ids(),
+            moved_packages: packages::moved(
+                &base.files,
+                &head.files,
+                &head.renderer.invocation().vars,
+            )?,
             head_in_production: head_in_production.cloned(),
         };
         let uncalled = macros::uncalled(&change, change_in_production.as_ref(), &altered);
@@ -193,7 +223,7 @@ impl Scope {
 
 /// For each of these tests of the head, the same test in the base: by unique id or, where its arguments changed, by what it checks.
 pub fn counterparts(base: &Revision, head: &Revision, tests: &[NodeId]) -> Vec<Option<NodeId>> {
-    let pairing = Pairing::new(&base.project, &head.project);
+    let pairing = Pairing::new(base, head);
     tests.iter().map(|id| pairing.before(*id)).collect()
 }
 

@@ -50,16 +50,12 @@ pub fn warning(text: &str) {
 
 /// The most pressing first. A failure that follows from another is left to that one.
 fn annotations(report: &Report) -> Vec<Annotation<'_>> {
-    let findings = report
-        .findings
-        .iter()
-        .filter(|finding| finding.fails_run)
-        .map(|finding| Annotation {
-            level: Level::Error,
-            title: &finding.subject,
-            place: finding.location.as_ref(),
-            text: finding.sentence.clone(),
-        });
+    let faults = report.faults().into_iter().map(|fault| Annotation {
+        level: Level::Error,
+        title: fault.subject,
+        place: fault.location,
+        text: fault.sentence,
+    });
     let results = report
         .results
         .iter()
@@ -69,7 +65,7 @@ fn annotations(report: &Report) -> Vec<Annotation<'_>> {
         ..Annotation::unplaced(Level::Error, error.to_string())
     });
     fatal
-        .chain(findings)
+        .chain(faults)
         .chain(results.map(Annotation::of_entry))
         .collect()
 }

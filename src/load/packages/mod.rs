@@ -94,6 +94,42 @@ pub fn for_base(base: &Files, head: &Files, vars: &Map) -> Result<Files> {
     base.replacing(&before.install_path, own)
 }
 
+/// A package of which the head asks for another version than the base.
+#[derive(Clone, Debug, Default)]
+pub struct Moved {
+    pub name: String,
+    /// Absent where that side lacks the package, and empty where it names no version.
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+/// The packages that a change adds, removes or moves to another version.
+pub fn moved(base: &Files, head: &Files, vars: &Map) -> Result<Vec<Moved>> {
+    let base = base.sharing(lock::LOCK_FILE);
+    let mut is_edited = false;
+    for file in ["packages.yml", "dependencies.yml", lock::LOCK_FILE] {
+        is_edited |= !base.same(file, head, file)?;
+    }
+    if !is_edited {
+        return Ok(Vec::new());
+    }
+    let (before, after) = (Needs::read(&base, vars)?, Needs::read(head, vars)?);
+    let mut all: BTreeMap<&str, Moved> = BTreeMap::new();
+    for needs in [&after, &before] {
+        for listed in needs.lock.pinned.iter().chain(&needs.listing) {
+            all.entry(&listed.label).or_insert_with(|| Moved {
+                name: listed.likely_name().to_owned(),
+                before: before.request(&listed.label).map(str::to_owned),
+                after: after.request(&listed.label).map(str::to_owned),
+            });
+        }
+    }
+    Ok(all
+        .into_values()
+        .filter(|it| it.before != it.after)
+        .collect())
+}
+
 /// Whether the project in `folder` lists dbt_utils.
 pub fn lists_dbt_utils(files: &Files, folder: &str, vars: &Map) -> bool {
     listing::read(files, folder, vars)

@@ -64,7 +64,7 @@ pub fn models(run: &Run, masker: &Masker, secrets: &Secrets) -> Vec<Model> {
 impl Reason {
     /// Whether the change alters the node itself.
     pub fn is_direct(&self) -> bool {
-        matches!(self, Self::Added | Self::Changed(_))
+        matches!(self, Self::Added | Self::Renamed(_) | Self::Changed(_))
     }
 
     /// Why a node is in a run, in words that follow its name.
@@ -73,6 +73,7 @@ impl Reason {
             Self::All => "everything is checked".into(),
             Self::Selected => "selected".into(),
             Self::Added => "new".into(),
+            Self::Renamed(from) => format!("renamed from {}", name(from)),
             Self::Changed(how) => how.clone(),
             Self::Downstream(parent) => format!("reads {}", name(&project[*parent].label())),
             Self::NeededBy(child) => format!(

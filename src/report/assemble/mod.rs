@@ -3,6 +3,8 @@
 mod baseline;
 mod causes;
 mod changes;
+mod impacts;
+mod readers;
 mod reproduce;
 mod sentence;
 mod triage;
@@ -30,7 +32,13 @@ impl Report {
             rerun: secrets.scrub(&about.rerun),
             ..about
         };
-        let masker = Masker::new(run.head, run.base, policy.audience, &secrets);
+        let masker = Masker::new(
+            run.head,
+            run.base,
+            &run.scope.former_ids,
+            policy.audience,
+            &secrets,
+        );
         let assembler = Assembler {
             about: &about,
             fail_on: policy.fail_on,
@@ -49,6 +57,7 @@ impl Report {
         causes::link(project, &mut results);
         // The SQL comes last, since it hides whatever a sample hid.
         let models = changes::models(&run, &masker, &secrets);
+        let impacts = impacts::all(&run, policy.fail_on, &masker, &secrets);
         reproduce::add(outcome, &masker, &mut results);
         let mut report = Self {
             version: Self::VERSION,
@@ -64,6 +73,9 @@ impl Report {
                 .iter()
                 .map(|finding| Finding::new(finding, &secrets))
                 .collect(),
+            exposures: readers::exposures(&run, &impacts, &secrets),
+            impacts,
+            packages: super::Package::all(&run, &secrets),
             models,
             empty: empty_models(project, outcome),
             warnings: assembler.warnings(),
@@ -303,8 +315,9 @@ fn fails_run(entry: &Entry, fail_on: FailOn) -> bool {
         Status::Pass | Status::Skipped => false,
         Status::Error => true,
         _ if entry.is_muted() => false,
-        Status::Warn => fail_on == FailOn::Warn,
-        Status::Fail => fail_on != FailOn::New || entry.baseline != Some(Baseline::Existing),
+        _ if fail_on.only_new && entry.baseline == Some(Baseline::Existing) => false,
+        Status::Warn => fail_on.warnings,
+        Status::Fail => true,
     }
 }
 

@@ -23,7 +23,13 @@ pub fn mermaid(report: &Report) -> Option<String> {
         .filter(|model| !model.prerequisite)
         .collect();
     let left_out = models.len().saturating_sub(MOST_MODELS);
-    models.sort_by_key(|model| (!model.changed, !fails(model)));
+    models.sort_by_key(|model| {
+        (
+            report.is_from_package(&model.name),
+            !model.changed,
+            !fails(model),
+        )
+    });
     models.truncate(MOST_MODELS);
 
     let mut lines = vec!["flowchart LR".to_owned()];

@@ -93,6 +93,7 @@ fn longest_backtick_run(text: &str) -> usize {
 }
 
 pub fn table(table: &Table) -> String {
+    let table = table.with_short_values();
     let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
     let rule = table
         .columns
@@ -132,7 +133,7 @@ fn heading(column: &Heading) -> String {
 fn cell((cell, column): (&Cell, &Heading)) -> String {
     let text = match cell.shown(LONGEST_CELL) {
         Shown::Label(label) => format!("_{label}_"),
-        Shown::Value(value) if column.numeric && value.parse::<f64>().is_ok() => value,
+        Shown::Value(value) if column.numeric && is_number(&value) => value,
         Shown::Value(value) if is_date_or_time(&value) => value,
         Shown::Value(value) => in_cell(&code(&value)),
     };
@@ -141,6 +142,10 @@ fn cell((cell, column): (&Cell, &Heading)) -> String {
     } else {
         text
     }
+}
+
+fn is_number(value: &str) -> bool {
+    value.trim_end_matches('…').parse::<f64>().is_ok()
 }
 
 fn is_date_or_time(value: &str) -> bool {

@@ -2,6 +2,7 @@
 
 mod graph;
 mod inline;
+mod inputs;
 mod view;
 
 use handlebars::Handlebars;

@@ -6,9 +6,10 @@ use serde::Serialize;
 
 use super::graph::mermaid;
 use super::inline::{block, code, destination, place, prose, table};
+use super::inputs::for_reader;
 use crate::outcome::Status;
 use crate::report::outline::{Failure, Outline, Remark, and_more};
-use crate::report::{About, Baseline, Counts, Model, Problem, Report, Verdict};
+use crate::report::{About, Baseline, Counts, Exposure, Model, Problem, Report, Verdict};
 use crate::words::{count, name, names, number, shortened};
 
 /// The failures that stand open at the top. A reviewer does not read more.
@@ -40,14 +41,19 @@ pub struct View {
     counts: Counts,
     error: Option<String>,
     faults: Vec<String>,
+    breaking: Vec<String>,
     failures: Vec<FailureView>,
     more_failures: Vec<FailureView>,
     existing: Vec<FailureView>,
     /// Whether nothing but the existing failures fails the run.
     only_existing_fail: bool,
+    /// The setting that lets existing failures through, as the reader would write it.
+    fail_on_new: String,
     muted: Vec<FailureView>,
     changes: Vec<ChangeView>,
     changed_rows: Vec<ChangedRows>,
+    packages: Vec<String>,
+    exposures: Vec<String>,
     cautions: Vec<String>,
     reproductions: Vec<Reproduction>,
     graph: Option<String>,
@@ -107,26 +113,26 @@ impl View {
         let open = outline.failures.len().min(MOST_OPEN);
         let remarks = |remarks: &[Remark]| listed(remarks, room.items, |it| remark(about, it));
         let others_fail =
-            !outline.faults.is_empty() || outline.failures.iter().any(|it| it.entry.fails_run);
+            !report.faults().is_empty() || outline.failures.iter().any(|it| it.entry.fails_run);
         Self {
             verdict: report.verdict,
             icon: match report.verdict {
                 Verdict::Pass => "✅",
+                Verdict::Warn if report.is_harmless() => "✅",
                 Verdict::Warn => "⚠️",
                 Verdict::Fail => "❌",
                 Verdict::Error => "🛑",
             },
             headline: report.headline(),
             counts: report.counts,
-            error: report
-                .error
-                .as_ref()
-                .map(|error| block("text", &error.to_string(), LONGEST_ERROR)),
+            error: report.error.as_ref().map(|error| fatal(about, error)),
             faults: remarks(&outline.faults),
+            breaking: remarks(&outline.breaking),
             failures: views.by_ref().take(open).collect(),
             more_failures: views.by_ref().take(outline.failures.len() - open).collect(),
             existing: views.by_ref().take(outline.existing.len()).collect(),
             only_existing_fail: report.verdict == Verdict::Fail && !others_fail,
+            fail_on_new: advice(about, "`--fail-on new`"),
             muted: views.collect(),
             changes: changes(&outline.changed, room.items.min(MOST_CHANGES)),
             changed_rows: if room.extras {
@@ -134,11 +140,14 @@ impl View {
             } else {
                 Vec::new()
             },
+            packages: listed(&report.packages, room.items, |it| prose(&it.sentence())),
+            exposures: listed(&report.exposures, room.items.min(MOST_CHANGES), exposure),
             cautions: remarks(&outline.cautions),
-            reproductions: all
+            reproductions: outline
+                .failures
                 .iter()
                 .take(room.queries.min(room.items))
-                .filter_map(|it| Reproduction::new(it))
+                .filter_map(Reproduction::new)
                 .collect(),
             graph: room
                 .extras
@@ -146,7 +155,7 @@ impl View {
                 .flatten()
                 .map(|graph| block("mermaid", &graph, usize::MAX)),
             reasons: if room.extras {
-                reasons(&report.models, room.items)
+                reasons(report, room.items)
             } else {
                 Vec::new()
             },
@@ -159,8 +168,8 @@ impl View {
             warnings: listed(&report.warnings, room.items.min(10), |warning| {
                 problem(about, warning)
             }),
-            dropped: dropped(&all, room),
-            notes: listed(&report.notes, room.items, |note| prose(note)),
+            dropped: dropped(&all, outline.failures.len(), room),
+            notes: listed(&report.notes, room.items, |note| advice(about, note)),
             footer: footer(report),
         }
     }
@@ -193,7 +202,7 @@ impl FailureView {
                 .as_ref()
                 .map(|error| block("text", &error.message, LONGEST_ERROR)),
             table: sample.map(table),
-            remarks: remarks.map(|remark| prose(&remark)).collect(),
+            remarks: remarks.map(|remark| advice(about, &remark)).collect(),
         }
     }
 }
@@ -222,11 +231,36 @@ fn listed<T>(items: &[T], most: usize, show: impl Fn(&T) -> String) -> Vec<Strin
     items.iter().take(most).map(show).chain(rest).collect()
 }
 
+/// A sentence that may name a setting.
+fn advice(about: &About, sentence: &str) -> String {
+    prose(&for_reader(about, sentence))
+}
+
+fn fatal(about: &About, error: &Problem) -> String {
+    let error = Problem {
+        help: error.help.as_deref().map(|help| for_reader(about, help)),
+        ..error.clone()
+    };
+    block("text", &error.to_string(), LONGEST_ERROR)
+}
+
+/// Its name as a link, and its owner.
+fn exposure(exposure: &Exposure) -> String {
+    let mut text = prose(&name(&exposure.name));
+    if let Some(url) = exposure.url.as_deref().and_then(destination) {
+        text = format!("[{text}]({url})");
+    }
+    match &exposure.owner {
+        Some(owner) => format!("{text} ({})", prose(&name(owner))),
+        None => text,
+    }
+}
+
 fn remark(about: &About, remark: &Remark) -> String {
     let place = remark
         .location
         .map(|location| format!(" · {}", place(about, location)));
-    prose(&remark.sentence) + &place.unwrap_or_default()
+    advice(about, &remark.sentence) + &place.unwrap_or_default()
 }
 
 fn problem(about: &About, problem: &Problem) -> String {
@@ -244,12 +278,17 @@ fn problem(about: &About, problem: &Problem) -> String {
     )
 }
 
-fn reasons(models: &[Model], most: usize) -> Vec<String> {
-    let (needed, affected): (Vec<&Model>, Vec<&Model>) =
-        models.iter().partition(|model| model.prerequisite);
+fn reasons(report: &Report, most: usize) -> Vec<String> {
+    let (needed, mut affected): (Vec<&Model>, Vec<&Model>) =
+        report.models.iter().partition(|model| model.prerequisite);
+    affected.retain(|model| !report.is_from_package(&model.name));
     let mut lines = listed(&affected, most, |model| {
         prose(&format!("{}: {}", name(&model.name), model.reason))
     });
+    for package in report.packages.iter().filter(|it| !it.models.is_empty()) {
+        let (package, models) = (name(&package.name), names(&package.models, 20));
+        lines.push(prose(&format!("In the package {package}: {models}")));
+    }
     if !needed.is_empty() {
         let needed: Vec<&str> = needed.iter().map(|model| &*model.name).collect();
         lines.push(prose(&format!(
@@ -304,19 +343,19 @@ fn passed(report: &Report, most: usize) -> Vec<String> {
     })
 }
 
-fn dropped(all: &[&Failure], room: Room) -> Option<String> {
+/// The first `caused` of the failures are the change's. Only those ever have their SQL shown.
+fn dropped(all: &[&Failure], caused: usize, room: Room) -> Option<String> {
     let kept = &all[..all.len().min(room.failures)];
-    let without = |from: usize, has: fn(&Failure) -> bool| {
-        kept.iter().skip(from).filter(|it| has(it)).count() as u64
-    };
     let mut parts = Vec::new();
     if !room.extras {
         parts.push("the detail of what passed".to_owned());
     }
-    let queries = without(room.queries.min(room.items), |failure| {
-        failure.detail.reproduce.is_some()
-    });
-    let samples = without(room.samples, |failure| failure.detail.sample.is_some());
+    let without_sql = kept.iter().take(caused).skip(room.queries.min(room.items));
+    let queries = without_sql
+        .filter(|it| it.detail.reproduce.is_some())
+        .count() as u64;
+    let without_rows = kept.iter().skip(room.samples);
+    let samples = without_rows.filter(|it| it.detail.sample.is_some()).count() as u64;
     for (what, failures) in [("the SQL", queries), ("the rows", samples)] {
         parts.extend((failures > 0).then(|| format!("{what} of {}", count(failures, "failure"))));
     }

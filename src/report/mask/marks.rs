@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use super::names::{lists, words};
 use crate::data::{Data, Map};
 use crate::project::{Column, Node, Project};
+use crate::scope::FormerIds;
 
 const SENSITIVE: &str = "pii phi pci gdpr personal secret sensitive sensitivity confidential restricted private mask masked masking";
 const DENIALS: &str = "no non not none false never public low";
@@ -13,10 +14,11 @@ pub struct Marks<'a> {
     revisions: Vec<&'a Project>,
     /// In lower case.
     namesakes: FxHashSet<String>,
+    former_ids: &'a FormerIds,
 }
 
 impl<'a> Marks<'a> {
-    pub fn new(revisions: Vec<&'a Project>) -> Self {
+    pub fn new(revisions: Vec<&'a Project>, former_ids: &'a FormerIds) -> Self {
         let nodes = revisions.iter().flat_map(|project| {
             project
                 .nodes()
@@ -27,6 +29,7 @@ impl<'a> Marks<'a> {
         Self {
             revisions,
             namesakes,
+            former_ids,
         }
     }
 
@@ -37,14 +40,19 @@ impl<'a> Marks<'a> {
 
     /// Whether the whole of a table is marked, with `rowcall: {mask: true}`.
     pub fn hide_all_of(&self, node: &Node) -> bool {
-        self.versions(node)
-            .flatten()
-            .any(|node| own_setting(&node.meta) == Some(true))
+        // A new name must not take the mark away.
+        let former = self.former_ids.get(&node.unique_id);
+        let mut ids = former.into_iter().chain([&node.unique_id]);
+        ids.any(|id| {
+            self.versions(id)
+                .flatten()
+                .any(|node| own_setting(&node.meta) == Some(true))
+        })
     }
 
     /// Whether every revision says `rowcall: {mask: false}`. A pull request cannot unmask a column until it is merged.
     pub fn show(&self, node: &Node, column: &str) -> bool {
-        self.versions(node).all(|node| {
+        self.versions(&node.unique_id).all(|node| {
             let columns = node.iter().flat_map(|node| &node.columns);
             columns
                 .filter(|it| own_setting(&it.meta) == Some(false))
@@ -52,10 +60,10 @@ impl<'a> Marks<'a> {
         })
     }
 
-    fn versions(&self, node: &Node) -> impl Iterator<Item = Option<&'a Node>> {
+    fn versions(&self, unique_id: &str) -> impl Iterator<Item = Option<&'a Node>> {
         self.revisions
             .iter()
-            .map(|project| project.find(&node.unique_id).map(|id| &project[id]))
+            .map(|project| project.find(unique_id).map(|id| &project[id]))
     }
 }
 

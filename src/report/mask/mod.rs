@@ -32,6 +32,7 @@ use crate::lineage::{Input, Inputs};
 use crate::outcome::Sample;
 use crate::project::{Kind, NodeId};
 use crate::revision::Revision;
+use crate::scope::FormerIds;
 use crate::secrets::Secrets;
 use crate::sql;
 use crate::words::shortened;
@@ -43,6 +44,7 @@ const LONGEST_CELL: usize = 200;
 pub struct Masker<'a> {
     head: Upstream<'a>,
     base: Option<Upstream<'a>>,
+    former_ids: &'a FormerIds,
     marks: OnceCell<Marks<'a>>,
     audience: Audience,
     secrets: &'a Secrets,
@@ -56,6 +58,7 @@ impl<'a> Masker<'a> {
     pub fn new(
         head: &'a Revision,
         base: Option<&'a Revision>,
+        former_ids: &'a FormerIds,
         audience: Audience,
         secrets: &'a Secrets,
     ) -> Self {
@@ -63,6 +66,7 @@ impl<'a> Masker<'a> {
         Self {
             head,
             base,
+            former_ids,
             marks: OnceCell::new(),
             audience,
             secrets,
@@ -118,12 +122,9 @@ impl<'a> Masker<'a> {
 
     /// Rows of a model before and after the change, which the SQL of both revisions made.
     pub fn diff_sample(&self, model: NodeId, sample: &Sample) -> Option<Table> {
-        let unique_id = &self.head.project()[model].unique_id;
         let mut table = self.table(model, sample, |_, column| {
-            let sides = self
-                .revisions()
-                .filter_map(|side| Some((side, side.project().find(unique_id)?)));
-            let each = sides
+            let each = self
+                .sides(model)
                 .map(|(side, id)| self.visibility(side, Some(side.expression_inputs(id, column))));
             each.max().unwrap_or(Visibility::Hidden)
         })?;
@@ -296,21 +297,18 @@ impl<'a> Masker<'a> {
     /// The head's node, and the base's if there is one.
     fn sides(&self, id: NodeId) -> impl Iterator<Item = (&Upstream<'a>, NodeId)> {
         let unique_id = &self.head.project()[id].unique_id;
+        let former = self.former_ids.get(unique_id).unwrap_or(unique_id);
         self.revisions()
-            .filter_map(move |side| Some((side, side.project().find(unique_id)?)))
+            .zip([unique_id, former])
+            .filter_map(|(side, unique_id)| Some((side, side.project().find(unique_id)?)))
     }
 
     /// Whether a text about a node may hold values whose column is unknown.
     fn may_quote(&self, id: NodeId, text: &str) -> bool {
         // The text may be an error of the base, whose SQL can read what the head's no longer does.
-        let unique_id = &self.head.project()[id].unique_id;
-        let reads_hidden = |side: &Upstream| {
-            side.project()
-                .find(unique_id)
-                .is_some_and(|id| side.reads_hidden(self.marks(), id))
-        };
+        let reads_hidden = |(side, id): (&Upstream, NodeId)| side.reads_hidden(self.marks(), id);
         let may =
-            self.shows_values() && !shapes::occurs_in(text) && !self.revisions().any(reads_hidden);
+            self.shows_values() && !shapes::occurs_in(text) && !self.sides(id).any(reads_hidden);
         self.quoted.set(self.quoted.get() || may);
         may
     }
@@ -325,8 +323,12 @@ impl<'a> Masker<'a> {
     }
 
     fn marks(&self) -> &Marks<'a> {
-        self.marks
-            .get_or_init(|| Marks::new(self.revisions().map(Upstream::project).collect()))
+        self.marks.get_or_init(|| {
+            Marks::new(
+                self.revisions().map(Upstream::project).collect(),
+                self.former_ids,
+            )
+        })
     }
 
     fn visibility(&self, side: &Upstream, inputs: Option<Inputs>) -> Visibility {

@@ -46,6 +46,15 @@ impl Report {
                 hide_column_names(data);
             }
         }
+        for impact in &mut self.impacts {
+            if std::mem::take(&mut impact.quotes_values) {
+                withheld = true;
+                let retyped = impact.columns_retyped.iter_mut().map(|it| &mut it.name);
+                for name in retyped.chain(&mut impact.columns_removed) {
+                    *name = HIDDEN.to_owned();
+                }
+            }
+        }
         self.notes.extend(withheld.then(|| note(audience)));
     }
 }

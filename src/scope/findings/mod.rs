@@ -16,7 +16,7 @@ use crate::error::Location;
 use crate::project::{LostTests, Node, NodeId, Project};
 use crate::revision::Revision;
 
-type Reasons = BTreeMap<NodeId, Reason>;
+pub type Reasons = BTreeMap<NodeId, Reason>;
 
 /// Something about the change itself that a reviewer should know.
 #[derive(Clone, Debug, PartialEq)]

@@ -17,7 +17,8 @@ pub fn removed(change: &Change) -> Vec<Finding> {
         .iter()
         .map(|node| (&*node.unique_id, node))
         .collect();
-    let remains = |id| head.find(&base[id].unique_id).is_some();
+    let kept = change.pairing.kept();
+    let remains = |id| kept.contains(&id);
     let gone = change.pairing.removed(base).filter(|(_, test)| {
         test.is_test()
             && test.subject().map_or_else(

@@ -109,8 +109,8 @@ impl Method {
             "state" => Self::State(match value.split('.').next().unwrap_or(value) {
                 "modified" => |reason| reason.is_some(),
                 "unmodified" => |reason| reason.is_none(),
-                "new" => |reason| reason == Some(&Reason::Added),
-                "old" => |reason| reason != Some(&Reason::Added),
+                "new" => |reason| matches!(reason, Some(Reason::Added | Reason::Renamed(_))),
+                "old" => |reason| !matches!(reason, Some(Reason::Added | Reason::Renamed(_))),
                 _ => return Err(invalid("modified unmodified new old")),
             }),
             "metric" | "semantic_model" | "saved_query" => Self::Nothing,

@@ -95,10 +95,10 @@ fn every_input_reaches_rowcall_as_data() {
     let inputs = [
         ("project-dir", "."), ("profiles-dir", "."), ("target", "ci"), ("production-target", "prod"),
         ("database", &url), ("engine", "native"), ("all", "true"), ("select", "orders extra"), ("exclude", TEST),
-        ("vars", "note: '$(touch ran) `touch ran`'\nother: 1"), ("fail-on", "warn"), ("diff", "false"),
+        ("vars", "note: '$(touch ran) `touch ran`'\nother: 1"), ("fail-on", "warn, breaking"), ("diff", "false"),
         ("samples", "2"), ("show-values", "true"), ("comment", "off"), ("comment-key", "a b"),
         ("template", "ours.hbs"), ("out", "target/rowcall"), ("args", "--threads 1\n--fail-fast"),
-        ("dbt", "uv run dbt"),
+        ("dbt", "uv run dbt"), ("full-refresh", "orders extra"),
     ];
     let run = run_step(&project, &inputs);
     run.exits(0).summary_has("Ours");

@@ -4,6 +4,7 @@ mod base;
 mod changes;
 mod files;
 mod findings;
+mod impacts;
 mod packages;
 mod profiles;
 mod selection;
