@@ -17,8 +17,9 @@ fn edit(project: &Project, head: Edits) {
 
 /// Each as `kind subject detail`.
 fn impacts(run: &Run) -> Vec<String> {
-    let all = run.json["impacts"].as_array().unwrap().iter();
-    all.map(|it| ["kind", "subject", "detail"].map(|key| it[key].as_str().unwrap()))
+    let all = run.listed("impacts");
+    all.iter()
+        .map(|it| ["kind", "subject", "detail"].map(|key| it[key].as_str().unwrap()))
         .map(|parts| parts.join(" "))
         .collect()
 }
