@@ -98,9 +98,14 @@ impl Diff {
         )
     }
 
-    fn differs(Field { sql, .. }: &Field) -> String {
+    fn differs(Field { sql, family, .. }: &Field) -> String {
+        let mut unequal = format!("old_{sql} <> new_{sql}");
+        if *family == TypeFamily::Float {
+            // On BigQuery, Trino and ClickHouse, NaN is unequal to itself.
+            unequal += &format!(" and (old_{sql} = old_{sql} or new_{sql} = new_{sql})");
+        }
         format!(
-            "(old_{sql} <> new_{sql} or old_{sql} is null and new_{sql} is not null or old_{sql} is not null and new_{sql} is null)"
+            "({unequal} or old_{sql} is null and new_{sql} is not null or old_{sql} is not null and new_{sql} is null)"
         )
     }
 

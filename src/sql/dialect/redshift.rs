@@ -23,12 +23,19 @@ impl Dialect for Redshift {
                 format!("case when {value} then 'true' when not {value} then 'false' end")
             }
             TypeFamily::Nested => format!("json_serialize({value})"),
+            TypeFamily::Binary => format!("to_hex({value})"),
+            TypeFamily::Spatial => format!("st_astext({value})"),
             _ => format!("cast({value} as varchar(65535))"),
         }
     }
 
     fn digest(&self, text: &str) -> String {
         format!("md5({text})")
+    }
+
+    /// `current_timestamp` runs only on the leader node, so a query that reads a table may not use it.
+    fn now(&self) -> &'static str {
+        "getdate()"
     }
 
     fn use_picks_a_database(&self) -> bool {

@@ -18,8 +18,13 @@ impl Dialect for Snowflake {
         }
     }
 
+    /// A plain cast drops whatever is finer than a millisecond, and is refused for structured arrays and objects.
     fn as_text(&self, value: &str, family: TypeFamily) -> String {
         match family {
+            TypeFamily::Timestamp => {
+                format!("to_varchar({value}, 'YYYY-MM-DD HH24:MI:SS.FF9 TZHTZM')")
+            }
+            TypeFamily::Nested => format!("to_json(cast({value} as variant))"),
             TypeFamily::Spatial => format!("st_astext({value})"),
             _ => format!("cast({value} as varchar)"),
         }

@@ -22,6 +22,8 @@ impl Dialect for Spark {
 
     fn as_text(&self, value: &str, family: TypeFamily) -> String {
         match family {
+            // A cast writes `["a, b"]` and `["a", "b"]` alike.
+            TypeFamily::Nested => format!("to_json({value})"),
             TypeFamily::Binary => format!("hex({value})"),
             _ => format!("cast({value} as string)"),
         }

@@ -20,6 +20,10 @@ impl Dialect for Trino {
     fn as_text(&self, value: &str, family: TypeFamily) -> String {
         match family {
             TypeFamily::Nested => format!("json_format(cast({value} as json))"),
+            // A cast writes 70 as `7.0E1`.
+            TypeFamily::Float => {
+                format!("case when {value} is not null then format('%s', {value}) end")
+            }
             TypeFamily::Binary => format!("to_hex({value})"),
             TypeFamily::Spatial => format!("st_astext({value})"),
             _ => format!("cast({value} as varchar)"),
