@@ -95,6 +95,8 @@ impl AdapterSession {
 
 impl Schemas for AdapterSession {
     fn sweep(&self) -> usize {
+        // This connection has time for it, so the first build need not wait as long.
+        self.look_for_streams();
         let Ok(abandoned) = self.list_schemas(run_name::is_abandoned) else {
             tracing::debug!("nothing was swept, since the schemas could not be listed");
             return 0;

@@ -33,6 +33,19 @@ struct Table {
     rows: Vec<Vec<Option<String>>>,
 }
 
+impl Table {
+    /// The values of two columns, from each row that has both.
+    fn pairs(&self, first: &str, second: &str) -> Vec<(String, String)> {
+        let place = |name| self.columns.iter().position(|column| column == name);
+        let (Some(first), Some(second)) = (place(first), place(second)) else {
+            return Vec::new();
+        };
+        let rows = self.rows.iter();
+        rows.filter_map(|row| row[first].clone().zip(row[second].clone()))
+            .collect()
+    }
+}
+
 impl AdapterSession {
     pub(super) fn connect(shared: Arc<Shared>) -> Result<Self> {
         let channel = Arc::new(Mutex::new(shared.dbt.channel(&shared.head)?));
@@ -65,6 +78,9 @@ impl AdapterSession {
     }
 
     fn runner<T>(&self, context: &BuildContext, work: impl FnOnce(&NodeRunner) -> T) -> T {
+        if self.shared.scratch.is_some() {
+            self.look_for_streams();
+        }
         self.runner_under(&self.shared.guard, context, work)
     }
 
@@ -89,6 +105,7 @@ impl AdapterSession {
 
     /// Ends the connection, and with it whatever the project's own SQL has set or left there.
     fn start_afresh(&self) {
+        self.shared.guard.forget_temporary_relations();
         if self
             .request::<IgnoredAny>("adapter.disconnect", &json!({}))
             .is_err()
@@ -114,6 +131,23 @@ impl AdapterSession {
             return Ok(());
         }
         Err(audit::taken(relation, audit::UNKNOWN))
+    }
+
+    /// Tells the guard which relations are Snowflake streams, once in a run.
+    pub(super) fn look_for_streams(&self) {
+        if self.shared.head.renderer.invocation().target.adapter != "snowflake" {
+            return;
+        }
+        self.shared.guard.learn_streams(|| {
+            let arguments = json!({"sql": "show terse streams in account"});
+            match self.request::<Table>("adapter.execute", &arguments) {
+                Ok(table) => table.pairs("schema_name", "name"),
+                Err(_) => {
+                    tracing::info!("the account's streams could not be listed");
+                    Vec::new()
+                }
+            }
+        });
     }
 
     /// Whether only the adapter's own SQL for this test is right, though rowcall could render its own.

@@ -67,6 +67,7 @@ impl Supervision<'_> {
         };
         match ruling {
             Ruling::Send => Ok(if_sent),
+            Ruling::SendOnly(sql) => Ok(logged(sql)),
             Ruling::Skip => Ok(if_skipped),
             Ruling::Refuse(what) => Err(Error::new(format!(
                 "it would write to {what}, outside the run's scratch schemas, so it was not sent"
@@ -79,7 +80,7 @@ impl Supervision<'_> {
     fn answer_hook(&self, question: Question, notes: &mut Vec<String>) -> Result<Json> {
         let mut is_sent = |ruling| match ruling {
             _ if self.shared.options.run_hooks => true,
-            Ruling::Send => true,
+            Ruling::Send | Ruling::SendOnly(_) => true,
             Ruling::Skip => false,
             Ruling::Refuse(what) => {
                 let note = format!(
@@ -99,8 +100,13 @@ impl Supervision<'_> {
                 ..
             } => Ok(is_sent(self.guard.call(&method, &relations, &texts)).into()),
             Question::Statement { sql, .. } => {
-                if self.shared.options.run_hooks || self.guard.statement(&sql) == Ruling::Send {
+                if self.shared.options.run_hooks {
                     return Ok(logged(sql));
+                }
+                match self.guard.statement(&sql) {
+                    Ruling::Send => return Ok(logged(sql)),
+                    Ruling::SendOnly(sql) => return Ok(logged(sql)),
+                    Ruling::Skip | Ruling::Refuse(_) => {}
                 }
                 let dialect = self.shared.head.renderer.invocation().target.dialect();
                 let mut statements = dialect.statements(&sql)?;

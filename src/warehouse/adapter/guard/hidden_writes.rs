@@ -32,6 +32,26 @@ impl Review<'_> {
         Ok(())
     }
 
+    /// A write that reads a Snowflake stream moves the stream on, and production would never see those rows. A view
+    /// of one is refused too, since a write could read that.
+    pub fn streams_within(&self, statement: Reader) -> Allowed {
+        let Some(streams) = self.guard.streams.get().filter(|all| !all.is_empty()) else {
+            return Ok(());
+        };
+        for (index, token) in statement.rest.iter().enumerate() {
+            if !token.is_any(&["from", "join", "using", ",", "("]) {
+                continue;
+            }
+            let Some(name) = statement.after(index + 1).name() else {
+                continue;
+            };
+            if streams.contains(&name) && !self.is_scratch(&name) {
+                return Err(format!("the offset of the stream {name}"));
+            }
+        }
+        Ok(())
+    }
+
     fn clause(&mut self, statement: Reader, mut here: Reader) -> Allowed {
         let start = here;
         if here.take(&["into"]) {

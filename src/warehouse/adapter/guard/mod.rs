@@ -16,8 +16,13 @@ mod statement;
 #[cfg(test)]
 mod tests;
 
-use parking_lot::Mutex;
+use std::sync::OnceLock;
+use std::thread::{self, ThreadId};
 
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use self::reader::Name;
 use self::review::{Known, Review};
 pub use self::settings::{harmless_config, harmless_profile};
 use crate::sql::dialect::Dialect;
@@ -25,6 +30,8 @@ use crate::sql::dialect::Dialect;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ruling {
     Send,
+    /// Send this instead: the same text without its statements that are to be skipped.
+    SendOnly(String),
     /// It has no meaning in a throwaway build, as grants, ownership and `vacuum` have none.
     Skip,
     /// What it would write to, in words that can follow "it would write to".
@@ -36,7 +43,12 @@ pub struct Guard {
     dialect: &'static dyn Dialect,
     /// Takes a schema's name.
     may_write: Box<dyn Fn(&str) -> bool + Send + Sync>,
-    known: Mutex<Known>,
+    /// The lasting relations that the run has created.
+    lasting: Mutex<Known>,
+    /// The temporary ones. They belong to a connection, and each thread works on a connection of its own.
+    temporary: Mutex<FxHashMap<ThreadId, Known>>,
+    /// Snowflake's streams, which lose their rows to any write that reads them.
+    streams: OnceLock<Vec<Name>>,
 }
 
 impl Guard {
@@ -47,15 +59,33 @@ impl Guard {
         Self {
             dialect,
             may_write,
-            known: Mutex::default(),
+            lasting: Mutex::default(),
+            temporary: Mutex::default(),
+            streams: OnceLock::new(),
         }
+    }
+
+    /// This thread's connection has ended, so a name without a schema may again mean one of production's relations.
+    pub fn forget_temporary_relations(&self) {
+        self.temporary.lock().remove(&thread::current().id());
+    }
+
+    /// `list` gives each stream's schema and name. It is called once, and other callers wait for it.
+    pub fn learn_streams(&self, list: impl FnOnce() -> Vec<(String, String)>) {
+        self.streams.get_or_init(|| {
+            let names = list().into_iter().map(|(schema, identifier)| Name {
+                schema: Some(schema),
+                identifier,
+            });
+            names.collect()
+        });
     }
 
     /// Rules on a text that may hold several statements, and remembers the views and temporary tables that it makes.
     pub fn statement(&self, sql: &str) -> Ruling {
         let mut review = Review::new(self);
         let ruling = review.script(sql);
-        if ruling == Ruling::Send {
+        if matches!(ruling, Ruling::Send | Ruling::SendOnly(_)) {
             review.remember();
         }
         ruling

@@ -1,6 +1,7 @@
 //! The review of one SQL text: splits it, asks whether each target is scratch, and tracks what the run has created.
 
 use std::sync::LazyLock;
+use std::thread;
 
 use regex::Regex;
 use rustc_hash::FxHashMap;
@@ -49,28 +50,30 @@ impl<'a> Review<'a> {
     }
 
     pub fn script(&mut self, sql: &str) -> Ruling {
-        match self.actions(sql) {
-            Err(target) => Ruling::Refuse(target),
-            Ok(actions) if !actions.contains(&Action::Skip) => Ruling::Send,
-            Ok(actions) if !actions.contains(&Action::Send) => Ruling::Skip,
-            Ok(_) => Ruling::Refuse("privileges or storage, among other statements".into()),
-        }
-    }
-
-    fn actions(&mut self, sql: &str) -> Allowed<Vec<Action>> {
         let dialect = self.guard.dialect;
-        let sql = self.without_inline_rows(sql);
-        let Some(tokens) = dialect.tokens(sql) else {
-            return Err("an unknown place: a quote or a comment is never closed".into());
+        let Some(tokens) = dialect.tokens(self.without_inline_rows(sql)) else {
+            return Ruling::Refuse("an unknown place: a quote or a comment is never closed".into());
         };
+        let mut sent = Vec::new();
+        let mut skips_any = false;
         // Every semicolon ends a statement here. If one was inside a block, the pieces are refused.
-        let mut actions = Vec::new();
         for statement in tokens.split(|token| token.is(";")) {
-            if !statement.is_empty() {
-                actions.push(self.statement(Reader::new(dialect, statement))?);
+            let (Some(first), Some(last)) = (statement.first(), statement.last()) else {
+                continue;
+            };
+            match self.statement(Reader::new(dialect, statement)) {
+                Ok(Action::Send) => sent.push(&sql[first.start..last.end()]),
+                Ok(Action::Skip) => skips_any = true,
+                Err(target) => return Ruling::Refuse(target),
             }
         }
-        Ok(actions)
+        if !skips_any {
+            Ruling::Send
+        } else if sent.is_empty() {
+            Ruling::Skip
+        } else {
+            Ruling::SendOnly(sent.join(";\n"))
+        }
     }
 
     /// ClickHouse takes whatever follows `insert … format CSV` as rows, and a seed's rows need not lex as SQL.
@@ -98,8 +101,14 @@ impl<'a> Review<'a> {
     }
 
     pub fn remember(self) {
-        if !self.created.is_empty() {
-            self.guard.known.lock().extend(self.created);
+        for (name, object) in self.created {
+            if name.schema.is_some() {
+                self.guard.lasting.lock().insert(name, object);
+            } else {
+                let mut temporary = self.guard.temporary.lock();
+                let own = temporary.entry(thread::current().id()).or_default();
+                own.insert(name, object);
+            }
         }
     }
 
@@ -108,10 +117,14 @@ impl<'a> Review<'a> {
     }
 
     pub fn object(&self, name: &Name) -> Option<Object> {
-        match self.created.get(name) {
-            Some(object) => Some(*object),
-            None => self.guard.known.lock().get(name).copied(),
+        if let Some(object) = self.created.get(name) {
+            return Some(*object);
         }
+        if name.schema.is_some() {
+            return self.guard.lasting.lock().get(name).copied();
+        }
+        let temporary = self.guard.temporary.lock();
+        temporary.get(&thread::current().id())?.get(name).copied()
     }
 
     pub fn is_scratch(&self, name: &Name) -> bool {

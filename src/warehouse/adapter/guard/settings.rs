@@ -68,8 +68,13 @@ pub fn harmless_profile(adapter: &str, output: &Map) -> Map {
             remove(&mut output, &["lf_tags_database"]);
             output.insert("s3_data_naming".into(), ATHENA_NAMING.into());
         }
-        // It would put the shards of a distributed table in a database that is not scratch.
-        "clickhouse" => remove(&mut output, &["local_db_prefix"]),
+        "clickhouse" => {
+            // The prefix would put the shards of a distributed table in a database that is not scratch.
+            remove(&mut output, &["local_db_prefix", "database"]);
+            // On connecting, the adapter would create the target's own schema, and try out two tables there.
+            output.insert("schema".into(), "".into());
+            output.insert("check_exchange".into(), Data::Bool(false));
+        }
         _ => {}
     }
     output

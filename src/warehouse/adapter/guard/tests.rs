@@ -9,10 +9,11 @@ fn guard(adapter: &str) -> Guard {
     Guard::new(dialect::of(adapter), Box::new(is_scratch))
 }
 
-/// Whether the ruling is `send`, `skip`, or `refuse` with these words in its reason.
+/// Whether the ruling is `send`, `skip`, `only` these words, or `refuse` with these words in its reason.
 fn agrees(ruling: &Ruling, expected: &str, words: &str) -> bool {
     match ruling {
         Ruling::Send => expected == "send",
+        Ruling::SendOnly(sql) => expected == "only" && sql == words,
         Ruling::Skip => expected == "skip",
         Ruling::Refuse(reason) => {
             expected == "refuse" && reason.to_lowercase().contains(&words.to_lowercase())
@@ -41,6 +42,31 @@ fn statements_get_their_rulings() {
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_temporary_table_is_known_only_on_its_own_connection() {
+    let guard = guard("redshift");
+    let delete = || guard.statement("delete from orders");
+    let refused = Ruling::Refuse("`orders`".into());
+    guard.statement("create temp table orders (id int)");
+    assert_eq!(delete(), Ruling::Send);
+    let elsewhere = std::thread::scope(|threads| threads.spawn(delete).join());
+    assert_eq!(elsewhere.unwrap(), refused);
+    guard.forget_temporary_relations();
+    assert_eq!(delete(), refused);
+}
+
+#[test]
+fn a_stream_may_be_read_and_not_consumed() {
+    let guard = guard("snowflake");
+    guard.learn_streams(|| vec![("RAW".into(), "CHANGES".into())]);
+    let query = "select * from db.raw.changes";
+    assert_eq!(guard.statement(query), Ruling::Send);
+    assert_eq!(
+        guard.statement(&format!("create table tmp.a as ({query})")),
+        Ruling::Refuse("the offset of the stream `RAW.CHANGES`".into())
+    );
 }
 
 proptest::proptest! {
