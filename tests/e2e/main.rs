@@ -22,3 +22,4 @@ mod safety;
 mod scope;
 mod shared_scans;
 mod templates;
+mod warehouses;

@@ -16,10 +16,12 @@ import serving
 POSTGRES_PORT, DATABASE = int(sys.argv[1]), sys.argv[2]
 
 CATALOG = """
+set allow_system_table_mods = on;
+create function json_serialize(json) returns text language sql as 'select $1::text';
 create function getdate() returns timestamp language sql as 'select localtimestamp';
 create function pg_get_late_binding_view_cols() returns setof record language sql
   as 'select null::name, null::name, null::name, null::varchar, null::int where false';
-create view svv_external_columns as
+create view pg_catalog.svv_external_columns as
   select ''::text as schemaname, ''::text as tablename, ''::text as columnname, ''::text as external_type,
     0 as columnnum
   where false;

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import serving
 from fakesnow import transforms
 from fakesnow.cursor import FakeSnowflakeCursor
+from fakesnow.rowtype import describe_as_rowtype
 from fakesnow.server import app, shared_fs
 from snowflake.connector.errors import ProgrammingError
 from sqlglot import exp
@@ -32,6 +34,14 @@ def transform(cursor: Any, statement: Any, parameters: Any) -> Any:
     return _transform(cursor, statement, parameters)
 
 
+def describe_columns(description: Any) -> Any:
+    """The same for a type that fakesnow cannot name."""
+    try:
+        return describe_as_rowtype(description)
+    except NotImplementedError as error:
+        raise ProgrammingError(msg=str(error), errno=1, sqlstate="XX000") from error
+
+
 def merge(statement: Any) -> list[Any]:
     """DuckDB's own `merge` takes bare column names and works in a transaction. fakesnow's does neither."""
     if not isinstance(statement, exp.Merge):
@@ -42,6 +52,7 @@ def merge(statement: Any) -> list[Any]:
 FakeSnowflakeCursor.execute = execute
 FakeSnowflakeCursor._transform = transform
 transforms.merge = merge
+sys.modules["fakesnow.server"].describe_as_rowtype = describe_columns
 shared_fs.create_schema_on_connect = False
 shared_fs.duck_conn.execute("set global autoinstall_known_extensions = false")
 shared_fs.connect("SHOP")

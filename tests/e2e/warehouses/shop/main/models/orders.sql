@@ -1,0 +1,2 @@
+{{ config(materialized='table') }}
+select id, amount, status from {{ ref('stg_orders') }}

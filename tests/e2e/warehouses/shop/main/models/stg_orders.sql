@@ -1,0 +1,1 @@
+select id, amount, nullif(status, 'lost') as status from {{ ref('raw_orders') }}

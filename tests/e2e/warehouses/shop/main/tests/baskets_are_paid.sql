@@ -1,0 +1,1 @@
+select * from {{ ref('baskets') }} where status is null or status <> 'paid'

@@ -1,0 +1,2 @@
+{{ config(materialized='plain_table') }}
+select id, amount from {{ ref('prices') }}

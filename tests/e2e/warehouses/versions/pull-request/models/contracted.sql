@@ -1,0 +1,1 @@
+select cast(id as text) as id from {{ ref('prices') }}
