@@ -118,6 +118,10 @@ def connected() -> Iterator[None]:
         current.config = current.manifest = None
         current.listings.clear()
         try:
+            in_duckdb_transaction = connection.transaction_open and adapter.type() == "duckdb"
+            if in_duckdb_transaction and not hasattr(connection.handle, "rollback"):
+                # Before 1.11, dbt-duckdb ends a transaction only by closing the connection.
+                connection.handle.cursor().execute("rollback")
             adapter.connections.rollback_if_open()
             if connection.state == "open" and getattr(connection.handle, "autocommit", None) is False:
                 connection.handle.rollback()

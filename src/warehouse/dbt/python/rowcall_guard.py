@@ -9,6 +9,7 @@ from __future__ import annotations
 import datetime
 import decimal
 import functools
+import inspect
 import json
 from typing import Any, Callable
 
@@ -85,7 +86,9 @@ def adapter_member(find: Function, wrapper: Any, name: str) -> Any:
         return member
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        given = [*args, *kwargs.values()]
+        # rowcall tells a source from a target by its place among the method's parameters.
+        bound = inspect.signature(member).bind(*args, **kwargs)
+        given = [*bound.args, *bound.kwargs.values()]
         relations = [(value.schema, value.identifier) for value in given if isinstance(value, BaseRelation)]
         texts = [value for value in given if isinstance(value, str)]
         return (
