@@ -40,7 +40,10 @@ inputs:
   fail-on:
     description: "What fails the step: a list of `any`, `new`, `warn` and `breaking`."
   diff:
-    description: Compare each changed model's rows with the base's.
+    description: Show some of the rows that differ from the base's.
+    default: "false"
+  no-totals:
+    description: Compare only the changed models' data with the base's, and none downstream.
     default: "false"
   samples:
     description: How many failing rows to show for each test.
@@ -166,6 +169,7 @@ runs:
         ROWCALL_INPUT_VARS: ${{ inputs.vars }}
         ROWCALL_INPUT_FAIL_ON: ${{ inputs.fail-on }}
         ROWCALL_INPUT_DIFF: ${{ inputs.diff }}
+        ROWCALL_INPUT_NO_TOTALS: ${{ inputs.no-totals }}
         ROWCALL_INPUT_SAMPLES: ${{ inputs.samples }}
         ROWCALL_INPUT_SHOW_VALUES: ${{ inputs.show-values }}
         ROWCALL_INPUT_COMMENT: ${{ inputs.comment }}

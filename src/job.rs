@@ -34,7 +34,7 @@ impl<'a> Job<'a> {
         self.base.filter(|_| self.mode == Mode::Check)
     }
 
-    /// The models that the change itself alters, and whose data is compared with the base's.
+    /// The models, seeds and snapshots that the change itself alters. The base's are built beside the head.
     pub fn changed_models(&self) -> Vec<ChangedModel> {
         match self.buildable_base() {
             Some(base) => plan::changed_models(&self.head.project, &base.project, self.scope),
@@ -101,6 +101,8 @@ pub struct Options {
     /// Rows in a sample.
     pub samples: usize,
     pub diff: bool,
+    /// Whether the data of the models downstream of a change is compared too.
+    pub totals: bool,
     pub fail_fast: bool,
     pub keep_schema: bool,
     /// Schemas outside scratch that hooks and macros may write to.
@@ -117,6 +119,7 @@ impl Default for Options {
             threads: 1,
             samples: 5,
             diff: false,
+            totals: true,
             fail_fast: false,
             keep_schema: false,
             writable_schemas: Vec::new(),

@@ -1,6 +1,6 @@
 //! What an engine found: raw facts, not yet masked or weighed. Nothing here is ever printed or stored as it is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -15,8 +15,12 @@ pub struct Outcome {
     pub results: Vec<NodeResult>,
     /// Nodes that were built although they are not in scope.
     pub also_built: BTreeMap<NodeId, Reason>,
-    /// One for each directly changed model that was built.
+    /// One for each changed model that was built, and each one downstream that was scanned. Parents come first.
     pub changes: Vec<DataChange>,
+    /// The models downstream that read nothing that moved, and so were not scanned.
+    pub same_data: BTreeSet<NodeId>,
+    /// Those whose data could not be compared, each with the reason. It holds no values from the database.
+    pub not_compared: BTreeMap<NodeId, String>,
     /// The rows in each tested relation, where a scan counted them.
     pub row_counts: BTreeMap<NodeId, u64>,
     /// Sentences about the run as a whole. They hold no values from the database.
@@ -174,15 +178,54 @@ pub enum BaseResult {
     },
 }
 
-/// How a changed model's data differs from the base's.
+/// How a model's data differs from the base's.
 #[derive(Clone, Debug)]
 pub struct DataChange {
     pub node: NodeId,
     /// Absent for a new model, or where the base could not be evaluated.
     pub before: Option<Shape>,
     pub after: Shape,
+    /// Absent where the two were not compared.
+    pub movement: Option<Movement>,
     /// Under `--diff`: the comparison by key, or why there is none.
     pub diff: Option<Result<RowDiff, Error>>,
+}
+
+/// What differs in the columns that both versions of a model have.
+#[derive(Clone, Debug, Default)]
+pub struct Movement {
+    pub has_moved: bool,
+    /// By key, and 0 where the model has none.
+    pub rows_added: u64,
+    pub rows_removed: u64,
+    /// Whether those, and each column's `rows`, were counted in a sample of the keys.
+    pub is_estimate: bool,
+    pub columns: Vec<MovedColumn>,
+    /// The columns that differ between any two builds, which is no movement.
+    pub unstable: Vec<String>,
+    /// Why it would have other rows.
+    pub cause: Option<Cause>,
+}
+
+/// Each pair holds before, then after.
+#[derive(Clone, Debug)]
+pub struct MovedColumn {
+    pub name: String,
+    /// Absent unless it is a measure.
+    pub total: Option<[f64; 2]>,
+    pub nulls: [u64; 2],
+    /// How many of the rows whose key is on both sides have another value.
+    pub rows: Option<u64>,
+    /// False if it may have moved only because rows came or went.
+    pub has_other_values: bool,
+    pub cause: Option<Cause>,
+}
+
+/// Where upstream a movement starts: in a column or, with none, in which rows the node has.
+#[derive(Clone, Debug)]
+pub struct Cause {
+    pub node: NodeId,
+    pub column: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -205,4 +248,24 @@ pub struct RowDiff {
     pub columns: Vec<(String, u64)>,
     /// Changed rows in pairs, before and then after: the key, then the columns that changed.
     pub sample: Sample,
+}
+
+impl RowDiff {
+    pub fn is_none(&self) -> bool {
+        self.added + self.removed + self.changed == 0
+    }
+
+    pub fn rows_with_other(&self, column: &str) -> u64 {
+        let found = self.columns.iter().find(|(name, _)| name == column);
+        found.map_or(0, |(_, rows)| *rows)
+    }
+
+    /// With no key to pair rows by, a changed row is one row removed and one added.
+    pub fn unpaired(self) -> Self {
+        Self {
+            added: self.added + self.changed,
+            removed: self.removed + self.changed,
+            ..Self::default()
+        }
+    }
 }

@@ -13,9 +13,12 @@ pub struct Check {
     change: ChangeOptions,
     #[command(flatten)]
     options: RunOptions,
-    /// Compare each changed model's rows with the base's, by key
+    /// Show some of the rows that differ from the base's, before and after
     #[arg(long, help_heading = "Reports")]
     diff: bool,
+    /// Compare only the changed models' data with the base's, and none downstream
+    #[arg(long, help_heading = "Reports")]
+    no_totals: bool,
     /// Leave the scratch schemas in place, to look into them
     #[arg(long, help_heading = "Running")]
     keep_schema: bool,
@@ -25,6 +28,7 @@ impl Check {
     pub fn run(self) -> Report {
         let task = Task::Check {
             diff: self.diff,
+            totals: !self.no_totals,
             keep_schema: self.keep_schema,
         };
         Run {

@@ -69,6 +69,7 @@ impl Demo {
         say(STORY);
         let task = Task::Check {
             diff: false,
+            totals: true,
             keep_schema: false,
         };
         let report = Run {

@@ -19,8 +19,14 @@ use crate::report::{self, About, Audience, Policy, Report};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Task {
-    Check { diff: bool, keep_schema: bool },
-    Test { store_failures: bool },
+    Check {
+        diff: bool,
+        totals: bool,
+        keep_schema: bool,
+    },
+    Test {
+        store_failures: bool,
+    },
     Freshness,
     Plan,
 }
@@ -278,6 +284,7 @@ impl Run {
                 .max(1),
             samples: self.options.report.samples.rows.into(),
             diff: matches!(self.task, Task::Check { diff: true, .. }),
+            totals: matches!(self.task, Task::Check { totals: true, .. }),
             keep_schema: matches!(
                 self.task,
                 Task::Check {

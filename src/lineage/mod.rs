@@ -8,6 +8,7 @@
 //! that the database defines.
 
 mod columns;
+mod edits;
 mod expression;
 mod from;
 mod functions;
@@ -27,6 +28,7 @@ use std::fmt;
 use sqlparser::ast::{Query, Statement};
 
 pub use columns::{Columns, Output};
+pub use edits::{EDITED, mark_edits};
 pub use functions::drops_names;
 pub use inputs::{Contents, Input, Inputs, TableName};
 use scope::Scope;

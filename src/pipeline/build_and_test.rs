@@ -295,6 +295,7 @@ impl<'a> BuildAndTest<'a> {
         if matches!(self.environment.side, Side::Head | Side::Deploy)
             || self.runner.job.options.diff
             || self.readers(id) > 1
+            || self.feeds_totals(id)
         {
             return 0;
         }
@@ -308,6 +309,17 @@ impl<'a> BuildAndTest<'a> {
         } else {
             0
         }
+    }
+
+    /// Whether this is the base's version of a changed model, from which those of its children may be built.
+    fn feeds_totals(&self, id: NodeId) -> bool {
+        let job = self.runner.job;
+        let project = self.environment.project();
+        let in_head = job.head.project.find(&project[id].unique_id);
+        let is_model = |child: &NodeId| matches!(project[*child].kind, Kind::Model(_));
+        job.options.totals
+            && in_head.is_some_and(|id| job.scope.changes(id))
+            && project.children(id).iter().any(is_model)
     }
 
     /// How many of the environment's builds read a node. A view that several read would be evaluated for each.

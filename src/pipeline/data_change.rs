@@ -1,126 +1,232 @@
-//! How a changed model's data differs from the base's.
+//! What the change does to the data of each model that it edits, and of each one downstream.
+//!
+//! Models are taken parents first. `suspects` says what could have moved in one, given what did in its inputs. If
+//! anything could, its base version is built and `comparison` scans both. Nothing here can fail a run: a model for
+//! which something goes wrong is not compared.
+
+mod base_version;
+mod causes;
+mod comparison;
+mod model;
+mod suspects;
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
+use self::base_version::BaseVersion;
+use self::comparison::{Comparison, Scans};
+use self::suspects::{Difference, Suspects};
 use super::Runner;
 use super::environment::Environment;
 use super::queue::Task;
 use crate::error::Result;
-use crate::job::Options;
-use crate::outcome::{DataChange, Outcome, RowDiff, Shape};
-use crate::plan::sample;
+use crate::outcome::{DataChange, Outcome, Status};
+use crate::plan;
 use crate::project::NodeId;
-use crate::query::{self, diff::Diff};
+use crate::query::totals::Totals;
 use crate::warehouse::Session;
+use crate::warehouse::scratch::ScratchNames;
 
 impl Runner<'_> {
-    /// Adds to the outcome how each changed model's data differs from what `base` has built.
+    /// Adds to the outcome how each model's data differs from the base's. `base` has built the edited models.
     pub(super) fn compare_data(
         &self,
         head: &Environment,
         base: Option<&Environment>,
         outcome: &mut Outcome,
     ) -> Result<()> {
-        let mut tasks = Vec::new();
-        for (id, before) in self.job.changed_models() {
-            let before = before.and_then(|before| Version::of(base?, before));
-            tasks.extend(
-                Version::of(head, id)
-                    .map(|after| Task::alone((before, after), head.catalog.weight(id))),
-            );
-        }
-        let changes = Mutex::new(&mut outcome.changes);
-        self.pool.run(tasks, |session, models| {
-            for (before, after) in models {
-                let change = data_change(session, before, after, self.job.options);
-                changes.lock().extend(change);
+        let (Some(base), Some(scratch)) = (base, self.pool.warehouse().scratch()) else {
+            return Ok(());
+        };
+        let passed = outcome
+            .results
+            .iter()
+            .filter(|it| it.status == Status::Pass);
+        let models = self.models_to_compare(head, base);
+        let comparer = Comparer {
+            runner: self,
+            head,
+            base,
+            scratch,
+            passed: passed.map(|result| result.node).collect(),
+            places: models.iter().map(|model| model.id).zip(0..).collect(),
+            models,
+            creating_schemas: Mutex::default(),
+        };
+        self.pool.run(comparer.tasks(), |session, steps| {
+            for (model, step) in steps {
+                comparer.take(session, model, step);
             }
             Vec::new()
-        })
-    }
-}
-
-/// A model as one revision has built it.
-#[derive(Clone, Copy)]
-pub struct Version<'a> {
-    environment: &'a Environment<'a>,
-    id: NodeId,
-}
-
-impl<'a> Version<'a> {
-    /// `None` unless it was built.
-    pub fn of(environment: &'a Environment<'a>, id: NodeId) -> Option<Self> {
-        environment.built(id).map(|_| Self { environment, id })
+        })?;
+        comparer.report(outcome);
+        Ok(())
     }
 
-    fn name(&self) -> String {
-        self.environment.relation(self.id).to_string()
-    }
-
-    fn shape(&self, session: &dyn Session) -> Result<Shape> {
-        let rows = match self.environment.rows(self.id) {
-            Some(rows) => rows,
-            None => {
-                query::read_count(&session.read(&query::count(&format!("from {}", self.name())))?)?
+    /// Parents first.
+    fn models_to_compare(&self, head: &Environment, base: &Environment) -> Vec<Model> {
+        let project = head.project();
+        let edited: FxHashMap<_, _> = self.job.changed_models().into_iter().collect();
+        let in_scope = &self.job.scope.nodes;
+        let mut models = Vec::new();
+        for id in plan::parents_first(project, in_scope.keys().copied()) {
+            let is_wanted = self.job.options.totals || edited.contains_key(&id);
+            if !is_wanted || !in_scope.contains_key(&id) || !project[id].is_buildable() {
+                continue;
             }
-        };
-        let columns = match self.environment.built(self.id) {
-            Some(built) if !built.columns.is_empty() => built.columns.clone(),
-            _ => session.columns(&self.environment.relation(self.id))?,
-        };
-        Ok(Shape { rows, columns })
-    }
-}
-
-/// `None` if the head's relation cannot be read, as when a hook has dropped it.
-fn data_change(
-    session: &dyn Session,
-    before: Option<Version>,
-    after: Version,
-    options: &Options,
-) -> Option<DataChange> {
-    let shape = |version: Version| {
-        let unread = |_: &_| {
-            tracing::debug!(
-                "the rows and columns of {} could not be read",
-                version.name()
-            )
-        };
-        version.shape(session).inspect_err(unread).ok()
-    };
-    let new = shape(after)?;
-    let old = before.and_then(shape);
-    let diff = match before.zip(old.as_ref()) {
-        Some((before, old)) if options.diff => {
-            Some(diff(session, (before, old), (after, &new), options.samples))
+            let in_base = match edited.get(&id) {
+                Some(before) => *before,
+                None => base.project().find(&project[id].unique_id),
+            };
+            models.push(Model {
+                id,
+                is_edited: edited.contains_key(&id),
+                in_base,
+                base: OnceLock::new(),
+                pending: OnceLock::new(),
+                totals: Default::default(),
+                found: OnceLock::new(),
+                change: OnceLock::new(),
+            });
         }
-        _ => None,
-    };
-    Some(DataChange {
-        node: after.id,
-        before: old,
-        after: new,
-        diff,
-    })
+        models
+    }
 }
 
-fn diff(
-    session: &dyn Session,
-    before: (Version, &Shape),
-    after: (Version, &Shape),
-    samples: usize,
-) -> Result<RowDiff> {
-    let environment = after.0.environment;
-    let key = sample::key(environment.project(), after.0.id).unwrap_or_default();
-    let query = Diff::new(
-        environment.dialect(),
-        (&before.0.name(), &before.1.columns),
-        (&after.0.name(), &after.1.columns),
-        &key,
-    )?;
-    let mut diff = query.read(&session.read(&query.query())?)?;
-    if diff.changed > 0 && samples > 0 {
-        diff.sample = query.read_sample(&diff, &session.read(&query.sample(&diff, samples))?);
+struct Comparer<'a> {
+    runner: &'a Runner<'a>,
+    head: &'a Environment<'a>,
+    base: &'a Environment<'a>,
+    scratch: &'a ScratchNames,
+    /// The tests that the head passed.
+    passed: BTreeSet<NodeId>,
+    models: Vec<Model>,
+    /// Each model's place in that list.
+    places: FxHashMap<NodeId, usize>,
+    creating_schemas: Mutex<()>,
+}
+
+/// A model, seed, snapshot or function of the head, and what each step has found of it.
+struct Model {
+    id: NodeId,
+    is_edited: bool,
+    /// Absent if it is new.
+    in_base: Option<NodeId>,
+    base: OnceLock<BaseVersion>,
+    pending: OnceLock<(Comparison, Suspects)>,
+    /// Before and after.
+    totals: [OnceLock<Result<Totals>>; 2],
+    found: OnceLock<Found>,
+    change: OnceLock<DataChange>,
+}
+
+enum Found {
+    /// It reads nothing that moved, so the head's relation is the base's too.
+    Unaffected,
+    Scanned(Box<Scans>, Arc<Difference>),
+    New,
+    /// Why not, in words that hold no values from the database.
+    NotCompared(String),
+    /// The head's build failed or was skipped, which the report says anyway.
+    NotBuilt,
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    /// Decide whether it could have moved, and if so have its base version built.
+    Prepare,
+    /// Scan the base's version (0) or the head's (1).
+    Scan(usize),
+    /// Hold the scans against each other, which is all that its children wait for.
+    Settle,
+    /// Count the rows that differ.
+    Describe,
+}
+
+impl Comparer<'_> {
+    fn model(&self, id: NodeId) -> Option<&Model> {
+        Some(&self.models[*self.places.get(&id)?])
     }
-    Ok(diff)
+
+    /// Those of a model's inputs that are compared too.
+    fn inputs(&self, model: &Model) -> impl Iterator<Item = &Model> {
+        let inputs = plan::inputs(self.head.project(), model.id);
+        inputs.into_iter().filter_map(|id| self.model(id))
+    }
+
+    fn tasks(&self) -> Vec<Task<(&Model, Step)>> {
+        let mut tasks = Vec::new();
+        let mut settled = FxHashMap::default();
+        for model in &self.models {
+            let weight = self.head.catalog.weight(model.id);
+            let mut add = |step, after| {
+                let task = Task::alone((model, step), weight);
+                tasks.push(Task { after, ..task });
+                tasks.len() - 1
+            };
+            let inputs = self.inputs(model).map(|input| settled[&input.id]).collect();
+            let prepare = add(Step::Prepare, inputs);
+            let scans = [0, 1].map(|side| add(Step::Scan(side), vec![prepare]));
+            let settle = add(Step::Settle, scans.to_vec());
+            add(Step::Describe, vec![settle]);
+            settled.insert(model.id, settle);
+        }
+        tasks
+    }
+
+    fn take(&self, session: &dyn Session, model: &Model, step: Step) {
+        if self.runner.halted(false).is_some() {
+            return;
+        }
+        match (step, model.pending.get()) {
+            (Step::Prepare, _) => match self.prepare(session, model) {
+                Ok(pending) => drop(model.pending.set(pending)),
+                Err(found) => drop(model.found.set(found)),
+            },
+            (Step::Scan(side), Some((comparison, _))) => {
+                let relation = &comparison.versions[side].relation;
+                model.totals[side].get_or_init(|| comparison.totals(session, side, relation));
+            }
+            (Step::Settle, Some((comparison, suspects))) => {
+                (model.found).get_or_init(|| self.settle(session, model, comparison, suspects));
+            }
+            (Step::Scan(_) | Step::Settle, None) => {}
+            (Step::Describe, _) => {
+                if let Some(change) = self.describe(session, model) {
+                    model.change.get_or_init(|| change);
+                }
+            }
+        }
+    }
+
+    fn report(self, outcome: &mut Outcome) {
+        let project = self.head.project();
+        for model in self.models {
+            if project[model.id].is_function() {
+                continue;
+            }
+            let change = model.change.into_inner();
+            match model.found.into_inner() {
+                Some(Found::Unaffected) => drop(outcome.same_data.insert(model.id)),
+                Some(Found::NotCompared(why)) => drop(outcome.not_compared.insert(model.id, why)),
+                Some(Found::Scanned(..))
+                    if change.as_ref().is_none_or(|it| it.movement.is_none()) =>
+                {
+                    let why = "its rows could not be paired".to_owned();
+                    outcome.not_compared.insert(model.id, why);
+                }
+                _ => {}
+            }
+            let Some(mut change) = change else { continue };
+            if let (Some(movement), Some((_, suspects))) =
+                (&mut change.movement, model.pending.get())
+            {
+                causes::add(movement, suspects, &outcome.changes);
+            }
+            outcome.changes.push(change);
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! How the table that a deploy leaves differs from a fresh build, in a reviewer's words.
 
 use super::environment::Environment;
+use super::explain::count as count_rows;
 use crate::error::Result;
 use crate::outcome::RowDiff;
 use crate::project::NodeId;
@@ -56,14 +57,23 @@ impl Drift {
 
         let dialect = fresh.dialect();
         let [fresh_name, deployed_name] = relations.map(|relation| relation.to_string());
-        let compare = |key: &[String]| {
+        let fresh_rows = match fresh.rows(id) {
+            Some(rows) => rows,
+            None => count_rows(session, &format!("from {fresh_name}"))?,
+        };
+        let compare = |key: &[String]| -> Result<RowDiff> {
             let diff = Diff::new(
                 dialect,
                 (&fresh_name, &wanted),
                 (&deployed_name, &held),
                 key,
             )?;
-            diff.read(&session.read(&diff.query())?)
+            let rows = diff.read(&session.read(&diff.query())?, fresh_rows)?;
+            Ok(if key.is_empty() {
+                rows.unpaired()
+            } else {
+                rows
+            })
         };
         let key: Option<Vec<String>> = fresh.project()[id]
             .config
@@ -71,7 +81,7 @@ impl Drift {
             .map(|key| dialect.column_name(key))
             .collect();
         let rows = match key {
-            // A key that is repeated, or is no column, pairs no rows.
+            // A key that is no column pairs no rows.
             Some(key) if !key.is_empty() => compare(&key).or_else(|_| compare(&[]))?,
             _ => compare(&[])?,
         };

@@ -40,7 +40,7 @@ pub use self::saved::explain_saved;
 use crate::error::{Error, ErrorKind, Result};
 use crate::job::{Cancel, Job, Mode};
 use crate::outcome::{NodeResult, Outcome, Status};
-use crate::plan::Plan;
+use crate::plan::{Plan, measures};
 use crate::project::NodeId;
 use crate::warehouse::Session;
 use crate::warehouse::scratch::{ScratchNames, Side};
@@ -112,6 +112,10 @@ impl<'a> Runner<'a> {
 
     fn work(&self, outcome: &mut Outcome) -> Result<()> {
         let Job { head, scope, .. } = *self.job;
+        // A bad `max_change` is refused before anything is built.
+        for id in scope.nodes.keys() {
+            measures::limits(&head.project[*id])?;
+        }
         let base_models = self.base_models();
         info_span!("prepare").in_scope(|| self.prepare(&base_models, outcome))?;
         let catalogs = Catalogs {

@@ -4,6 +4,7 @@ pub mod audit;
 pub mod data_test;
 mod filter;
 pub mod foreign_key;
+pub mod measures;
 pub mod microbatch;
 pub mod recheck;
 pub mod reproduce;
@@ -156,7 +157,7 @@ pub fn seed_of(node: &Node) -> Option<NodeId> {
 }
 
 /// The nodes that a node's hooks ref.
-fn hooked(
+pub fn hooked(
     Revision {
         project, renderer, ..
     }: &Revision,
@@ -175,12 +176,33 @@ fn hooked(
 /// A model of the head, and the base's version unless it is new.
 pub type ChangedModel = (NodeId, Option<NodeId>);
 
-/// The models that the change itself alters.
+/// Whether the change alters a node, or something in its SQL that has no relation to compare: an ephemeral model,
+/// a source or a function.
+fn is_edited(project: &Project, scope: &Scope, id: NodeId) -> bool {
+    let mut pending = vec![id];
+    let mut seen = BTreeSet::new();
+    while let Some(id) = pending.pop() {
+        if scope.changes(id) {
+            return true;
+        }
+        for &parent in &project[id].parents {
+            let node = &project[parent];
+            let is_compared =
+                (node.is_buildable() && !node.is_function()) || seed_of(node).is_some();
+            if !is_compared && scope.nodes.contains_key(&parent) && seen.insert(parent) {
+                pending.push(parent);
+            }
+        }
+    }
+    false
+}
+
+/// The models, seeds and snapshots that the change itself alters.
 pub fn changed_models(head: &Project, base: &Project, scope: &Scope) -> Vec<ChangedModel> {
     let mut changed = Vec::new();
     for &id in scope.nodes.keys() {
         let node = &head[id];
-        if scope.changes(id) && matches!(node.kind, Kind::Model(_)) && node.is_buildable() {
+        if node.is_buildable() && !node.is_function() && is_edited(head, scope, id) {
             let before = scope.before(base, node);
             changed.push((id, before.filter(|id| base[*id].is_buildable())));
         }

@@ -1,6 +1,10 @@
-//! Compares two versions of a model row by row, with a `union all` and a `group by`, which every warehouse has.
+//! Compares two versions of a model row by row, with `union all`, `group by` and `row_number`, which every warehouse has.
+//!
+//! Rows that both versions hold cancel out first. What is left is paired by key, and within a null or repeated key,
+//! in the order of its values. So any key will do.
 
 use super::fields::{self, Field};
+use super::totals::tolerance;
 use super::{counts, list, numbered};
 use crate::error::{Error, Result};
 use crate::jinja::QueryResult;
@@ -11,11 +15,16 @@ use crate::sql::dialect::Dialect;
 /// A model as one revision builds it: its relation, and its columns' names and types.
 pub type Version<'a> = (&'a str, &'a [(String, String)]);
 
+/// What rounding can leave of floating-point numbers that should add up to 0.
+const ALMOST_ZERO: f64 = 1e-9;
+
 pub struct Diff {
     dialect: &'static dyn Dialect,
     /// The columns that both versions have, the key's first. Each is called `v<place>` in `both_sides`.
     fields: Vec<Field>,
-    /// How many of them are the key. With none, whole rows are compared.
+    /// For each of them, the share by which two values may differ and still be the same.
+    tolerances: Vec<f64>,
+    /// How many of them are the key.
     keys: usize,
     both_sides: String,
 }
@@ -27,11 +36,12 @@ impl Diff {
         after: Version,
         key: &[String],
     ) -> Result<Self> {
+        let key: Vec<String> = key.iter().map(|name| dialect.comparable(name)).collect();
         let is_key = |name: &str| key.contains(&dialect.comparable(name));
         let mut shared = Vec::new();
         for (name, new_type) in after.1 {
             if let Some((_, old_type)) = before.1.iter().find(|(other, _)| other == name) {
-                shared.push((name, [old_type, new_type].map(|name| TypeFamily::of(name))));
+                shared.push((name, [old_type, new_type]));
             }
         }
         shared.sort_by_key(|(name, _)| !is_key(name));
@@ -46,155 +56,141 @@ impl Diff {
         }
 
         let mut fields = Vec::new();
+        let mut tolerances = Vec::new();
         let mut values = [Vec::new(), Vec::new()];
-        for (place, (name, families)) in shared.into_iter().enumerate() {
+        for (place, (name, types)) in shared.into_iter().enumerate() {
+            let families = types.map(|name| TypeFamily::of(name));
             // Numbers are compared as numbers, so that 1 is still 1.00. Not every other type has an equality, but its text has.
-            let numbers = families.iter().all(|family| family.is_numeric());
+            let as_it_is = families.iter().all(|family| family.is_numeric())
+                || (families[0].is_temporal() && types[0] == types[1]);
             let column = dialect.quote(name);
             for (side, family) in values.iter_mut().zip(families) {
-                side.push(if numbers {
+                side.push(if as_it_is {
                     column.clone()
                 } else {
                     dialect.as_text(&column, family)
                 });
             }
-            let family = if numbers {
-                families[1]
-            } else {
-                TypeFamily::Other
-            };
-            fields.push(Field {
+            let mut field = Field {
                 name: name.clone(),
                 sql: format!("v{place}"),
-                family,
+                family: TypeFamily::Other,
                 tested: false,
-            });
+            };
+            if as_it_is {
+                field.family = families[1];
+                tolerances.push(tolerance(types[0]).max(tolerance(types[1])));
+            } else {
+                tolerances.push(0.0);
+            }
+            fields.push(field);
         }
         let [old, new] = values.map(|side| numbered(side, "v"));
         let both_sides = format!(
-            "(select 0 as is_new, {old} from {} union all select 1 as is_new, {new} from {}) as both_sides",
+            "(select -1 as side, {old} from {} union all select 1 as side, {new} from {}) as both_sides",
             before.0, after.0
         );
         Ok(Self {
             dialect,
             fields,
+            tolerances,
             keys: key.len(),
             both_sides,
         })
     }
 
-    /// One row for each key, with its rows on each side, and each other column's value before and after.
-    fn paired(&self) -> String {
-        let keys = list(&self.fields[..self.keys], |field| field.sql.clone());
-        let mut values = String::new();
-        for Field { sql, .. } in &self.fields[self.keys..] {
-            values += &format!(
-                ", max(case when is_new = 0 then {sql} end) as old_{sql}, max(case when is_new = 1 then {sql} end) as new_{sql}"
-            );
-        }
+    /// Each different row that one side has more often than the other, with its place among those of its key and side.
+    fn unmatched(&self) -> String {
+        let all = list(&self.fields, |field| field.sql.clone());
+        // Floating-point values come last, so that their rounding does not decide the order.
+        let mut order: Vec<usize> = (self.keys..self.fields.len()).collect();
+        order.sort_by_key(|place| self.tolerances[*place] > 0.0);
+        let order: String = order.iter().map(|place| format!("v{place}, ")).collect();
         format!(
-            "(select {keys}, sum(1 - is_new) as old_rows, sum(is_new) as new_rows{values} from {} group by {keys}) as paired",
+            "(select {all}, gain, row_number() over (partition by {}sign(gain) order by {order}gain) as place \
+             from (select {all}, sum(side) as gain from {} group by {all} having sum(side) <> 0) as gains) as unmatched",
+            self.key_prefix(),
             self.both_sides
         )
     }
 
-    fn differs(Field { sql, family, .. }: &Field) -> String {
-        let mut unequal = format!("old_{sql} <> new_{sql}");
-        if *family == TypeFamily::Float {
-            // On BigQuery, Trino and ClickHouse, NaN is unequal to itself.
-            unequal += &format!(" and (old_{sql} = old_{sql} or new_{sql} = new_{sql})");
+    /// The key's columns, each followed by a comma.
+    fn key_prefix(&self) -> String {
+        (0..self.keys).map(|place| format!("v{place}, ")).collect()
+    }
+
+    /// One row for each pair, with its rows on each side, and each other column's value before and after.
+    fn paired(&self) -> String {
+        let keys = self.key_prefix();
+        let mut values = String::new();
+        for Field { sql, .. } in &self.fields[self.keys..] {
+            values += &format!(
+                ", max(case when gain < 0 then {sql} end) as old_{sql}, max(case when gain > 0 then {sql} end) as new_{sql}"
+            );
         }
         format!(
-            "({unequal} or old_{sql} is null and new_{sql} is not null or old_{sql} is not null and new_{sql} is null)"
+            "(select {keys}max(case when gain < 0 then -gain else 0 end) as old_rows, \
+             max(case when gain > 0 then gain else 0 end) as new_rows{values} from {} group by {keys}place) as paired",
+            self.unmatched()
         )
     }
 
-    const IN_BOTH: &str = "old_rows > 0 and new_rows > 0";
+    fn differs(&self, place: usize) -> String {
+        let (old, new) = (format!("old_v{place}"), format!("new_v{place}"));
+        let mut unequal = format!("{old} <> {new}");
+        let tolerance = self.tolerances[place];
+        if tolerance > 0.0 {
+            // On BigQuery, Trino and ClickHouse, NaN is unequal to itself.
+            unequal += &format!(" and ({old} = {old} or {new} = {new})");
+            unequal += &format!(
+                " and not (abs({old} - {new}) < abs({old}) * {tolerance:e} + {ALMOST_ZERO:e})"
+            );
+        }
+        format!(
+            "({unequal} or {old} is null and {new} is not null or {old} is not null and {new} is null)"
+        )
+    }
 
     fn changed(&self) -> String {
-        let any: String = self.fields[self.keys..]
-            .iter()
-            .map(|field| format!(" or {}", Self::differs(field)))
+        let any: String = (self.keys..self.fields.len())
+            .map(|place| format!(" or {}", self.differs(place)))
             .collect();
-        format!("{} and (1 = 0{any})", Self::IN_BOTH)
+        format!("old_rows > 0 and new_rows > 0 and (1 = 0{any})")
     }
 
     /// The query that [`Self::read`] reads.
     pub fn query(&self) -> String {
-        if self.keys == 0 {
-            // With no key to pair them by, a changed row is one row removed and one added.
-            return format!(
-                "select coalesce(sum(case when gain > 0 then gain else 0 end), 0) as added, \
-                 coalesce(sum(case when gain < 0 then -gain else 0 end), 0) as removed \
-                 from (select sum(2 * is_new - 1) as gain from {} group by {}) as gains",
-                self.both_sides,
-                list(&self.fields, |field| field.sql.clone())
-            );
-        }
-        let nulls: String = self.fields[..self.keys]
-            .iter()
-            .map(|field| format!(" or {} is null", field.sql))
-            .collect();
-        let mut conditions = vec![
-            format!("old_rows > 0 and (old_rows > 1{nulls})"),
-            format!("new_rows > 0 and (new_rows > 1{nulls})"),
-            "old_rows = 0".to_owned(),
-            "new_rows = 0".to_owned(),
-            Self::IN_BOTH.to_owned(),
-            self.changed(),
+        const IN_BOTH: &str = "case when old_rows < new_rows then old_rows else new_rows end";
+        let mut sums = vec![
+            ("new_rows > old_rows".to_owned(), "new_rows - old_rows"),
+            ("old_rows > new_rows".to_owned(), "old_rows - new_rows"),
+            (self.changed(), IN_BOTH),
         ];
-        let others = &self.fields[self.keys..];
-        conditions.extend(
-            others
-                .iter()
-                .map(|field| format!("{} and {}", Self::IN_BOTH, Self::differs(field))),
-        );
-        let counts = conditions
-            .iter()
-            .map(|condition| self.dialect.count_rows(condition));
-        format!("select {} from {}", numbered(counts, "c"), self.paired())
+        sums.extend((self.keys..self.fields.len()).map(|place| (self.differs(place), IN_BOTH)));
+        let sums = sums.into_iter().map(|(condition, rows)| {
+            format!("coalesce(sum(case when {condition} then {rows} else 0 end), 0)")
+        });
+        format!("select {} from {}", numbered(sums, "c"), self.paired())
     }
 
-    /// All but the sample.
-    pub fn read(&self, answer: &QueryResult) -> Result<RowDiff> {
-        let key: Vec<String> = self.fields[..self.keys]
-            .iter()
-            .map(|field| field.name.clone())
-            .collect();
-        let unusable = |when| {
-            Error::new(format!(
-                "its key `{}` is repeated or null {when} the change",
-                key.join(", ")
-            ))
+    /// All but the sample. With no key, its pairs are arbitrary: see [`RowDiff::unpaired`].
+    pub fn read(&self, answer: &QueryResult, rows_before: u64) -> Result<RowDiff> {
+        let [added, removed, changed, ref by_column @ ..] = counts(answer)[..] else {
+            return Err(Error::new("its rows could not be compared"));
         };
-        match counts(answer)[..] {
-            [added, removed] => Ok(RowDiff {
-                added,
-                removed,
-                ..RowDiff::default()
-            }),
-            [(1..), ..] => Err(unusable("before")),
-            [_, (1..), ..] => Err(unusable("after")),
-            [_, _, added, removed, compared, changed, ref by_column @ ..] => {
-                let names = self.fields[self.keys..]
-                    .iter()
-                    .map(|field| field.name.clone());
-                let columns = names
-                    .zip(by_column.iter().copied())
-                    .filter(|(_, rows)| *rows > 0)
-                    .collect();
-                Ok(RowDiff {
-                    key,
-                    added,
-                    removed,
-                    changed,
-                    compared,
-                    columns,
-                    sample: Sample::default(),
-                })
-            }
-            _ => Err(Error::new("its rows could not be compared")),
-        }
+        let mut names = self.fields.iter().map(|field| field.name.clone());
+        Ok(RowDiff {
+            key: names.by_ref().take(self.keys).collect(),
+            added,
+            removed,
+            changed,
+            compared: rows_before.saturating_sub(removed),
+            columns: names
+                .zip(by_column.iter().copied())
+                .filter(|(_, rows)| *rows > 0)
+                .collect(),
+            sample: Sample::default(),
+        })
     }
 
     /// The key and the columns that changed, and how many of those a sample has no room for.

@@ -9,6 +9,7 @@ pub mod freshness;
 pub mod inlined;
 pub mod scan;
 pub mod shape;
+pub mod totals;
 pub mod verdict;
 
 use crate::error::{Error, Result};

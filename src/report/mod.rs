@@ -17,6 +17,7 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 mod text;
+mod totals;
 mod verdict;
 
 use std::time::Duration;

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::Table;
+use super::totals::Totals;
 use crate::error::Location;
 use crate::scope::FindingKind;
-use crate::words::{count, name, named, names, number, share};
+use crate::words::{count, name, named, names, number};
 
 /// A model, seed, snapshot or source that the change reaches.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -26,6 +27,8 @@ pub struct Model {
     pub exposures: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data: Option<DataChange>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub totals: Option<Totals>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -106,7 +109,11 @@ impl Model {
             names(&diff.key, 4)
         };
         if diff.added == 0 && diff.removed == 0 && diff.changed == 0 {
-            return Some(format!("By {key}: no row differs"));
+            let finding = match self.is_reshaped() {
+                true => "no value changed in the columns that remain",
+                false => "no row differs",
+            };
+            return Some(format!("By {key}: {finding}"));
         }
         let (added, removed, changed) = (
             count(diff.added, "row"),
@@ -124,7 +131,7 @@ impl Model {
         let columns = diff.columns.iter().take(MOST_COLUMNS);
         parts.extend(
             columns.map(|(column, rows)| {
-                format!("{} in {}", name(column), share(*rows, diff.compared))
+                format!("{} differs in {}", name(column), count(*rows, "row"))
             }),
         );
         if diff.columns.len() > MOST_COLUMNS {

@@ -8,6 +8,7 @@ use super::escape::{inert, visible};
 use super::outline::{Failure, Outline, Remark, and_more};
 use super::{Report, Verdict, text};
 use crate::outcome::Status;
+use crate::scope::FindingKind;
 use crate::words;
 
 const PLAIN: Style = Style::new();
@@ -45,7 +46,16 @@ impl Report {
     pub(super) fn terminal(&self) -> String {
         let outline = Outline::of(self);
         let mut screen = Screen::default();
-        screen.remarks(RED, "Problems with the tests", &outline.faults);
+        let moved_too_far = self
+            .findings
+            .iter()
+            .any(|it| it.kind == FindingKind::MovedTooFar);
+        let faults = if moved_too_far {
+            "Problems"
+        } else {
+            "Problems with the tests"
+        };
+        screen.remarks(RED, faults, &outline.faults);
         screen.failures(None, &outline.failures);
         screen.remarks(RED, "Breaking changes", &outline.breaking);
         screen.failures(Some("Already failing"), &outline.existing);
@@ -64,6 +74,7 @@ impl Report {
                 diff.for_each(|line| screen.line(4, PLAIN, &line));
             },
         );
+        screen.totals(self);
         screen.list(
             BOLD,
             "Packages",
@@ -145,6 +156,32 @@ impl Screen {
                 .unwrap_or_default();
             screen.line(2, PLAIN, &visible(&format!("{}{place}", remark.sentence)));
         });
+    }
+
+    fn totals(&mut self, report: &Report) {
+        self.list(
+            BOLD,
+            "What moved",
+            &report.totals_lines(),
+            MOST_IN_FULL,
+            |screen, line| {
+                screen.line(
+                    2,
+                    PLAIN,
+                    &visible(&format!("{} · rows: {}", line.model, line.rows)),
+                );
+                for phrase in &line.what_moved {
+                    screen.line(4, PLAIN, &visible(phrase));
+                }
+            },
+        );
+        let remarks = report.totals_remarks();
+        for remark in &remarks {
+            self.line(0, PLAIN, &visible(remark));
+        }
+        if !remarks.is_empty() {
+            self.0.push('\n');
+        }
     }
 
     fn failures(&mut self, heading: Option<&str>, failures: &[Failure]) {

@@ -155,7 +155,12 @@ impl Report {
         for finding in self.findings.iter().filter(|it| it.fails_run) {
             faults.push(Fault {
                 subject: &finding.subject,
-                check: format!("dbt can run {}", finding.subject),
+                check: match finding.kind {
+                    FindingKind::MovedTooFar => {
+                        format!("{} stays within its max_change", finding.subject)
+                    }
+                    _ => format!("dbt can run {}", finding.subject),
+                },
                 sentence: finding.sentence.clone(),
                 location: finding.location.as_ref(),
             });
@@ -204,7 +209,7 @@ impl Report {
             .collect()
     }
 
-    /// Such as "2 new failures · 1 already failing · 31 passed". It holds only our own words and numbers.
+    /// Such as "2 new failures · 1 already failing · 31 passed". It holds nothing that needs escaping.
     pub fn headline(&self) -> String {
         let mut tallies = [0; Tally::ALL.len()];
         for entry in &self.results {
@@ -224,7 +229,7 @@ impl Report {
         match self
             .findings
             .iter()
-            .filter(|finding| finding.fails_run)
+            .filter(|finding| finding.fails_run && finding.kind != FindingKind::MovedTooFar)
             .count()
         {
             0 => {}
@@ -232,6 +237,13 @@ impl Report {
                 "{} with the tests",
                 count(faults as u64, "problem")
             )),
+        }
+        let too_far = self
+            .findings
+            .iter()
+            .filter(|it| it.kind == FindingKind::MovedTooFar);
+        if let totals @ 1.. = too_far.count() as u64 {
+            parts.push(format!("{} moved too far", count(totals, "total")));
         }
         let tested = self.results.iter().any(|entry| !entry.kind.is_build());
         tallies[Tally::Breaking as usize] = self.breaking();
@@ -246,7 +258,11 @@ impl Report {
             .into_iter()
             .zip(tallies)
             .filter(|(tally, n)| *n > 0 && !(tested && *tally == Tally::Built));
-        parts.extend(shown.map(|(tally, n)| tally.phrase(n)));
+        let (fine, others): (Vec<_>, Vec<_>) =
+            shown.partition(|(tally, _)| matches!(tally, Tally::Passed | Tally::Built));
+        parts.extend(others.into_iter().map(|(tally, n)| tally.phrase(n)));
+        parts.extend(self.data_headline());
+        parts.extend(fine.into_iter().map(|(tally, n)| tally.phrase(n)));
         if !tested && self.error.is_none() {
             parts.push(
                 match (

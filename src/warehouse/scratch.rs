@@ -19,6 +19,8 @@ pub enum Side {
     /// The head as the next deploy would leave it.
     Deploy,
     DeployBase,
+    /// The base's versions of the models downstream of a change, for their totals.
+    Totals,
 }
 
 /// A relation in a scratch schema: the only thing that a build can be aimed at.
@@ -36,7 +38,7 @@ pub struct ScratchNames {
     loaded_schema: String,
     prefix: String,
     /// One for each side, and the same again for a run that has started over.
-    targets: [[Target; 6]; 2],
+    targets: [[Target; 7]; 2],
     has_started_over: AtomicBool,
     /// Which of the project's schemas each name has been given to.
     given: Mutex<FxHashMap<String, String>>,
@@ -49,7 +51,7 @@ impl ScratchNames {
             loaded_schema: target.schema.clone(),
             prefix: prefix.to_owned(),
             targets: ["", "r"].map(|attempt| {
-                ["", "b", "w", "wb", "d", "db"].map(|side| Target {
+                ["", "b", "w", "wb", "d", "db", "t"].map(|side| Target {
                     schema: format!("{prefix}{attempt}{side}"),
                     ..target.clone()
                 })

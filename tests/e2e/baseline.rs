@@ -120,12 +120,14 @@ fn a_changed_model_is_compared_with_the_base_by_key(
 }
 
 #[rstest]
-fn a_repeated_key_is_not_compared(#[values(Engine::Native, Engine::Adapter)] engine: Engine) {
+fn a_key_that_becomes_repeated_is_still_compared(
+    #[values(Engine::Native, Engine::Adapter)] engine: Engine,
+) {
     let project = changing("id, code", "1 as id, code").through(engine);
     project
         .run("check --base main --diff")
         .exits(1)
-        .summary_has("repeated or null after the change");
+        .summary_has("9 rows added, 9 removed, 0 changed");
 }
 
 /// Customers and their orders, staged from sources and cut to a sample outside production.

@@ -22,4 +22,5 @@ mod safety;
 mod scope;
 mod shared_scans;
 mod templates;
+mod totals;
 mod warehouses;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::totals;
 use crate::outcome::{self, Shape};
 use crate::project::{Kind, NodeId, Project};
 use crate::report::mask::Masker;
@@ -54,6 +55,7 @@ pub fn models(run: &Run, masker: &Masker, secrets: &Secrets) -> Vec<Model> {
                     .cloned()
                     .unwrap_or_default(),
                 data: changes.get(id).map(|change| data_change(change, masker)),
+                totals: totals::of_model(run, masker, **id, changes.get(id).copied()),
             }
         })
         .collect();
@@ -168,7 +170,10 @@ impl Finding {
             }
             FindingKind::TestRemoved => format!("The test {subject} was removed: {detail}"),
             FindingKind::TestWeakened => format!("The test {subject} was weakened: {detail}"),
-            FindingKind::Untested | FindingKind::NoTestedKey | FindingKind::NotChecked => {
+            FindingKind::MovedTooFar
+            | FindingKind::Untested
+            | FindingKind::NoTestedKey
+            | FindingKind::NotChecked => {
                 format!("{subject} {detail}")
             }
         };

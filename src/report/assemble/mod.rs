@@ -7,6 +7,7 @@ mod impacts;
 mod readers;
 mod reproduce;
 mod sentence;
+mod totals;
 mod triage;
 
 use std::cmp::Reverse;
@@ -72,6 +73,7 @@ impl Report {
                 .findings
                 .iter()
                 .map(|finding| Finding::new(finding, &secrets))
+                .chain(totals::findings(&run))
                 .collect(),
             exposures: readers::exposures(&run, &impacts, &secrets),
             impacts,

@@ -59,8 +59,10 @@ pub fn prose(sentence: &str) -> String {
 /// Whether Markdown and GitHub leave the word as it is.
 fn is_plain(word: &str) -> bool {
     let bare = word.trim_matches(['(', ')', '"', '\'', '?', '%', '·', '→', '…']);
+    let is_signed = bare.starts_with(['+', '−']) && bare.ends_with(|c: char| c.is_ascii_digit());
     let is_number = bare
         .chars()
+        .skip(usize::from(is_signed))
         .all(|c| c.is_ascii_digit() || matches!(c, ',' | '.'));
     let is_word = bare.starts_with(char::is_alphanumeric)
         && bare
@@ -156,7 +158,7 @@ fn is_date_or_time(value: &str) -> bool {
 }
 
 /// A bar ends a cell even within a code span.
-fn in_cell(markdown: &str) -> String {
+pub fn in_cell(markdown: &str) -> String {
     markdown.replace('|', "\\|")
 }
 

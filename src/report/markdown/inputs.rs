@@ -21,12 +21,11 @@ const WITH_VALUE: [&str; 12] = [
     "target",
     "vars",
 ];
-const SWITCHES: [&str; 3] = ["all", "diff", "show-values"];
+const SWITCHES: [&str; 4] = ["all", "diff", "no-totals", "show-values"];
 /// These have no input of their own.
-const THROUGH_ARGS: [&str; 6] = [
+const THROUGH_ARGS: [&str; 5] = [
     "allow-writes",
     "lock-timeout",
-    "no-totals",
     "profile",
     "run-hooks",
     "statement-timeout",

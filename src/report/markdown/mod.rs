@@ -3,6 +3,7 @@
 mod graph;
 mod inline;
 mod inputs;
+mod totals;
 mod view;
 
 use handlebars::Handlebars;

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::graph::mermaid;
 use super::inline::{block, code, destination, place, prose, table};
 use super::inputs::for_reader;
+use super::totals::totals;
 use crate::outcome::Status;
 use crate::report::outline::{Failure, Outline, Remark, and_more};
 use crate::report::{About, Baseline, Counts, Exposure, Model, Problem, Report, Verdict};
@@ -51,6 +52,8 @@ pub struct View {
     fail_on_new: String,
     muted: Vec<FailureView>,
     changes: Vec<ChangeView>,
+    /// The table of what moved, and the sentences under it.
+    totals: Option<String>,
     changed_rows: Vec<ChangedRows>,
     packages: Vec<String>,
     exposures: Vec<String>,
@@ -135,8 +138,9 @@ impl View {
             fail_on_new: advice(about, "`--fail-on new`"),
             muted: views.collect(),
             changes: changes(&outline.changed, room.items.min(MOST_CHANGES)),
+            totals: totals(report, room.items.min(MOST_CHANGES)),
             changed_rows: if room.extras {
-                changed_rows(&outline.changed)
+                changed_rows(&report.models)
             } else {
                 Vec::new()
             },
@@ -311,8 +315,8 @@ fn changes(models: &[&Model], most: usize) -> Vec<ChangeView> {
     models.iter().take(most).map(view).chain(rest).collect()
 }
 
-fn changed_rows(models: &[&Model]) -> Vec<ChangedRows> {
-    let rows = |model: &&Model| {
+fn changed_rows(models: &[Model]) -> Vec<ChangedRows> {
+    let rows = |model: &Model| {
         Some(ChangedRows {
             model: prose(&name(&model.name)),
             table: table(model.diff_sample()?),

@@ -123,10 +123,7 @@ impl<'a> Masker<'a> {
     /// Rows of a model before and after the change, which the SQL of both revisions made.
     pub fn diff_sample(&self, model: NodeId, sample: &Sample) -> Option<Table> {
         let mut table = self.table(model, sample, |_, column| {
-            let each = self
-                .sides(model)
-                .map(|(side, id)| self.visibility(side, Some(side.expression_inputs(id, column))));
-            each.max().unwrap_or(Visibility::Hidden)
+            self.visibility_in_both(model, column)
         })?;
         table.columns.insert(
             0,
@@ -143,6 +140,29 @@ impl<'a> Masker<'a> {
             row.insert(0, Cell::Value(side.into()));
         }
         Some(table)
+    }
+
+    /// Whether a column's total, nulls and differing rows may be told. `lone_values` are its totals of a single value.
+    pub fn shows_totals(&self, model: NodeId, column: &str, lone_values: &[String]) -> bool {
+        if !self.shows_values() || lone_values.iter().any(|it| self.secrets.occur_in(it)) {
+            return false;
+        }
+        match self.visibility_in_both(model, &column.to_lowercase()) {
+            Visibility::Shown => true,
+            Visibility::ByShape => {
+                !names::is_sensitive(column)
+                    && !lone_values.iter().any(|it| shapes::is_sensitive(it, false))
+            }
+            Visibility::Hidden => false,
+        }
+    }
+
+    /// The stricter of what the SQL of each revision makes of a model's column.
+    fn visibility_in_both(&self, model: NodeId, column: &str) -> Visibility {
+        let each = self
+            .sides(model)
+            .map(|(side, id)| self.visibility(side, Some(side.expression_inputs(id, column))));
+        each.max().unwrap_or(Visibility::Hidden)
     }
 
     /// SQL that reproduces a failure, unless it holds values that a template read and that may not be shown.

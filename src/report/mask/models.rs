@@ -35,6 +35,18 @@ impl Traced {
         all
     }
 
+    /// Whether each query spells this column out, and shows no other column's values in it.
+    pub fn makes_of_no_values(&self, column: &str) -> bool {
+        self.0.iter().all(|columns| {
+            columns.0.iter().any(|output| {
+                let is_named = output
+                    .name()
+                    .is_some_and(|it| it.eq_ignore_ascii_case(column));
+                is_named && output.inputs().values.is_empty()
+            })
+        })
+    }
+
     /// The names that the SQL spells out. A `*` may bring more.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let outputs = self.0.iter().flat_map(|columns| &columns.0);

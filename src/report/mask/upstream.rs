@@ -87,6 +87,13 @@ impl<'a> Upstream<'a> {
         models.into_iter().any(|id| self.reads_hidden(marks, id))
     }
 
+    /// Whether its model's SQL makes it as a count or a constant, so that it is not one that a `*` beside it brings.
+    fn is_made_of_no_values(&self, input: &Input) -> bool {
+        let model = self.models.node_named(&input.table);
+        let traced = model.and_then(|id| self.models.traced(id));
+        (traced.zip(input.column.as_ref())).is_some_and(|(it, name)| it.makes_of_no_values(name))
+    }
+
     /// What a column of a model reads, or an expression on its columns.
     pub fn expression_inputs(&self, model: NodeId, expression: &str) -> Inputs {
         let table = self.models.table_name(model);
@@ -173,7 +180,8 @@ impl<'a> Upstream<'a> {
                 sources.add(&write.inputs);
             }
         }
-        let is_hidden = is_hidden_on_its_way(marks, &sources) || self.is_left_over(marks, &sources);
+        let is_hidden = is_hidden_on_its_way(marks, &sources)
+            || (self.is_left_over(marks, &sources) && !self.is_made_of_no_values(input));
         (!is_hidden).then_some(sources)
     }
 

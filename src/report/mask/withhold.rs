@@ -1,6 +1,7 @@
 //! Reports for an audience that gets no values at all.
 
 use super::message::{HIDDEN, KnownWords, without_values};
+use crate::report::totals::Totals;
 use crate::report::{Audience, DataChange, Report};
 
 impl Report {
@@ -31,6 +32,9 @@ impl Report {
                     .for_each(|error| error.message = plain(&error.message));
             }
         }
+        for totals in self.models.iter_mut().filter_map(|it| it.totals.as_mut()) {
+            withheld |= hide_totals(totals);
+        }
         for data in self
             .models
             .iter_mut()
@@ -57,6 +61,27 @@ impl Report {
         }
         self.notes.extend(withheld.then(|| note(audience)));
     }
+}
+
+/// Says whether there was anything to hide.
+fn hide_totals(totals: &mut Totals) -> bool {
+    let mut withheld = false;
+    for column in &mut totals.columns {
+        withheld |= column.figures.take().is_some();
+    }
+    if !std::mem::take(&mut totals.quotes_values) {
+        return withheld;
+    }
+    let mut names: Vec<&mut String> = totals.unstable_columns.iter_mut().collect();
+    names.extend(totals.cause.as_mut().and_then(|it| it.column.as_mut()));
+    for column in &mut totals.columns {
+        names.push(&mut column.name);
+        names.extend(column.cause.as_mut().and_then(|it| it.column.as_mut()));
+    }
+    for name in names {
+        *name = HIDDEN.to_owned();
+    }
+    true
 }
 
 /// Some of them may have been made from values, and a finished report does not say which.

@@ -48,6 +48,8 @@ pub enum FindingKind {
     NoTestedKey,
     /// The change alters something that this run cannot judge. The verdict is at best a warning.
     NotChecked,
+    /// A total or a row count moved further than its `max_change`. Fails the run.
+    MovedTooFar,
 }
 
 impl Finding {

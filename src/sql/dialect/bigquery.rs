@@ -34,6 +34,11 @@ impl Dialect for BigQuery {
         }
     }
 
+    fn hash(&self, values: &[(String, TypeFamily)]) -> String {
+        let text = self.row_text(values);
+        format!("(farm_fingerprint({text}) & 4294967295)")
+    }
+
     fn digest(&self, text: &str) -> String {
         format!("to_hex(md5({text}))")
     }

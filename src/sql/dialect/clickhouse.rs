@@ -34,6 +34,11 @@ impl Dialect for ClickHouse {
         format!("substringUTF8({text}, 1, {count})")
     }
 
+    fn hash(&self, values: &[(String, TypeFamily)]) -> String {
+        let text = self.row_text(values);
+        format!("toUInt32(cityHash64({text}))")
+    }
+
     fn digest(&self, text: &str) -> String {
         format!("hex(MD5({text}))")
     }

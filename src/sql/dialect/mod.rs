@@ -76,13 +76,32 @@ pub trait Dialect: Debug + Send + Sync {
 
     /// One text that is equal exactly for rows whose values are, nulls included.
     fn row_identity(&self, values: &[(String, TypeFamily)]) -> String {
+        self.digest(&self.row_text(values))
+    }
+
+    /// The same, with all of the values in it.
+    fn row_text(&self, values: &[(String, TypeFamily)]) -> String {
         let mut parts = Vec::new();
         for (value, family) in values {
             // The marks tell null from any text, and keep a value from running into the next.
             let text = self.as_text(value, *family);
             parts.push(format!("coalesce('=' || replace({text}, '|', '||'), '~')"));
         }
-        self.digest(&format!("({})", parts.join(" || '|.' || ")))
+        format!("({})", parts.join(" || '|.' || "))
+    }
+
+    /// A whole number that stands for a row's values, and is never null. It has about 32 bits, so that its sum over
+    /// a table, which is the table's fingerprint, cannot overflow.
+    ///
+    /// The portable one needs `md5`, as dbt's own `hash` macro does, and reads the digits of that one by one.
+    fn hash(&self, values: &[(String, TypeFamily)]) -> String {
+        let digest = format!("lower(md5({}))", self.row_text(values));
+        let mut number = "cast(0 as bigint)".to_owned();
+        for place in 1..=8 {
+            let digit = format!("position(substring({digest}, {place}, 1) in '123456789abcdef')");
+            number = format!("({number} * 16 + {digit})");
+        }
+        number
     }
 
     /// A short text that stands for a long one, where the warehouse has a hash function.

@@ -35,6 +35,23 @@ impl Dialect for Postgres {
         format!("md5(row({})::text)", values.join(", "))
     }
 
+    /// Most types are hashed as text: some have no hash of their own, and that of `numeric` ignores the sign.
+    fn hash(&self, values: &[(String, TypeFamily)]) -> String {
+        let mut hash = "0".to_owned();
+        for (value, family) in values {
+            let own = match family {
+                // Without the value as its seed, it folds the two halves of a bigint into one.
+                TypeFamily::Integer => format!("hashint8extended({value}, {value})"),
+                TypeFamily::Date | TypeFamily::Timestamp => {
+                    format!("hash_array_extended(array[{value}], 0)")
+                }
+                _ => format!("hashtextextended(({value})::text collate \"C\", 0)"),
+            };
+            hash = format!("hashint8extended(coalesce({own}, 1), {hash})");
+        }
+        format!("({hash} >> 32)::int")
+    }
+
     fn count_rows(&self, condition: &str) -> String {
         format!("count(*) filter (where {condition})")
     }

@@ -29,6 +29,11 @@ impl Dialect for Redshift {
         }
     }
 
+    fn hash(&self, values: &[(String, TypeFamily)]) -> String {
+        let text = self.row_text(values);
+        format!("strtol(left(md5({text}), 8), 16)")
+    }
+
     fn digest(&self, text: &str) -> String {
         format!("md5({text})")
     }

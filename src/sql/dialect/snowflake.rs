@@ -30,6 +30,17 @@ impl Dialect for Snowflake {
         }
     }
 
+    fn hash(&self, values: &[(String, TypeFamily)]) -> String {
+        let mut arguments = Vec::new();
+        for (value, family) in values {
+            arguments.push(match family {
+                TypeFamily::Spatial => self.as_text(value, *family),
+                _ => value.clone(),
+            });
+        }
+        format!("bitand(hash({}), 4294967295)", arguments.join(", "))
+    }
+
     fn digest(&self, text: &str) -> String {
         format!("md5({text})")
     }

@@ -29,6 +29,11 @@ impl Dialect for Spark {
         }
     }
 
+    fn hash(&self, values: &[(String, TypeFamily)]) -> String {
+        let text = self.row_text(values);
+        format!("(xxhash64({text}) & 4294967295)")
+    }
+
     fn digest(&self, text: &str) -> String {
         format!("md5({text})")
     }

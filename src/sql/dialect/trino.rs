@@ -30,6 +30,11 @@ impl Dialect for Trino {
         }
     }
 
+    fn hash(&self, values: &[(String, TypeFamily)]) -> String {
+        let text = self.row_text(values);
+        format!("bitwise_and(from_big_endian_64(xxhash64(to_utf8({text}))), 4294967295)")
+    }
+
     fn digest(&self, text: &str) -> String {
         format!("to_hex(md5(to_utf8({text})))")
     }

@@ -1,0 +1,371 @@
+//! The steps that each model goes through.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::base_version::BaseVersion;
+use super::comparison::{Comparison, Declared, Scans, Version};
+use super::suspects::{Difference, Logic, Parent, Suspects};
+use super::{Comparer, Found, Model};
+use crate::error::{Error, Result};
+use crate::outcome::{DataChange, Shape};
+use crate::pipeline::explain::count;
+use crate::plan::{self, measures, sample};
+use crate::project::{Kind, Node, NodeId, Relation};
+use crate::sql::rename_relations;
+use crate::warehouse::{Columns, Session};
+use crate::words::name;
+
+/// What dbt adds to a snapshot's rows, from the clock unless the snapshot has an `updated_at`.
+const SNAPSHOT_COLUMNS: [&str; 4] = [
+    "dbt_scd_id",
+    "dbt_updated_at",
+    "dbt_valid_from",
+    "dbt_valid_to",
+];
+
+impl Comparer<'_> {
+    /// What to scan, or else all that there is to say of the model.
+    pub(super) fn prepare(
+        &self,
+        session: &dyn Session,
+        model: &Model,
+    ) -> Result<(Comparison, Suspects), Found> {
+        let project = self.head.project();
+        let built = self.head.built(model.id).ok_or(Found::NotBuilt)?;
+        let in_base = model.in_base.ok_or(Found::New)?;
+        let is_in_early_base = self.base.builds.contains_key(&in_base);
+        let parents = self.parents(model, is_in_early_base)?;
+        let is_untouched = parents.iter().all(|parent| parent.difference.is_none());
+        if is_untouched && !is_in_early_base && !self.runner.job.scope.changes(model.id) {
+            return Err(Found::Unaffected);
+        }
+        if project[model.id].is_function() {
+            return Err(Found::NotCompared("it is a function".into()));
+        }
+
+        let suspects = self.suspects(model, in_base, parents);
+        let base = if is_in_early_base {
+            let Some(built) = self.base.built(in_base) else {
+                return Err(Found::NotCompared("the base could not be built".into()));
+            };
+            BaseVersion {
+                relation: self.base.relation(in_base),
+                columns: built.columns.clone(),
+                lazy_depth: self.base.builds[&in_base]
+                    .lazy_depth
+                    .get()
+                    .copied()
+                    .unwrap_or(0),
+            }
+        } else if suspects.has_nothing() {
+            return Err(Found::Unaffected);
+        } else if self.has_hooks_with_effects(model.id) {
+            return Err(Found::NotCompared(
+                "its hooks would have run a second time".into(),
+            ));
+        } else {
+            self.build_base_version(session, model, !suspects.has_everything())
+                .map_err(|error| self.give_up(model, &error, "the base could not be built"))?
+        };
+        let base = model.base.get_or_init(|| base);
+
+        let unread = |error| self.give_up(model, &error, "its columns could not be read");
+        let versions = [
+            version(session, &base.relation, &base.columns).map_err(unread)?,
+            version(session, &self.head.relation(model.id), &built.columns).map_err(unread)?,
+        ];
+        let key = sample::key(project, model.id).unwrap_or_default();
+        let declared = Declared {
+            key_is_proven: self.proves_key(model.id, &key),
+            key,
+            is_measure: &|column| measures::is_measure(project, model.id, column),
+        };
+        let comparison = Comparison::new(self.head.dialect(), versions, &declared, &suspects);
+        Ok((comparison, suspects))
+    }
+
+    /// The inputs whose base version is not the head's own. `has_base` says that the model's is built already.
+    fn parents(&self, model: &Model, has_base: bool) -> Result<Vec<Parent>, Found> {
+        let project = self.head.project();
+        let mut parents = Vec::new();
+        for id in plan::inputs(project, model.id) {
+            let difference = match self.model(id).and_then(|input| input.found.get()) {
+                Some(Found::Unaffected) => continue,
+                None if !self.runner.job.scope.nodes.contains_key(&id) => continue,
+                None if !project[id].is_buildable() => continue,
+                Some(Found::Scanned(_, difference)) => difference.clone(),
+                _ if has_base => Arc::new(Difference {
+                    rows: true,
+                    ..Difference::default()
+                }),
+                _ => {
+                    let why = format!(
+                        "it reads {}, which was not compared",
+                        name(&project[id].label())
+                    );
+                    return Err(Found::NotCompared(why));
+                }
+            };
+            let relation = self.head.relation(id);
+            parents.push(Parent {
+                id,
+                relation,
+                difference,
+            });
+        }
+        Ok(parents)
+    }
+
+    fn suspects(&self, model: &Model, in_base: NodeId, parents: Vec<Parent>) -> Suspects {
+        let (head, base) = (self.head, self.base);
+        let before = model.is_edited.then(|| self.base_sql(in_base));
+        // A template that queries its parents may render other SQL on the base's.
+        let has_fixed_sql = model.is_edited
+            || head.with_context(|context| {
+                head.revision
+                    .renderer
+                    .compile(model.id, context.offline())
+                    .is_ok()
+            });
+        let after = head.built(model.id).and_then(|built| built.sql.as_deref());
+        let logic = Logic {
+            adapter: &head.revision.renderer.invocation().target.adapter,
+            scratch_prefix: self.scratch.prefix(),
+            before: before.as_deref(),
+            after: after.unwrap_or_default(),
+            tells_all: has_fixed_sql
+                && holds_what_it_selects(&head.project()[model.id])
+                && holds_what_it_selects(&base.project()[in_base]),
+        };
+        Suspects::new(&logic, parents)
+    }
+
+    /// The base's SQL, with each model that it reads named as the head's.
+    fn base_sql(&self, id: NodeId) -> String {
+        let base = self.base;
+        let mut renames = Vec::new();
+        for input in plan::inputs(base.project(), id) {
+            if let Some(model) = self
+                .models
+                .iter()
+                .find(|model| model.in_base == Some(input))
+            {
+                let names = [base.relation(input), self.head.relation(model.id)];
+                renames.push(names.map(|name| name.to_string()).into());
+            }
+        }
+        let sql = base.built(id).and_then(|built| built.sql.as_deref());
+        rename_relations(base.dialect(), sql.unwrap_or_default(), &renames)
+    }
+
+    /// Whether the head has just passed `unique` and `not_null` on the whole of a key of one column.
+    fn proves_key(&self, id: NodeId, key: &[String]) -> bool {
+        let project = self.head.project();
+        let mut kinds = BTreeSet::new();
+        for child in project
+            .children(id)
+            .iter()
+            .filter(|id| self.passed.contains(id))
+        {
+            let node = &project[*child];
+            let Some(test) = node.generic_test().filter(|it| it.attached == Some(id)) else {
+                continue;
+            };
+            let column = test
+                .column_name()
+                .and_then(|it| self.head.dialect().column_name(it));
+            let is_strict = node.config.get("where").is_none()
+                && node.config.text("warn_if").is_none_or(|it| it == "!= 0");
+            if is_strict && column.as_slice() == key {
+                kinds.insert(&*test.test);
+            }
+        }
+        kinds.contains("unique") && kinds.contains("not_null")
+    }
+
+    pub(super) fn settle(
+        &self,
+        session: &dyn Session,
+        model: &Model,
+        comparison: &Comparison,
+        suspects: &Suspects,
+    ) -> Found {
+        let totals = match model.totals.each_ref().map(|totals| totals.get()) {
+            [Some(Ok(before)), Some(Ok(after))] => [before.clone(), after.clone()],
+            [_, Some(Err(error))] => return self.give_up(model, error, "it could not be read"),
+            [Some(Err(error)), _] => {
+                return self.give_up(model, error, "the base could not be read");
+            }
+            _ => return Found::NotBuilt,
+        };
+        let mut scans = Scans {
+            totals,
+            unstable: BTreeSet::new(),
+        };
+        let is_snapshot = matches!(self.head.project()[model.id].kind, Kind::Snapshot);
+        let is_unstable = |column: &&str| {
+            suspects.inherits_instability(column)
+                || (is_snapshot && SNAPSHOT_COLUMNS.contains(&&*column.to_lowercase()))
+        };
+        let differing = comparison
+            .differing(&scans)
+            .into_iter()
+            .map(|(name, _)| name);
+        scans.unstable = differing.filter(is_unstable).map(str::to_owned).collect();
+
+        let may_be_volatile = suspects.may_have_volatile_rows()
+            || comparison
+                .differing(&scans)
+                .iter()
+                .any(|(name, _)| suspects.may_be_volatile(name));
+        if may_be_volatile && !comparison.is_identical(&scans) {
+            match self.volatile_columns(session, model, comparison, &scans) {
+                Some(columns) => scans.unstable.extend(columns),
+                None => {
+                    return Found::NotCompared("its rows differ from one build to the next".into());
+                }
+            }
+        }
+        let difference = comparison.difference(&scans);
+        Found::Scanned(Box::new(scans), Arc::new(difference))
+    }
+
+    /// Runs the head's SQL once more, and gives the columns that come out otherwise. `None` if the rows do.
+    fn volatile_columns(
+        &self,
+        session: &dyn Session,
+        model: &Model,
+        comparison: &Comparison,
+        scans: &Scans,
+    ) -> Option<Vec<String>> {
+        let node = &self.head.project()[model.id];
+        let sql = self
+            .head
+            .built(model.id)
+            .and_then(|built| built.sql.as_deref());
+        let Some(sql) = sql.filter(|_| matches!(node.kind, Kind::Model(_))) else {
+            return Some(Vec::new());
+        };
+        let query = format!(
+            "(\n{}\n) as again",
+            self.head.dialect().without_terminator(sql)
+        );
+        let Ok(again) = comparison.totals(session, 1, &query) else {
+            tracing::debug!("the SQL of `{}` could not be run again", node.label());
+            return Some(Vec::new());
+        };
+        // A hook or a contract makes the relation differ from its SQL, which is no sign of a clock.
+        let first = match holds_what_it_selects(node) && !node.has_contract() {
+            true => scans.totals[1].clone(),
+            false => comparison
+                .totals(session, 1, &query)
+                .unwrap_or_else(|_| again.clone()),
+        };
+        if (first.rows, &first.keys) != (again.rows, &again.keys) {
+            return None;
+        }
+        let mut columns = Vec::new();
+        for (scanned, (first, again)) in comparison
+            .scan
+            .columns
+            .iter()
+            .zip(first.columns.iter().zip(&again.columns))
+        {
+            if first.fingerprint != again.fingerprint {
+                columns.push(scanned.name.clone());
+            }
+        }
+        Some(columns)
+    }
+
+    /// `None` where there is nothing to tell but that the model is unaffected or was not compared.
+    pub(super) fn describe(&self, session: &dyn Session, model: &Model) -> Option<DataChange> {
+        let options = self.runner.job.options;
+        let (Some(Found::Scanned(scans, _)), Some((comparison, _))) =
+            (model.found.get(), model.pending.get())
+        else {
+            return model.is_edited.then(|| self.shapes_alone(session, model))?;
+        };
+        let [before, after] = [0, 1].map(|side| Shape {
+            rows: scans.totals[side].rows,
+            columns: comparison.versions[side].columns.clone(),
+        });
+        let mut change = DataChange {
+            node: model.id,
+            before: Some(before),
+            after,
+            movement: None,
+            diff: None,
+        };
+        match comparison.movement(session, scans, options) {
+            Ok((movement, diff)) => {
+                change.movement = Some(movement);
+                change.diff = diff.filter(|_| options.diff).map(Ok);
+            }
+            Err(error) => {
+                self.runner.abort_if_fatal(&error);
+                change.diff = options.diff.then_some(Err(error));
+            }
+        }
+        Some(change)
+    }
+
+    /// The rows and columns of a model that is new or was not compared. `None` if the head's cannot be read.
+    fn shapes_alone(&self, session: &dyn Session, model: &Model) -> Option<DataChange> {
+        let shape = |environment: &super::Environment, id: NodeId| {
+            let built = environment.built(id)?;
+            let read = || -> Result<Shape> {
+                let Version { relation, columns } =
+                    version(session, &environment.relation(id), &built.columns)?;
+                let rows = match environment.rows(id) {
+                    Some(rows) => rows,
+                    None => count(session, &format!("from {relation}"))?,
+                };
+                Ok(Shape { rows, columns })
+            };
+            let label = environment.project()[id].label();
+            read()
+                .inspect_err(|_| tracing::debug!("the rows of `{label}` could not be counted"))
+                .ok()
+        };
+        Some(DataChange {
+            node: model.id,
+            after: shape(self.head, model.id)?,
+            before: model.in_base.and_then(|id| shape(self.base, id)),
+            movement: None,
+            diff: None,
+        })
+    }
+
+    fn give_up(&self, model: &Model, error: &Error, why: &str) -> Found {
+        self.runner.abort_if_fatal(error);
+        tracing::info!(
+            "`{}` is not compared: {why}",
+            self.head.project()[model.id].label()
+        );
+        Found::NotCompared(why.to_owned())
+    }
+}
+
+/// `known` holds its columns, unless it is empty.
+fn version(session: &dyn Session, relation: &Relation, known: &Columns) -> Result<Version> {
+    let columns = match known.is_empty() {
+        true => session.columns(relation)?,
+        false => known.clone(),
+    };
+    Ok(Version {
+        relation: relation.to_string(),
+        columns,
+    })
+}
+
+/// Whether a fresh build leaves just the rows of the node's SQL.
+fn holds_what_it_selects(node: &Node) -> bool {
+    matches!(
+        node.materialized(),
+        "view" | "table" | "incremental" | "materialized_view"
+    ) && node.config.text("incremental_strategy") != Some("microbatch")
+        && node.config.get("sql_header").is_none()
+        && node.all_hooks().next().is_none()
+}

@@ -1,0 +1,149 @@
+//! One scan of a relation that gives its rows, and some columns' totals, nulls and fingerprints.
+//!
+//! A fingerprint is the sum of a hash of each row, so the order of the rows makes no difference to it.
+
+use super::diff::Version;
+use super::{numbered, whole_number};
+use crate::error::{Error, Result};
+use crate::jinja::QueryResult;
+use crate::sql::TypeFamily;
+use crate::sql::dialect::Dialect;
+
+/// What to ask of each version of a model. All of them must have every column that it names.
+pub struct Scan {
+    pub dialect: &'static dyn Dialect,
+    /// Each column is hashed together with these, so that values which swap between rows are seen.
+    pub key: Vec<String>,
+    /// These are hashed together too, for where the key does not tell every row from the others.
+    pub whole_row: Vec<String>,
+    pub columns: Vec<Scanned>,
+}
+
+pub struct Scanned {
+    pub name: String,
+    pub has_total: bool,
+}
+
+/// Equal for the same values in the same rows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fingerprint(Option<String>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Totals {
+    pub rows: u64,
+    pub keys: Fingerprint,
+    pub whole_rows: Fingerprint,
+    /// In the scan's order.
+    pub columns: Vec<ColumnTotals>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ColumnTotals {
+    pub fingerprint: Fingerprint,
+    pub nulls: u64,
+    /// Absent unless it was asked for, and is a finite number.
+    pub total: Option<f64>,
+    /// How far rounding alone may have taken the total.
+    pub rounding: f64,
+}
+
+impl Scan {
+    /// The query that [`Self::read`] reads.
+    pub fn query(&self, (relation, types): Version) -> String {
+        let fingerprint = |names: &[String]| match names {
+            [] => "0".to_owned(),
+            _ => format!("sum({})", hash(self.dialect, names, types)),
+        };
+        let mut values = vec![
+            "count(*)".to_owned(),
+            fingerprint(&self.key),
+            fingerprint(&self.whole_row),
+        ];
+        for Scanned { name, has_total } in &self.columns {
+            let column = self.dialect.quote(name);
+            let with_key = [&self.key[..], std::slice::from_ref(name)].concat();
+            values.extend([fingerprint(&with_key), format!("count({column})")]);
+            if !has_total {
+                continue;
+            }
+            let tolerance = tolerance(type_of(name, types));
+            if tolerance == 0.0 {
+                values.extend([format!("sum({column})"), "0".to_owned()]);
+            } else {
+                // The factor makes the sum of a single-precision column a double.
+                values.push(format!("sum({column} * 1e0)"));
+                values.push(format!("sum(abs({column}) * 1e0) * {tolerance:e}"));
+            }
+        }
+        format!("select {} from {relation}", numbered(values, "c"))
+    }
+
+    pub fn read(&self, answer: &QueryResult) -> Result<Totals> {
+        let unreadable = || Error::new("the database returned no totals");
+        let mut cells = answer.rows.first().ok_or_else(unreadable)?.iter().cloned();
+        let mut next = || cells.next().ok_or_else(unreadable);
+        let count = |cell: Option<String>| whole_number(&cell?);
+        let mut totals = Totals {
+            rows: count(next()?).ok_or_else(unreadable)?,
+            keys: Fingerprint(next()?),
+            whole_rows: Fingerprint(next()?),
+            columns: Vec::new(),
+        };
+        for scanned in &self.columns {
+            let fingerprint = Fingerprint(next()?);
+            let filled = count(next()?).ok_or_else(unreadable)?;
+            let mut column = ColumnTotals {
+                fingerprint,
+                nulls: totals.rows.saturating_sub(filled),
+                total: None,
+                rounding: 0.0,
+            };
+            if scanned.has_total {
+                column.total = finite_sum(next()?);
+                column.rounding = finite_sum(next()?).unwrap_or(0.0);
+            }
+            totals.columns.push(column);
+        }
+        Ok(totals)
+    }
+}
+
+/// What stands after `from` for about one row in `share`: those with the same keys in every version.
+pub fn some_keys(dialect: &dyn Dialect, version: Version, key: &[String], share: u64) -> String {
+    let (relation, types) = version;
+    let hash = hash(dialect, key, types);
+    format!("(select * from {relation} where mod({hash}, {share}) = 0) as some_keys")
+}
+
+/// The share by which two sums of the same numbers of this type may differ, if they were added in another order.
+pub fn tolerance(type_name: &str) -> f64 {
+    let name = type_name.to_ascii_lowercase();
+    let mut single_precision = ["real", "float4", "float32"].into_iter();
+    match TypeFamily::of(&name) {
+        TypeFamily::Float if single_precision.any(|word| name.contains(word)) => 1e-5,
+        TypeFamily::Float => 1e-11,
+        _ => 0.0,
+    }
+}
+
+/// Empty if there is no such column.
+pub fn type_of<'a>(name: &str, columns: &'a [(String, String)]) -> &'a str {
+    let column = columns.iter().find(|(other, _)| other == name);
+    column.map_or("", |(_, type_name)| type_name)
+}
+
+fn hash(dialect: &dyn Dialect, names: &[String], types: &[(String, String)]) -> String {
+    let values: Vec<_> = names
+        .iter()
+        .map(|name| (dialect.quote(name), TypeFamily::of(type_of(name, types))))
+        .collect();
+    dialect.hash(&values)
+}
+
+/// The sum of no values is null in SQL, and 0 here.
+fn finite_sum(cell: Option<String>) -> Option<f64> {
+    match cell {
+        Some(text) => text.parse().ok().filter(|sum: &f64| sum.is_finite()),
+        None => Some(0.0),
+    }
+}

@@ -1,0 +1,376 @@
+//! What a report says of each model's data beside the base's: the table of what moved, and its part of the headline.
+
+mod numbers;
+
+use serde::{Deserialize, Serialize};
+
+use self::numbers::{amounts, percent, relative};
+use super::{Model, Report};
+use crate::words::{count, name, names, number, share};
+
+/// The columns that one model's line names.
+const MOST_COLUMNS: usize = 6;
+const LONGEST_NAME_IN_HEADLINE: usize = 60;
+
+/// How a model's data compares with the base's, on the same input rows.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Totals {
+    pub state: DataState,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why_not_compared: Option<String>,
+    /// By key, and 0 where the model has none.
+    pub rows_added: u64,
+    pub rows_removed: u64,
+    /// Whether those, and each column's `rows_differing`, were counted in a sample of the keys.
+    pub estimated: bool,
+    pub columns: Vec<MovedColumn>,
+    /// The columns that were left out, since they differ between any two builds.
+    pub unstable_columns: Vec<String>,
+    /// Why it has other rows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// Whether the names of columns here may have been made from values.
+    pub quotes_values: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DataState {
+    /// In the columns that both versions have.
+    Same,
+    Moved,
+    #[default]
+    NotCompared,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MovedColumn {
+    pub name: String,
+    /// Absent for a hidden column.
+    pub figures: Option<Figures>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Figures {
+    /// Absent unless it is a measure.
+    pub total_before: Option<f64>,
+    pub total_after: Option<f64>,
+    pub nulls_before: u64,
+    pub nulls_after: u64,
+    /// Of the rows whose key is on both sides.
+    pub rows_differing: Option<u64>,
+}
+
+/// Where a movement starts: in a column of a model upstream or, with none, in which rows that has.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cause {
+    pub model: String,
+    pub column: Option<String>,
+}
+
+/// One model in the table of what moved.
+pub struct Line {
+    pub model: String,
+    pub rows: String,
+    pub what_moved: Vec<String>,
+}
+
+impl Figures {
+    fn totals(&self) -> Option<(f64, f64)> {
+        self.total_before.zip(self.total_after)
+    }
+}
+
+impl MovedColumn {
+    /// The share by which its total moved.
+    fn movement(&self) -> Option<f64> {
+        let (before, after) = self.figures.as_ref()?.totals()?;
+        relative(before, after)
+    }
+
+    /// Such as "`revenue` 700 → 679 (−3.0%), in every row". `paired` is how many rows have their key on both sides.
+    fn phrase(&self, paired: u64, is_estimate: bool) -> String {
+        let column = name(&self.name);
+        let Some(figures) = &self.figures else {
+            return format!("{column} moved");
+        };
+        let extent = figures.rows_differing.map(|rows| match rows {
+            _ if is_estimate && rows >= paired - paired / 50 => "in about every row".to_owned(),
+            _ if is_estimate => {
+                format!("in about {} of rows", share(rows, paired)).replace("about under", "under")
+            }
+            _ if rows >= paired && paired > 1 => "in every row".to_owned(),
+            _ => format!("in {}", count(rows, "row")),
+        });
+        let mut parts = Vec::new();
+        match figures.totals() {
+            Some((before, after)) if before != after => {
+                parts.push(format!("{column} {}", from_and_to(before, after)));
+                parts.extend(extent);
+            }
+            totals => {
+                parts.push(match extent {
+                    Some(extent) => format!("{column} differs {extent}"),
+                    None => format!("{column} differs"),
+                });
+                parts.extend(totals.map(|_| "with the same total".to_owned()));
+            }
+        }
+        if figures.nulls_before != figures.nulls_after {
+            let after = count(figures.nulls_after, "null");
+            parts.push(format!("{} → {after}", number(figures.nulls_before)));
+        }
+        parts.join(", ")
+    }
+}
+
+fn from_and_to(before: f64, after: f64) -> String {
+    let [from, to] = amounts(before, after);
+    match relative(before, after) {
+        Some(share) => format!("{from} → {to} ({})", percent(share)),
+        None => format!("{from} → {to}"),
+    }
+}
+
+impl Cause {
+    fn words(&self) -> String {
+        match &self.column {
+            Some(column) => name(&format!("{}.{column}", self.model)),
+            None => format!("the rows of {}", name(&self.model)),
+        }
+    }
+}
+
+impl Totals {
+    /// A sentence for each place upstream where a movement starts.
+    fn causes(&self, has_other_rows: bool) -> Vec<String> {
+        let mut effects: Vec<(&Cause, Vec<&str>)> = Vec::new();
+        for column in &self.columns {
+            let Some(cause) = &column.cause else { continue };
+            match effects.iter_mut().find(|(other, _)| *other == cause) {
+                Some((_, columns)) => columns.push(&column.name),
+                None => effects.push((cause, vec![&column.name])),
+            }
+        }
+        let mut sentences = Vec::new();
+        for (cause, columns) in effects.iter().take(MOST_COLUMNS) {
+            sentences.push(format!(
+                "{} moved because {} did",
+                names(columns, 3),
+                cause.words()
+            ));
+        }
+        if let Some(cause) = self
+            .cause
+            .as_ref()
+            .filter(|_| has_other_rows && effects.is_empty())
+        {
+            sentences.push(format!("its rows moved because {} did", cause.words()));
+        }
+        sentences
+    }
+}
+
+impl Model {
+    fn is(&self, state: DataState) -> bool {
+        self.totals.as_ref().is_some_and(|it| it.state == state)
+    }
+
+    /// Before and after.
+    fn rows(&self) -> Option<(u64, u64)> {
+        let data = self.data.as_ref()?;
+        Some((data.rows_before?, data.rows_after))
+    }
+
+    /// Whether it gained, lost or retyped a column.
+    pub(super) fn is_reshaped(&self) -> bool {
+        self.data.as_ref().is_some_and(|data| {
+            data.columns_added.len() + data.columns_removed.len() + data.columns_retyped.len() > 0
+        })
+    }
+
+    /// The share by which each total moved, and with no name, the row count.
+    fn movements(&self) -> Vec<(Option<&str>, f64)> {
+        let mut movements = Vec::new();
+        let Some(totals) = self.totals.as_ref().filter(|_| self.is(DataState::Moved)) else {
+            return movements;
+        };
+        if let Some((before, after)) = self.rows() {
+            movements.extend(relative(before as f64, after as f64).map(|share| (None, share)));
+        }
+        for column in &totals.columns {
+            movements.extend(column.movement().map(|share| (Some(&*column.name), share)));
+        }
+        movements
+    }
+
+    fn largest_movement(&self) -> f64 {
+        let sizes = self.movements().into_iter().map(|(_, share)| share.abs());
+        sizes.fold(0.0, f64::max)
+    }
+
+    fn line(&self) -> Option<Line> {
+        let totals = self.totals.as_ref().filter(|_| self.is(DataState::Moved))?;
+        let (before, after) = self.rows()?;
+        let mut what_moved = Vec::new();
+        if totals.rows_added > 0 && totals.rows_removed > 0 {
+            let about = if totals.estimated { "about " } else { "" };
+            let (added, removed) = (count(totals.rows_added, "row"), number(totals.rows_removed));
+            what_moved.push(format!("{about}{added} added and {removed} removed"));
+        }
+        let mut columns: Vec<&MovedColumn> = totals.columns.iter().collect();
+        let size = |column: &MovedColumn| column.movement().unwrap_or(0.0).abs();
+        columns.sort_by(|one, other| size(other).total_cmp(&size(one)));
+        let paired = before.saturating_sub(totals.rows_removed);
+        for column in columns.iter().take(MOST_COLUMNS) {
+            what_moved.push(column.phrase(paired, totals.estimated));
+        }
+        if columns.len() > MOST_COLUMNS {
+            what_moved.push(count((columns.len() - MOST_COLUMNS) as u64, "more column"));
+        }
+        if what_moved.is_empty() {
+            let what = if before == after {
+                "some rows differ"
+            } else {
+                "its rows"
+            };
+            what_moved.push(what.to_owned());
+        }
+        what_moved.extend(totals.causes(before != after || totals.rows_added > 0));
+        Some(Line {
+            model: format!(
+                "{}{}",
+                name(&self.name),
+                if self.changed { " (changed)" } else { "" }
+            ),
+            rows: match before == after {
+                true => number(after),
+                false => from_and_to(before as f64, after as f64),
+            },
+            what_moved,
+        })
+    }
+}
+
+impl Report {
+    fn models_that_are(&self, state: DataState) -> impl Iterator<Item = &Model> {
+        self.models.iter().filter(move |model| model.is(state))
+    }
+
+    /// The models whose data moved: the changed ones, and then those that moved most.
+    pub(super) fn totals_lines(&self) -> Vec<Line> {
+        let mut moved: Vec<(&Model, f64)> = (self.models_that_are(DataState::Moved))
+            .map(|model| (model, model.largest_movement()))
+            .collect();
+        moved.sort_by(|(one, a), (other, b)| other.changed.cmp(&one.changed).then(b.total_cmp(a)));
+        moved.sort_by_key(|(model, _)| self.is_from_package(&model.name));
+        moved
+            .into_iter()
+            .filter_map(|(model, _)| model.line())
+            .collect()
+    }
+
+    /// The sentences under that table, on the models and columns that are not in it.
+    pub(super) fn totals_remarks(&self) -> Vec<String> {
+        let mut remarks = Vec::new();
+        let (changed, downstream): (Vec<&Model>, Vec<&Model>) = self
+            .models_that_are(DataState::Same)
+            .partition(|model| model.changed);
+        if !changed.is_empty() {
+            let models: Vec<&str> = changed.iter().map(|model| &*model.name).collect();
+            let kept = match changed.iter().any(|model| model.is_reshaped()) {
+                true => "the columns that remain in ",
+                false => "",
+            };
+            remarks.push(format!("No value changed in {kept}{}.", names(&models, 5)));
+        }
+        let unaffected = downstream.iter().filter(|it| !it.is_reshaped()).count() as u64;
+        if unaffected > 0 {
+            let verb = if unaffected == 1 { "is" } else { "are" };
+            remarks.push(format!(
+                "{} downstream {verb} not affected.",
+                count(unaffected, "model")
+            ));
+        }
+
+        let mut unstable = Vec::new();
+        let mut not_compared: indexmap::IndexMap<&str, Vec<&str>> = indexmap::IndexMap::new();
+        for model in &self.models {
+            let Some(totals) = &model.totals else {
+                continue;
+            };
+            unstable.extend(
+                totals
+                    .unstable_columns
+                    .iter()
+                    .map(|it| format!("{}.{it}", model.name)),
+            );
+            if let Some(why) = &totals.why_not_compared {
+                not_compared.entry(why).or_default().push(&model.name);
+            }
+        }
+        if !unstable.is_empty() {
+            remarks.push(format!(
+                "Left out for differing between any two builds: {}.",
+                names(&unstable, 5)
+            ));
+        }
+        for (why, models) in not_compared.iter().take(5) {
+            remarks.push(format!("{} not compared: {why}.", names(models, 5)));
+        }
+        remarks
+    }
+
+    /// Such as "`revenue` −3.0% in 3 models". It names a column only if no format needs to escape the name.
+    pub(super) fn data_headline(&self) -> Option<String> {
+        let moved = self.models_that_are(DataState::Moved).count() as u64;
+        if moved == 0 {
+            return self.has_same_data().then(|| "no data changed".to_owned());
+        }
+        let movements: Vec<_> = (self.models.iter())
+            .flat_map(|model| model.movements().into_iter().map(move |it| (model, it)))
+            .collect();
+        // Of movements that read alike, the last is a total and not a row count.
+        let size = |share: f64| (share.abs() * 1000.0).round().max(share.abs());
+        let largest = movements
+            .iter()
+            .max_by(|(_, one), (_, other)| size(one.1).total_cmp(&size(other.1)));
+        let Some(&(model, (column, share))) = largest else {
+            return Some(format!("data changed in {}", count(moved, "model")));
+        };
+        let is_alike = |(_, other): &&(_, (Option<&str>, f64))| {
+            other.0 == column && percent(other.1) == percent(share)
+        };
+        let alike = movements.iter().filter(is_alike).count() as u64;
+        let what = match column {
+            Some(column) => plain_name(column).unwrap_or_else(|| "a total".to_owned()),
+            None => "rows".to_owned(),
+        };
+        let place = plain_name(&model.name).filter(|_| alike == 1);
+        let place = place.unwrap_or_else(|| count(alike, "model"));
+        Some(format!("{what} {} in {place}", percent(share)))
+    }
+
+    /// Whether every model that the change reaches is known to hold what it did.
+    fn has_same_data(&self) -> bool {
+        let mut builds = self.results.iter().filter(|entry| entry.kind.is_build());
+        let same: std::collections::BTreeSet<&str> = (self.models.iter())
+            .filter(|model| {
+                model.prerequisite || (model.is(DataState::Same) && !model.is_reshaped())
+            })
+            .map(|model| &*model.name)
+            .collect();
+        self.models_that_are(DataState::Same).next().is_some()
+            && builds.all(|entry| same.contains(&*entry.name))
+    }
+}
+
+fn plain_name(text: &str) -> Option<String> {
+    let is_plain = text.chars().all(|it| it.is_alphanumeric() || it == '_');
+    (is_plain && (1..=LONGEST_NAME_IN_HEADLINE).contains(&text.len())).then(|| name(text))
+}
