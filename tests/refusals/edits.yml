@@ -84,7 +84,13 @@ refused:
   - ["models/others.yml:20", models/others.yml, ", returns: {data_type: int}", ""]
   - ["models/new.sql:1", models/new.sql, "", "select {{ function('gone') }}(1)"]
   - ["models/orders.yml:6", models/orders.yml, "[unique]", ""]
+  - ["macros/new.sql:1", macros/new.sql, "", "{% macro new(a, ) %}{% endmacro %}"]
+  - ["macros/new.sql:1", macros/new.sql, "", "{% test new(model,) %}{% endtest %}"]
+  - ["macros/new.sql:1", macros/new.sql, "", "{% macro new() %}{% call(a,) f() %}{% endcall %}{% endmacro %}"]
+  - ["macros/new.sql:1", macros/new.sql, "", "{% macro new() %}{{ f(*a, 1) }}{% endmacro %}"]
+  - ["macros/new.sql:1", macros/new.sql, "", "{% macro new() %}{{ f(**a, b=1) }}{% endmacro %}"]
 accepted:
+  - [macros/new.sql, "", "{% macro new(a=(1,)) %}{% call f(1, *a, b=1, **c,) %}{% endcall %}{% endmacro %}"]
   - [models/new.md, "", "Write {% macro a() %} or {{ ref('x') }} in a model."]
   - [models/notes.md, number, "{% raw %}{{ ref('orders') }}{% endraw %} {{ nothing }}"]
   - [models/orders.yml, "doc('order_id')", "doc('shop', 'order_id') ~ target.name ~ nothing"]

@@ -40,6 +40,9 @@ pub fn rewrite(tag: &Tag, out: &mut String) -> Result<Shape, String> {
         edits: Vec::new(),
     };
     let keyword = tag.keyword().0;
+    if rewriter.has_comma_after_last_parameter(keyword) {
+        return Err("a comma follows the last parameter".into());
+    }
     let assigns = rewriter
         .outermost(0, |token| matches!(token, Token::Assign))
         .is_some();
@@ -56,6 +59,17 @@ pub fn rewrite(tag: &Tag, out: &mut String) -> Result<Shape, String> {
 }
 
 impl Rewriter<'_> {
+    /// Jinja2 takes one in a call, but not in a definition. minijinja takes both.
+    fn has_comma_after_last_parameter(&self, keyword: &str) -> bool {
+        let opening = match keyword {
+            "macro" | "test" => 2,
+            "call" => 1,
+            _ => return false,
+        };
+        self.opens_call(opening)
+            && matches!(self.words[self.partner(opening) - 1].token, Token::Comma)
+    }
+
     fn statement(&mut self, keyword: &str) {
         if !keyword.is_empty()
             && let Some(colon) = self.words.pop_if(|word| matches!(word.token, Token::Colon))

@@ -159,6 +159,7 @@ impl Lowering {
         arguments: &[ast::CallArg],
         span: Span,
     ) -> Result<Box<Application>> {
+        check_order(arguments)?;
         let arguments = arguments.iter().map(|argument| {
             Ok(match argument {
                 ast::CallArg::Pos(value) => Argument::Positional(self.expression(value)?),
@@ -175,6 +176,28 @@ impl Lowering {
             line: span.start_line.into(),
         }))
     }
+}
+
+/// Jinja2 takes only named arguments after `*items`, and none after `**pairs`. minijinja takes any.
+fn check_order(arguments: &[ast::CallArg]) -> Result<()> {
+    let mut after_items = false;
+    for (index, argument) in arguments.iter().enumerate() {
+        match argument {
+            ast::CallArg::Pos(_) | ast::CallArg::PosSplat(_) if after_items => {
+                return Err(Error::new(
+                    "invalid Jinja: only named arguments can follow one with `*`",
+                ));
+            }
+            ast::CallArg::KwargSplat(_) if index + 1 < arguments.len() => {
+                return Err(Error::new(
+                    "invalid Jinja: an argument with `**` must come last",
+                ));
+            }
+            ast::CallArg::PosSplat(_) => after_items = true,
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 fn constant_value(constant: &minijinja::Value) -> Result<Value> {
