@@ -103,6 +103,8 @@ pub struct Options {
     pub diff: bool,
     /// Whether the data of the models downstream of a change is compared too.
     pub totals: bool,
+    /// Whether to leave out what reads nothing that moved.
+    pub prune: bool,
     pub fail_fast: bool,
     pub keep_schema: bool,
     /// Schemas outside scratch that hooks and macros may write to.
@@ -120,6 +122,7 @@ impl Default for Options {
             samples: 5,
             diff: false,
             totals: true,
+            prune: true,
             fail_fast: false,
             keep_schema: false,
             writable_schemas: Vec::new(),

@@ -13,6 +13,8 @@ use crate::scope::Reason;
 pub struct Outcome {
     /// One for each model, seed and snapshot built, test run and source checked for freshness.
     pub results: Vec<NodeResult>,
+    /// The models and tests in scope that were not run, since they read nothing that moved.
+    pub unaffected: Vec<NodeId>,
     /// Nodes that were built although they are not in scope.
     pub also_built: BTreeMap<NodeId, Reason>,
     /// One for each changed model that was built, and each one downstream that was scanned. Parents come first.

@@ -19,6 +19,9 @@ pub struct Check {
     /// Compare only the changed models' data with the base's, and none downstream
     #[arg(long, help_heading = "Reports")]
     no_totals: bool,
+    /// Build and test all that is downstream, even what reads nothing that moved
+    #[arg(long, help_heading = "Running")]
+    no_prune: bool,
     /// Leave the scratch schemas in place, to look into them
     #[arg(long, help_heading = "Running")]
     keep_schema: bool,
@@ -29,6 +32,7 @@ impl Check {
         let task = Task::Check {
             diff: self.diff,
             totals: !self.no_totals,
+            prune: !self.no_prune,
             keep_schema: self.keep_schema,
         };
         Run {

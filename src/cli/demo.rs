@@ -70,6 +70,7 @@ impl Demo {
         let task = Task::Check {
             diff: false,
             totals: true,
+            prune: true,
             keep_schema: false,
         };
         let report = Run {

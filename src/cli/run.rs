@@ -16,12 +16,14 @@ use crate::job::{Cancel, Job, Mode, Options};
 use crate::outcome::Outcome;
 use crate::pipeline;
 use crate::report::{self, About, Audience, Policy, Report};
+use crate::scope::Selection;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Task {
     Check {
         diff: bool,
         totals: bool,
+        prune: bool,
         keep_schema: bool,
     },
     Test {
@@ -285,6 +287,15 @@ impl Run {
             samples: self.options.report.samples.rows.into(),
             diff: matches!(self.task, Task::Check { diff: true, .. }),
             totals: matches!(self.task, Task::Check { totals: true, .. }),
+            // A selection may leave out a changed parent, and a kept schema is to hold the whole change.
+            prune: matches!(
+                self.task,
+                Task::Check {
+                    prune: true,
+                    keep_schema: false,
+                    ..
+                }
+            ) && Selection::from(&self.options.select).is_empty(),
             keep_schema: matches!(
                 self.task,
                 Task::Check {

@@ -28,6 +28,24 @@ pub struct BuildAndTest<'a> {
     found: Mutex<Found>,
 }
 
+/// What to do in one environment.
+pub struct Work<'a> {
+    pub environment: &'a Environment<'a>,
+    pub builds: Vec<NodeId>,
+    pub tests: Vec<NodeId>,
+}
+
+impl<'a> Work<'a> {
+    /// Every build that is still to be done, and these tests.
+    pub fn all(environment: &'a Environment<'a>, tests: Vec<NodeId>) -> Self {
+        Self {
+            environment,
+            builds: environment.pending().collect(),
+            tests,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Found {
     /// The head's builds and unit tests, and its data tests that need no explaining.
@@ -60,29 +78,30 @@ impl<'a> BuildAndTest<'a> {
     /// these `parents` of the first one.
     pub fn run(
         runner: &'a Runner<'a>,
-        work: &[(&'a Environment<'a>, &[NodeId])],
+        work: &[Work<'a>],
         parents: &[NodeId],
     ) -> Result<Vec<Found>> {
         let all: Vec<Self> = work
             .iter()
-            .map(|(environment, _)| Self {
+            .map(|work| Self {
                 runner,
-                environment,
+                environment: work.environment,
                 found: Mutex::default(),
             })
             .collect();
         // The builds come first among the tasks, so that a build's place here is its place there.
         let slots = work
             .iter()
-            .flat_map(|(environment, _)| environment.builds.values());
+            .flat_map(|work| work.builds.iter().map(|id| &work.environment.builds[id]));
         let places: FxHashMap<*const Slot, usize> =
             slots.map(std::ptr::from_ref).zip(0..).collect();
         let mut steps: Vec<_> = all
             .iter()
-            .flat_map(|part| part.builds().map(move |step| (part, step)))
+            .zip(work)
+            .flat_map(|(part, work)| part.builds(&work.builds).map(move |step| (part, step)))
             .collect();
-        for (part, (_, tests)) in all.iter().zip(work) {
-            steps.extend(part.tests(tests).into_iter().map(|step| (part, step)));
+        for (part, work) in all.iter().zip(work) {
+            steps.extend(part.tests(&work.tests).into_iter().map(|step| (part, step)));
         }
         let tasks = steps.into_iter().map(|(part, (id, task))| {
             let inputs = part.awaited_slots(id).into_iter();
@@ -145,9 +164,9 @@ impl<'a> BuildAndTest<'a> {
     }
 
     /// Each task with the node whose inputs it waits for.
-    fn builds(&self) -> impl Iterator<Item = (NodeId, Task<Step>)> {
+    fn builds(&self, nodes: &[NodeId]) -> impl Iterator<Item = (NodeId, Task<Step>)> {
         let project = self.environment.project();
-        self.environment.builds.keys().map(move |&id| {
+        nodes.iter().map(move |&id| {
             let waiting = project
                 .children(id)
                 .iter()
@@ -257,6 +276,13 @@ impl<'a> BuildAndTest<'a> {
                 Err(cause.unwrap_or_else(|| unbuilt(result.error.clone().unwrap_or_default())))
             });
             return self.settle(session, result);
+        }
+
+        if environment.is_unaffected(id)
+            && let Some(relation) = self.runner.stand_in(session, environment, id)
+        {
+            slot.stand_in.get_or_init(|| relation);
+            return;
         }
 
         let started = Instant::now();

@@ -18,52 +18,38 @@ use rustc_hash::FxHashMap;
 
 use self::base_version::BaseVersion;
 use self::comparison::{Comparison, Scans};
-use self::suspects::{Difference, Suspects};
+pub use self::model::holds_what_it_selects;
+pub use self::suspects::{Difference, Logic, Parent, Suspects};
 use super::Runner;
 use super::environment::Environment;
 use super::queue::Task;
 use crate::error::Result;
 use crate::outcome::{DataChange, Outcome, Status};
-use crate::plan;
+use crate::plan::{self, state::State};
 use crate::project::NodeId;
 use crate::query::totals::Totals;
-use crate::warehouse::Session;
 use crate::warehouse::scratch::ScratchNames;
+use crate::warehouse::{Built, Session};
 
 impl Runner<'_> {
-    /// Adds to the outcome how each model's data differs from the base's. `base` has built the edited models.
-    pub(super) fn compare_data(
-        &self,
-        head: &Environment,
-        base: Option<&Environment>,
-        outcome: &mut Outcome,
-    ) -> Result<()> {
-        let (Some(base), Some(scratch)) = (base, self.pool.warehouse().scratch()) else {
-            return Ok(());
-        };
-        let passed = outcome
-            .results
-            .iter()
-            .filter(|it| it.status == Status::Pass);
+    /// `base` builds the edited models. `None` where there is nothing to compare with.
+    pub(super) fn comparer<'a>(
+        &'a self,
+        head: &'a Environment<'a>,
+        base: Option<&'a Environment<'a>>,
+    ) -> Option<Comparer<'a>> {
+        let (base, scratch) = base.zip(self.pool.warehouse().scratch())?;
         let models = self.models_to_compare(head, base);
-        let comparer = Comparer {
+        Some(Comparer {
             runner: self,
             head,
             base,
             scratch,
-            passed: passed.map(|result| result.node).collect(),
+            passed: BTreeSet::new(),
             places: models.iter().map(|model| model.id).zip(0..).collect(),
             models,
             creating_schemas: Mutex::default(),
-        };
-        self.pool.run(comparer.tasks(), |session, steps| {
-            for (model, step) in steps {
-                comparer.take(session, model, step);
-            }
-            Vec::new()
-        })?;
-        comparer.report(outcome);
-        Ok(())
+        })
     }
 
     /// Parents first.
@@ -96,7 +82,7 @@ impl Runner<'_> {
     }
 }
 
-struct Comparer<'a> {
+pub struct Comparer<'a> {
     runner: &'a Runner<'a>,
     head: &'a Environment<'a>,
     base: &'a Environment<'a>,
@@ -147,6 +133,59 @@ enum Step {
 }
 
 impl Comparer<'_> {
+    /// Scans these models, whose parents must be among them, ahead of the others.
+    pub fn scan_first(&self, models: &BTreeSet<NodeId>) -> Result<()> {
+        self.run(|model, step| models.contains(&model.id) && !matches!(step, Step::Describe))
+    }
+
+    /// Adds to the outcome how each model's data differs from the base's.
+    pub fn finish(mut self, outcome: &mut Outcome) -> Result<()> {
+        let passed = outcome
+            .results
+            .iter()
+            .filter(|it| it.status == Status::Pass);
+        self.passed = passed.map(|result| result.node).collect();
+        self.run(|model, step| model.found.get().is_none() || matches!(step, Step::Describe))?;
+        self.report(outcome);
+        Ok(())
+    }
+
+    fn run(&self, is_wanted: impl Fn(&Model, Step) -> bool + Sync) -> Result<()> {
+        self.runner.pool.run(self.tasks(), |session, steps| {
+            for (model, step) in steps
+                .into_iter()
+                .filter(|(model, step)| is_wanted(model, *step))
+            {
+                self.take(session, model, step);
+            }
+            Vec::new()
+        })
+    }
+
+    /// The columns in which an edited model may differ from the base's, if all others are the same row by row.
+    pub fn proven_difference(&self, id: NodeId) -> Option<Difference> {
+        let model = self.model(id).filter(|model| model.is_edited)?;
+        let (Found::Scanned(scans, _), (comparison, suspects)) =
+            model.found.get().zip(model.pending.get())?
+        else {
+            return None;
+        };
+        let in_base = model.in_base?;
+        // A collation changes how equal values sort and compare, and shows in no fingerprint.
+        let sets_collation = |built: Option<&Built>| {
+            built
+                .and_then(|it| it.sql.as_ref())
+                .is_some_and(|sql| sql.to_lowercase().contains("collate"))
+        };
+        if State::of(self.base.project(), in_base).is_some()
+            || sets_collation(self.head.built(id))
+            || sets_collation(self.base.built(in_base))
+        {
+            return None;
+        }
+        comparison.proven_difference(scans, suspects)
+    }
+
     fn model(&self, id: NodeId) -> Option<&Model> {
         Some(&self.models[*self.places.get(&id)?])
     }

@@ -1,6 +1,6 @@
 //! One revision laid out in the warehouse: which nodes are built in scratch, and where the others are read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -29,6 +29,8 @@ pub struct Environment<'a> {
     reads: FxHashMap<NodeId, Place<'a>>,
     /// Production's names for the nodes that only `graph` has asked about.
     deployed: Mutex<FxHashMap<NodeId, Relation>>,
+    /// The nodes in scope that read nothing which the change moved.
+    pub unaffected: OnceLock<BTreeSet<NodeId>>,
     row_counts: Mutex<BTreeMap<NodeId, u64>>,
     /// The columns of the queries that have been described.
     described: Mutex<FxHashMap<String, Arc<OnceLock<Result<Columns>>>>>,
@@ -39,6 +41,8 @@ pub struct Slot {
     pub into: ScratchRelation,
     pub start: Start,
     pub built: OnceLock<Result<Built, Box<Unbuilt>>>,
+    /// Production's relation, where that is read in place of a build.
+    pub stand_in: OnceLock<Relation>,
     /// How many views that stand in for tables a query on it goes through, itself included.
     pub lazy_depth: OnceLock<usize>,
 }
@@ -99,6 +103,7 @@ impl<'a> Environment<'a> {
                             into,
                             start: Start::Nothing,
                             built: OnceLock::new(),
+                            stand_in: OnceLock::new(),
                             lazy_depth: OnceLock::new(),
                         },
                     );
@@ -114,6 +119,7 @@ impl<'a> Environment<'a> {
             builds,
             reads,
             deployed: Mutex::default(),
+            unaffected: OnceLock::new(),
             row_counts: Mutex::default(),
             described: Mutex::default(),
         }
@@ -150,10 +156,29 @@ impl<'a> Environment<'a> {
 
     /// Where a node is built or read, unless that is where the loaded target has it.
     pub fn place(&self, id: NodeId) -> Option<Place<'_>> {
+        match self.builds.get(&id) {
+            Some(slot) => Some(
+                slot.stand_in
+                    .get()
+                    .map_or(Place::Scratch(slot), Place::Production),
+            ),
+            None => self.reads.get(&id).copied(),
+        }
+    }
+
+    pub fn is_unaffected(&self, id: NodeId) -> bool {
+        self.unaffected
+            .get()
+            .is_some_and(|nodes| nodes.contains(&id))
+    }
+
+    /// The builds that are still to be done.
+    pub fn pending(&self) -> impl Iterator<Item = NodeId> {
+        let is_pending = |slot: &Slot| slot.built.get().is_none() && slot.stand_in.get().is_none();
         self.builds
-            .get(&id)
-            .map(Place::Scratch)
-            .or_else(|| self.reads.get(&id).copied())
+            .iter()
+            .filter(move |(_, slot)| is_pending(slot))
+            .map(|(id, _)| *id)
     }
 
     pub fn slot(&self, id: NodeId) -> Option<&Slot> {

@@ -17,6 +17,7 @@ mod parents;
 mod pool;
 mod prepare;
 mod production_sql;
+mod pruning;
 mod queue;
 mod rehearsal;
 mod review;
@@ -31,8 +32,10 @@ use std::time::Duration;
 
 use tracing::info_span;
 
-use self::build_and_test::{BuildAndTest, Found};
+use self::build_and_test::{BuildAndTest, Found, Work};
 use self::catalog::{Catalog, Inventory};
+use self::data_change::Comparer;
+use self::environment::Environment;
 pub use self::pool::Pool;
 use self::rehearsal::Fresh;
 use self::review::Tested;
@@ -187,16 +190,10 @@ impl<'a> Runner<'a> {
             .transpose()?
             .map(|(base, _)| base);
 
-        let mut work = vec![(&environment, &plan.tests[..])];
-        work.extend(base.iter().map(|base| (base, &[][..])));
-        let parents = if self.undeployed.get().is_none() {
-            parents::to_check(&environment)
-        } else {
-            Vec::new()
-        };
-        let found = info_span!("build and test")
-            .in_scope(|| BuildAndTest::run(self, &work, &parents))?
-            .swap_remove(0);
+        let comparer = self.comparer(&environment, base.as_ref());
+        let found = info_span!("build and test").in_scope(|| {
+            self.build_and_test(&environment, base.as_ref(), comparer.as_ref(), &plan.tests)
+        })?;
         let Found {
             mut settled,
             judged,
@@ -208,6 +205,10 @@ impl<'a> Runner<'a> {
         outcome.notes.extend(start_notes);
         outcome.results.append(&mut settled);
         outcome.row_counts = environment.row_counts();
+        let unaffected = environment.unaffected.get().into_iter().flatten().copied();
+        outcome.unaffected = unaffected
+            .filter(|id| environment.slot(*id).is_none())
+            .collect();
 
         let head = Tested {
             environment: &environment,
@@ -223,8 +224,9 @@ impl<'a> Runner<'a> {
             }
         }
         self.check_freshness(&environment, outcome)?;
-        info_span!("compare the data")
-            .in_scope(|| self.compare_data(&environment, base.as_ref(), outcome))?;
+        if let Some(comparer) = comparer {
+            info_span!("compare the data").in_scope(|| comparer.finish(outcome))?;
+        }
         info_span!("rehearse the deploy").in_scope(|| {
             self.rehearse(
                 Fresh {
@@ -236,6 +238,52 @@ impl<'a> Runner<'a> {
         })?;
         self.compile_for_production(&environment, outcome)?;
         Ok(Vec::new())
+    }
+
+    /// Builds and tests the head, with `base` beside it. Where some of that may prove needless, the edited models go first.
+    fn build_and_test<'e>(
+        &'e self,
+        head: &'e Environment<'e>,
+        base: Option<&'e Environment<'e>>,
+        comparer: Option<&Comparer>,
+        tests: &[NodeId],
+    ) -> Result<Found> {
+        let mut parents = if self.undeployed.get().is_none() {
+            parents::to_check(head)
+        } else {
+            Vec::new()
+        };
+        let mut early = Found::default();
+        let first = self.builds_before_pruning(head);
+        if let Some((base, comparer)) = base.zip(comparer).filter(|_| !first.is_empty()) {
+            let mut in_base = base.project().ancestors(
+                self.job
+                    .changed_models()
+                    .into_iter()
+                    .filter_map(|(_, before)| before),
+            );
+            in_base.retain(|id| base.builds.contains_key(id));
+            let work = [(head, &first), (base, &in_base)].map(|(environment, builds)| Work {
+                environment,
+                builds: builds.iter().copied().collect(),
+                tests: Vec::new(),
+            });
+            early = BuildAndTest::run(self, &work, &std::mem::take(&mut parents))?.swap_remove(0);
+            if !early.undeployed.is_empty() {
+                return Ok(early);
+            }
+            info_span!("compare the edited models").in_scope(|| comparer.scan_first(&first))?;
+            head.unaffected
+                .get_or_init(|| pruning::unaffected(self, head, comparer, &first));
+            self.prune_base(head, base);
+        }
+
+        let affected = tests.iter().copied().filter(|id| !head.is_unaffected(*id));
+        let mut work = vec![Work::all(head, affected.collect())];
+        work.extend(base.map(|base| Work::all(base, Vec::new())));
+        let mut found = BuildAndTest::run(self, &work, &parents)?.swap_remove(0);
+        found.settled.append(&mut early.settled);
+        Ok(found)
     }
 
     /// Readies the run for a second attempt, which builds these parents and all that descends from them.

@@ -90,7 +90,7 @@ fn is_as_selected(node: &Node) -> bool {
         && node.all_hooks().next().is_none()
 }
 
-fn are_alike(selected: &Columns, stored: &Columns, exact_types: bool) -> bool {
+pub fn are_alike(selected: &Columns, stored: &Columns, exact_types: bool) -> bool {
     let same_type = |a: &str, b: &str| match (TypeFamily::of(a), TypeFamily::of(b)) {
         _ if exact_types => a == b,
         (a, b) => a == b || a.is_numeric() && b.is_numeric(),

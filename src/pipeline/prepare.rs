@@ -197,6 +197,10 @@ impl Runner<'_> {
         if let Some(place) = earlier.and_then(|earlier| earlier.place(id)) {
             return Some(place);
         }
+        let in_head = head.project().find(&base.project[id].unique_id)?;
+        if head.is_unaffected(in_head) {
+            return head.place(in_head);
+        }
         match head.place(self.unaffected(&base.project[id])?) {
             None if side == Side::Base => self.in_production(base, catalog, id),
             place => place,

@@ -141,7 +141,7 @@ impl Runner<'_> {
         let head = fresh.head.environment;
         let mut roots = Roots::new();
         for (id, state) in self.job.stateful() {
-            if state != State::Snapshot && head.built(id).is_some() {
+            if state != State::Snapshot && head.built(id).is_some() && !head.is_unaffected(id) {
                 let start = self
                     .pool
                     .with(|session| Ok(self.start_of(session, fresh, id, state)))?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 
 use super::Runner;
-use super::build_and_test::BuildAndTest;
+use super::build_and_test::{BuildAndTest, Work};
 use super::catalog::Catalog;
 use super::data_test::Judged;
 use super::environment::{Environment, Place};
@@ -97,7 +97,7 @@ impl Runner<'_> {
         environment: &'e Environment<'e>,
         tests: &[NodeId],
     ) -> Result<Tested<'e>> {
-        let judged = BuildAndTest::run(self, &[(environment, tests)], &[])?
+        let judged = BuildAndTest::run(self, &[Work::all(environment, tests.to_vec())], &[])?
             .swap_remove(0)
             .judged;
         Ok(Tested {
@@ -157,7 +157,7 @@ impl Runner<'_> {
             .collect();
         let deferred = |id| matches!(head.place(id), Some(Place::Production(_)));
         let mixed = CrossEnvironmentTests::among(project, &open, deferred, |id| {
-            head.builds.contains_key(&id)
+            head.builds.contains_key(&id) && !deferred(id)
         });
         if mixed.tests.is_empty() {
             return Ok(());

@@ -53,6 +53,10 @@ pub struct Report {
     pub error: Option<Problem>,
     /// The most pressing first.
     pub results: Vec<Entry>,
+    /// The models and tests in scope that were not run, since they read nothing that moved.
+    #[serde(default)]
+    pub unaffected: Vec<Unaffected>,
+
     #[serde(default)]
     pub findings: Vec<Finding>,
     /// Breaking changes, then redefined metrics.
@@ -74,6 +78,12 @@ pub struct Report {
     /// Doubts about the project's files.
     #[serde(default)]
     pub warnings: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Unaffected {
+    pub unique_id: String,
+    pub name: String,
 }
 
 /// Facts about a run that hold whether or not it got anywhere.

@@ -263,7 +263,13 @@ impl Report {
         parts.extend(others.into_iter().map(|(tally, n)| tally.phrase(n)));
         parts.extend(self.data_headline());
         parts.extend(fine.into_iter().map(|(tally, n)| tally.phrase(n)));
-        if !tested && self.error.is_none() {
+        if !self.unaffected.is_empty() {
+            parts.push(format!(
+                "{} unaffected",
+                number(self.unaffected.len() as u64)
+            ));
+        }
+        if !tested && self.error.is_none() && self.unaffected.is_empty() {
             parts.push(
                 match (
                     parts.is_empty(),

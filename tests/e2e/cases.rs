@@ -54,6 +54,8 @@ struct Expected {
     tests: BTreeMap<String, String>,
     #[serde(default)]
     not_run: Vec<String>,
+    #[serde(default)]
+    unaffected: Vec<String>,
     /// Text that must be in the terminal output.
     #[serde(default)]
     message: Vec<String>,
@@ -138,6 +140,12 @@ impl Expected {
         }
         for name in &self.not_run {
             run.did_not_run(name);
+        }
+        for name in &self.unaffected {
+            run.require(
+                run.unaffected().contains(&name.as_str()),
+                format!("{name} is not listed as unaffected"),
+            );
         }
         for text in &self.message {
             run.says(text);

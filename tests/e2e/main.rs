@@ -16,6 +16,7 @@ mod loading;
 mod masking;
 mod masking_lineage;
 mod plan;
+mod pruning;
 mod refusals;
 mod reports;
 mod safety;

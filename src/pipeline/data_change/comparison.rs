@@ -147,6 +147,26 @@ impl Comparison {
         scans.has_same_keys() && scans.has_same_whole_rows() && self.differing(scans).is_empty()
     }
 
+    /// Like [`Self::difference`], but with no column taken to be the same unless whole rows, or lineage, show it.
+    pub fn proven_difference(&self, scans: &Scans, suspects: &Suspects) -> Option<Difference> {
+        let Difference { names, .. } = self.difference(scans);
+        let has_same_rows = scans.has_same_keys() && scans.has_same_whole_rows();
+        let is_same = |name: &String| match has_same_rows {
+            true => self.scan.whole_row.contains(name),
+            false => !suspects.has(name) && !suspects.is_doubtful(name),
+        };
+        if !has_same_rows && (!self.is_narrow || !scans.has_same_keys()) {
+            return None;
+        }
+        let shared = names[1].iter().filter(|name| names[0].contains(name));
+        let moved = shared.filter(|name| !is_same(name) || self.is_retyped(name));
+        Some(Difference {
+            columns: moved.map(|name| name.to_lowercase()).collect(),
+            names,
+            ..Difference::default()
+        })
+    }
+
     /// What the models that read this one must know.
     pub fn difference(&self, scans: &Scans) -> Difference {
         let names = (self.versions.each_ref())

@@ -32,6 +32,9 @@ impl Comparer<'_> {
         model: &Model,
     ) -> Result<(Comparison, Suspects), Found> {
         let project = self.head.project();
+        if self.head.is_unaffected(model.id) {
+            return Err(Found::Unaffected);
+        }
         let built = self.head.built(model.id).ok_or(Found::NotBuilt)?;
         let in_base = model.in_base.ok_or(Found::New)?;
         let is_in_early_base = self.base.builds.contains_key(&in_base);
@@ -361,7 +364,7 @@ fn version(session: &dyn Session, relation: &Relation, known: &Columns) -> Resul
 }
 
 /// Whether a fresh build leaves just the rows of the node's SQL.
-fn holds_what_it_selects(node: &Node) -> bool {
+pub fn holds_what_it_selects(node: &Node) -> bool {
     matches!(
         node.materialized(),
         "view" | "table" | "incremental" | "materialized_view"

@@ -39,6 +39,7 @@ impl Difference {
 }
 
 /// An input that has been compared.
+#[derive(Clone)]
 pub struct Parent {
     pub id: NodeId,
     /// The head's.
@@ -140,6 +141,35 @@ impl Suspects {
         !self.has_everything()
             && before.columns == after.columns
             && !self.reads_moved(&after.columns.everything())
+    }
+
+    /// Whether any expression reads a column that moved, even one whose value is then dropped. That one could fail.
+    pub fn evaluates_moved(&self) -> bool {
+        let is_moved = |input| self.parent_with(input, |it| &it.columns).is_some();
+        self.after
+            .as_ref()
+            .is_none_or(|after| after.reads.iter().any(is_moved))
+    }
+
+    /// What lineage alone proves of the model. A column that reads a clock counts as moved.
+    pub fn difference(&self) -> Option<Difference> {
+        if self.has_everything() || self.may_have_volatile_rows() {
+            return None;
+        }
+        let names = [
+            self.before.as_ref()?.columns.names()?,
+            self.after.as_ref()?.columns.names()?,
+        ];
+        if BTreeSet::from_iter(&names[1]).len() < names[1].len() {
+            return None;
+        }
+        let shared = names[1].iter().filter(|name| names[0].contains(name));
+        let moved = shared.filter(|name| self.has(name) || self.may_be_volatile(name));
+        Some(Difference {
+            columns: moved.map(|name| name.to_lowercase()).collect(),
+            names,
+            ..Difference::default()
+        })
     }
 
     /// Whether a column could have moved in rows that are otherwise the same.

@@ -78,6 +78,14 @@ impl Report {
             exposures: readers::exposures(&run, &impacts, &secrets),
             impacts,
             packages: super::Package::all(&run, &secrets),
+            unaffected: outcome
+                .unaffected
+                .iter()
+                .map(|id| super::Unaffected {
+                    unique_id: secrets.scrub(&project[*id].unique_id),
+                    name: secrets.scrub(&project[*id].label()),
+                })
+                .collect(),
             models,
             empty: empty_models(project, outcome),
             warnings: assembler.warnings(),

@@ -33,6 +33,10 @@ pub struct Selected {
 }
 
 impl Selection {
+    pub fn is_empty(&self) -> bool {
+        self.select.is_empty() && self.exclude.is_empty() && self.selector.is_none()
+    }
+
     /// What the selection matches, or `None` if nothing narrows the run. `changes` gives `state:` its meaning.
     pub(super) fn apply(
         &self,

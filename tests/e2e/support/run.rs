@@ -103,6 +103,12 @@ impl Run {
         )
     }
 
+    /// The names of the nodes that were pruned.
+    pub fn unaffected(&self) -> Vec<&str> {
+        let nodes = self.json["unaffected"].as_array().into_iter().flatten();
+        nodes.filter_map(|node| node["name"].as_str()).collect()
+    }
+
     /// Tests may have failed, but every model, seed and snapshot stands.
     #[track_caller]
     pub fn built_everything(&self) -> &Self {

@@ -1,0 +1,180 @@
+//! Pruning leaves out work, and never a failure.
+
+use std::collections::BTreeSet;
+
+use crate::support::{Project, Run};
+
+const RAW: &str = "create schema raw;
+    create table raw.facts as select g as id, g % 3 as kind, g * 10 as amount, 'n' || g % 4 as note from generate_series(1, 12) g;
+    create table raw.kinds as select g as kind, 'k' || g as label from generate_series(1, 4) g";
+
+/// Queries on the parent `P`.
+const READERS: [&str; 22] = [
+    "select * from P",
+    "select id from P",
+    "select count(*) as n from P",
+    "select id from P where note = 'n1'",
+    "with all_of_it as (select * from P) select id, amount from all_of_it",
+    "select p.id from P p join raw.kinds k on k.kind = p.kind",
+    "select id, label from P left join raw.kinds using (kind)",
+    "select p.id from P p right join raw.kinds k on k.kind = p.kind",
+    "select p.id from P p full join raw.kinds k on k.kind * 10 = p.amount",
+    "select p.id from P p cross join raw.kinds k where k.kind < p.kind",
+    "select id from P natural join raw.kinds",
+    "select id, sum(amount) over (partition by kind order by id) as running from P",
+    "select count(*) as n from (select distinct * from P) p",
+    "select distinct on (kind) id from P order by kind, amount desc, id",
+    "select id from (select 0 as id, 0 as b, 0 as c, 'x' as d union all select * from P) u",
+    "select a from P as p (a, b)",
+    "select p::text as whole from P p",
+    "select to_jsonb(p) ->> 'note' as note from P p",
+    "select amount / 7 as part from P",
+    "select kind from raw.kinds k where exists (select 1 from P where label = 'k1')",
+    "select count(*) as n, {{ adapter.get_columns_in_relation(ref('NAME')) | length if execute else 0 }} as width from P",
+    "select kind from raw.kinds where kind in (select kind from P group by 1 having sum(amount) > 250)",
+];
+
+/// The parent's columns with up to two of them edited, added, dropped or moved.
+fn edited_columns(random: &mut fastrand::Rng) -> String {
+    let rewrites = [
+        ("id", "id * 1 as id"),
+        ("kind", "(kind + 1) % 3 as kind"),
+        ("amount", "amount + 0 as amount"),
+        ("amount", "130 - amount as amount"),
+        ("amount", "amount::numeric as amount"),
+        ("note", "upper(note) as note"),
+        ("note", "trim(note) as note"),
+    ];
+    let mut columns = vec!["id", "kind", "amount", "note"];
+    for _ in 0..random.usize(1..=2) {
+        match random.usize(..11) {
+            0 => columns.retain(|column| *column != "note"),
+            1 => columns.swap(0, 1),
+            2 if !columns.contains(&"1 as extra") => columns.push("1 as extra"),
+            3 if !columns.contains(&"'k2' as label") => columns.push("'k2' as label"),
+            _ => {
+                let (old, new) = random.choice(rewrites).unwrap();
+                columns
+                    .iter_mut()
+                    .filter(|column| **column == old)
+                    .for_each(|column| *column = new);
+            }
+        }
+    }
+    columns.join(", ")
+}
+
+/// What did not pass, with its status.
+fn faults(run: &Run) -> BTreeSet<(&str, &str)> {
+    let statuses = run
+        .names()
+        .into_iter()
+        .map(|name| (name, run.result(name)["status"].as_str().unwrap()));
+    statuses
+        .filter(|(_, status)| matches!(*status, "fail" | "error"))
+        .collect()
+}
+
+#[test]
+fn a_pruned_run_finds_what_a_whole_one_does() {
+    let project = Project::new(&[
+        (
+            "models/parent.sql",
+            "select id, kind, amount, note from raw.facts",
+        ),
+        ("models/passed_on.sql", "select * from {{ ref('parent') }}"),
+        (
+            "models/inlined.sql",
+            "{{ config(materialized='ephemeral') }} select * from {{ ref('passed_on') }}",
+        ),
+    ]);
+    let mut tests = Vec::new();
+    for (index, reader) in READERS.iter().enumerate() {
+        for parent in [
+            "parent",
+            if index % 2 == 0 {
+                "passed_on"
+            } else {
+                "inlined"
+            },
+        ] {
+            let name = format!("{parent}_{index}");
+            let sql = reader
+                .replace(" P", &format!(" {{{{ ref('{parent}') }}}}"))
+                .replace("NAME", parent);
+            let rows = |relation: &str| {
+                format!("(select string_agg(t::text, ';' order by t::text) from {relation} t)")
+            };
+            let (now, deployed) = (
+                rows(&format!("{{{{ ref('{name}') }}}}")),
+                rows(&format!("analytics.{name}")),
+            );
+            project.write(&[(
+                &format!("models/{name}.sql"),
+                &format!("{{{{ config(materialized='table') }}}} {sql}"),
+            )]);
+            tests.push((
+                format!("tests/same_{name}.sql"),
+                format!("select 1 as moved where {now} is distinct from {deployed}"),
+            ));
+        }
+    }
+    project.sql(RAW).commit(&[]).build_production();
+    for (file, sql) in &tests {
+        project.write(&[(file, sql)]);
+    }
+    project.commit(&[]).pull_request(&[("README.md", "")]);
+
+    let (mut pruned, mut found) = (0, 0);
+    for seed in 0..24 {
+        let random = &mut fastrand::Rng::with_seed(seed);
+        let filter = if random.usize(..6) == 0 {
+            "where id <> 5"
+        } else {
+            "where true"
+        };
+        let filter = if random.bool() { filter } else { "" };
+        let sql = format!("select {} from raw.facts {filter}", edited_columns(random));
+        project.write(&[("models/parent.sql", &sql)]);
+        let [with, without] = ["", " --no-prune"]
+            .map(|option| project.run(&format!("check --base main --no-totals{option}")));
+        assert_eq!(faults(&with), faults(&without), "{sql}");
+        assert_eq!(with.status, without.status, "{sql}");
+        assert_eq!(without.unaffected(), [""; 0]);
+        pruned += with.unaffected().len();
+        found += faults(&with).len();
+    }
+    assert!(
+        pruned > 300 && found > 100,
+        "{pruned} pruned, {found} faults"
+    );
+}
+
+#[test]
+fn what_reads_a_rehearsed_model_is_not_pruned() {
+    let log = |filter: &str| {
+        format!(
+            "{{{{ config(materialized='incremental') }}}} select id from raw.facts {{% if is_incremental() %}} where {filter} {{% endif %}}"
+        )
+    };
+    let project = Project::new(&[
+        ("models/log.sql", &log("false")),
+        ("models/middle.sql", "select id from {{ ref('log') }}"),
+        ("models/report.sql", "select id from {{ ref('middle') }}"),
+        (
+            "models/schema.yml",
+            "models: [{name: report, columns: [{name: id, data_tests: [unique]}]}]",
+        ),
+    ]);
+    project.sql(RAW).build_production().pull_request(&[
+        ("models/log.sql", &log("id = 1")),
+        (
+            "models/middle.sql",
+            "select id + 0 as id from {{ ref('log') }}",
+        ),
+    ]);
+    project
+        .check()
+        .exits(1)
+        .has("unique_report_id", "fail 1 new");
+}
