@@ -132,9 +132,6 @@ impl Tested<'_> {
         };
         node.problem = problem.map(Arc::new);
         reader.configure(&mut node, inspection.configs.iter().chain([&config]))?;
-        if node.problem.is_some() {
-            mark_as_faulty(reader, &mut node);
-        }
         let others = inspection
             .references
             .into_iter()
@@ -149,15 +146,6 @@ impl Tested<'_> {
             draft.refusals.extend(refusal);
         }
         Ok(draft)
-    }
-}
-
-/// One of dbt's own tests with only its usual arguments is judged without compiling it, which would hide its problem.
-fn mark_as_faulty(reader: &Reader, node: &mut Node) {
-    if let Kind::GenericTest(test) = &mut node.kind
-        && reader.renderer.test_origin(test, &node.package) == TestOrigin::Dbt
-    {
-        test.arguments.insert("arguments".to_owned(), Data::Null);
     }
 }
 

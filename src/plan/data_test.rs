@@ -184,7 +184,8 @@ impl<'a> DataTest<'a> {
 
     /// The test, if it is one of dbt's four and nothing in the project alters what it reads.
     fn built_in(&self) -> Option<&'a GenericTest> {
-        let test = self.node().generic_test()?;
+                // A test with a problem must be compiled, which reports it.
+        let test = self.node().generic_test().filter(|_| self.node().problem.is_none())?;
         let altered = ["ref", "source", "get_where_subquery"]
             .iter()
             .any(|name| self.renderer.overrides(name));
