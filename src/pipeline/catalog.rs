@@ -3,9 +3,9 @@
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::job::Job;
-use crate::plan;
-use crate::project::{NodeId, Project, Relation};
+use crate::job::{Job, Production};
+use crate::plan::{self, state::State};
+use crate::project::{Node, NodeId, Project, Relation};
 use crate::query::shape::{Fault, Shape};
 use crate::revision::Revision;
 use crate::warehouse::Stored;
@@ -50,9 +50,17 @@ pub fn relations(
     nodes: &[NodeId],
     sizes: bool,
 ) -> Vec<(NodeId, Option<Relation>)> {
+    let is_head = std::ptr::eq(revision, job.head);
     let relation = |id: NodeId| {
         let node = &revision.project[id];
         match job.production {
+            Some(production)
+                if is_head
+                    && job.scope.changes(id)
+                    && State::of(&revision.project, id).is_some() =>
+            {
+                deploy_writes_to(job, production, node)
+            }
             Some(production) if node.is_buildable() => production.relation(node),
             _ if sizes => node.relation.clone(),
             _ => None,
@@ -60,6 +68,24 @@ pub fn relations(
     };
     let upstream = plan::parents_first(&revision.project, nodes.iter().copied());
     upstream.into_iter().map(|id| (id, relation(id))).collect()
+}
+
+/// The name that a node of the head will have in production. Whatever stands there now is what its deploy starts from,
+/// even if another node made it.
+fn deploy_writes_to(job: &Job, production: Production, node: &Node) -> Option<Relation> {
+    let Revision {
+        project, renderer, ..
+    } = job.scope.head_in_production.as_ref().unwrap_or(job.head);
+    let named = renderer.relation_of(&project[project.find(&node.unique_id)?], production.target);
+    named
+        .inspect_err(|error| {
+            tracing::debug!(
+                "`{}` has no name in production: {}",
+                node.label(),
+                error.message
+            )
+        })
+        .ok()
 }
 
 #[derive(Default)]
