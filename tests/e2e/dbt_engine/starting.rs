@@ -98,7 +98,7 @@ fn a_dbt_whose_private_calls_differ_is_named_with_its_version() {
 #[test]
 fn dbt_parses_a_project_that_rowcall_cannot_load() {
     let model = |rows| {
-        format!("{{{{ config(tags=[get_binding_char()]) }}}} select unnest(array[{rows}]) as id")
+        format!("{{{{ config(tags=['word' | urlize]) }}}} select unnest(array[{rows}]) as id")
     };
     let project = Project::new(&[
         ("models/a.sql", &model("1, 2")),
