@@ -259,8 +259,7 @@ impl Run {
         drop(progress);
         about.engine = Some(engine.name().to_owned());
         if embedded.is_some() {
-            let note =
-                "This ran on a private, throwaway PostgreSQL, filled from the project's seeds.";
+            let note = "This ran on a private, throwaway PostgreSQL, filled from the project's seeds. To check real data, give `--database` a URL.";
             outcome.notes.insert(0, note.to_owned());
         }
         Ok((workspace, outcome))

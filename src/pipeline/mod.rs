@@ -296,7 +296,7 @@ impl<'a> Runner<'a> {
         self.undeployed.get_or_init(|| out_of_date.collect());
         let names: BTreeSet<String> = undeployed.iter().map(|id| project[*id].label()).collect();
         outcome.notes.push(format!(
-            "Production has other columns in {} than the base gives it, so it was built here and not read there.",
+            "Production has other columns in {} than the base gives it, so it was built here and not read there. If production runs an older commit, name it with `--deployed`.",
             listed(names)
         ));
         self.pool

@@ -41,7 +41,7 @@ pub struct Exposure {
     pub name: String,
     pub url: Option<String>,
     pub owner: Option<String>,
-    /// The models in the report that it reads directly.
+    /// The models in the report that it reads, directly or through metrics.
     pub models: Vec<String>,
 }
 
@@ -76,25 +76,28 @@ impl Impact {
 
     /// What it is, and whom it reaches.
     pub fn sentence(&self) -> String {
-        let mut reached = Vec::new();
-        for (noun, all) in [
-            ("the exposure", &self.exposures),
-            ("the metric", &self.metrics),
-        ] {
-            if !all.is_empty() {
-                reached.push(named(noun, all, MOST_NAMED));
-            }
-        }
         let mut parts = vec![self.what()];
-        if !reached.is_empty() {
-            parts.push(format!("reaches {}", reached.join(" and ")));
+        if !self.exposures.is_empty() {
+            let exposures = named("the exposure", &self.exposures, MOST_NAMED);
+            parts.push(format!("reaches {exposures}"));
         }
-        if !self.owners.is_empty() {
-            parts.push(format!("tell {}", names(&self.owners, MOST_NAMED)));
+        parts.extend(self.consequences(&self.owners));
+        parts.join(" · ")
+    }
+
+    /// The metrics that it reaches, and what to do about it.
+    pub(super) fn consequences(&self, owners: &[String]) -> Vec<String> {
+        let mut parts = Vec::new();
+        if !self.metrics.is_empty() {
+            let metrics = named("the metric", &self.metrics, MOST_NAMED);
+            parts.push(format!("affects {metrics}"));
+        }
+        if !owners.is_empty() {
+            parts.push(format!("tell {}", names(owners, MOST_NAMED)));
         }
         if self.kind == ImpactKind::VersionedContract {
             parts.push("dbt refuses this: make the change in a new version".to_owned());
         }
-        parts.join(" · ")
+        parts
     }
 }

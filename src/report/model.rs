@@ -81,16 +81,10 @@ pub struct Finding {
 }
 
 impl Model {
-    /// Such as "`orders`: SQL changed · 5,000 → 5,040 rows · new column `channel` · feeds the exposure `revenue`".
+    /// Such as "`orders`: SQL changed · 5,000 → 5,040 rows · new column `channel`".
     pub fn sentence(&self) -> String {
         let mut parts = vec![format!("{}: {}", name(&self.name), self.reason)];
         parts.extend(self.data.iter().flat_map(DataChange::phrases));
-        if !self.exposures.is_empty() {
-            parts.push(format!(
-                "feeds {}",
-                named("the exposure", &self.exposures, 3)
-            ));
-        }
         parts.join(" · ")
     }
 

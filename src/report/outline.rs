@@ -2,24 +2,30 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Baseline, Detail, Entry, Model, Report, Table};
+use super::totals::DataState;
+use super::{Baseline, Detail, Entry, Exposure, Impact, Model, Report, Table};
 use crate::error::Location;
 use crate::outcome::Status;
 use crate::scope::FindingKind;
 use crate::words::{count, name, names, number};
 
+/// More models than this share one line if they lack the same kind of test.
+const MOST_APART: usize = 3;
+
 #[derive(Default)]
 pub struct Outline<'a> {
     /// Findings that fail the run.
     pub faults: Vec<Remark<'a>>,
-    pub breaking: Vec<Remark<'a>>,
+    pub breaking: Vec<&'a Impact>,
     /// Failures, errors and warnings that are neither muted nor known from the base.
     pub failures: Vec<Failure<'a>>,
     pub existing: Vec<Failure<'a>>,
     pub muted: Vec<Failure<'a>>,
     pub changed: Vec<&'a Model>,
+    /// Those whose data may change, and that no breaking change names.
+    pub exposures: Vec<&'a Exposure>,
     /// Reasons to doubt a green result.
     pub cautions: Vec<Remark<'a>>,
     pub not_checked: Vec<Remark<'a>>,
@@ -46,17 +52,22 @@ impl<'a> Outline<'a> {
             ..Self::default()
         };
         for impact in &report.impacts {
-            let list = if impact.kind.is_breaking() {
-                &mut outline.breaking
-            } else {
-                &mut outline.cautions
-            };
-            list.push(Remark {
+            if impact.kind.is_breaking() {
+                outline.breaking.push(impact);
+                continue;
+            }
+            outline.cautions.push(Remark {
                 sentence: impact.sentence(),
                 location: impact.location.as_ref(),
             });
         }
-        for finding in &report.findings {
+        outline.add_exposures(report);
+        let gathered = outline.gather_coverage(report);
+        for finding in report
+            .findings
+            .iter()
+            .filter(|it| !gathered.contains(&it.kind))
+        {
             let list = match finding.kind {
                 _ if finding.fails_run => &mut outline.faults,
                 FindingKind::NotChecked => &mut outline.not_checked,
@@ -84,6 +95,45 @@ impl<'a> Outline<'a> {
         }
         outline.add_results(report);
         outline
+    }
+
+    fn add_exposures(&mut self, report: &'a Report) {
+        let unaltered: FxHashSet<&str> = (report.models.iter())
+            .filter(|model| model.is(DataState::Same) && !model.is_reshaped())
+            .map(|model| &*model.name)
+            .collect();
+        for exposure in &report.exposures {
+            let is_named = (self.breaking.iter()).any(|it| it.exposures.contains(&exposure.name));
+            let is_unaltered = exposure.models.iter().all(|it| unaltered.contains(&**it));
+            let is_redefined =
+                (report.impacts.iter()).any(|it| it.exposures.contains(&exposure.name));
+            if !is_named && (is_redefined || !is_unaltered) {
+                self.exposures.push(exposure);
+            }
+        }
+    }
+
+    /// Gives one line to the many models that lack the same kind of test. Returns the kinds that it did that for.
+    fn gather_coverage(&mut self, report: &Report) -> Vec<FindingKind> {
+        let mut gathered = Vec::new();
+        for (kind, lack) in [
+            (FindingKind::Untested, "no tests"),
+            (
+                FindingKind::NoTestedKey,
+                "no test of a unique key, so repeated rows would pass",
+            ),
+        ] {
+            let findings = report.findings.iter().filter(|it| it.kind == kind);
+            let models: Vec<&str> = findings.map(|it| &*it.subject).collect();
+            if models.len() > MOST_APART {
+                self.cautions.push(Remark {
+                    sentence: format!("{} have {lack}", names(&models, MOST_APART)),
+                    location: None,
+                });
+                gathered.push(kind);
+            }
+        }
+        gathered
     }
 
     fn add_results(&mut self, report: &'a Report) {

@@ -57,7 +57,15 @@ impl Report {
         };
         screen.remarks(RED, faults, &outline.faults);
         screen.failures(None, &outline.failures);
-        screen.remarks(RED, "Breaking changes", &outline.breaking);
+        screen.list(
+            RED,
+            "Breaking changes",
+            &outline.breaking,
+            MOST_IN_FULL,
+            |screen, impact| {
+                screen.line(2, PLAIN, &visible(&impact.sentence()));
+            },
+        );
         screen.failures(Some("Already failing"), &outline.existing);
         screen.failures(Some("Muted"), &outline.muted);
         screen.list(
@@ -75,6 +83,17 @@ impl Report {
             },
         );
         screen.totals(self);
+        screen.list(
+            BOLD,
+            "Feeds",
+            &outline.exposures,
+            MOST_IN_FULL,
+            |screen, exposure| {
+                let mut parts = vec![words::name(&exposure.name)];
+                parts.extend(exposure.owner.iter().chain(&exposure.url).cloned());
+                screen.line(2, PLAIN, &visible(&parts.join(" · ")));
+            },
+        );
         screen.list(
             BOLD,
             "Packages",

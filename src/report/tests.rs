@@ -164,6 +164,61 @@ fn a_team_s_template_sees_escaped_fields_and_the_built_in_parts() {
     );
 }
 
+#[test]
+fn old_failures_leave_a_tick_and_no_sql() {
+    let mut report = stored();
+    report.findings.clear();
+    report.models.clear();
+    let is_old = |entry: &Entry| entry.baseline == Some(Baseline::Existing) && !entry.is_muted();
+    report.results.retain(is_old);
+    for (fails_run, icon) in [(true, "❌"), (false, "✅")] {
+        report.results[0].fails_run = fails_run;
+        report.weigh();
+        let text = report.markdown(None, 65_000).unwrap();
+        let heading = format!("### {icon} No new failures · 1 already failing\n");
+        assert!(
+            text.starts_with(&heading) && !text.contains("```sql"),
+            "{text}"
+        );
+    }
+    report.results[0].baseline = Some(Baseline::Unknown);
+    assert_eq!(report.headline(), "1 failure");
+    report.results[0].on_deploy = true;
+    assert_eq!(report.headline(), "1 failure on deploy");
+}
+
+#[test]
+fn many_models_and_a_package_s_own_take_a_line_each() {
+    let mut report = stored();
+    let names = |prefix: &str| (0..200).map(|n| format!("{prefix}{n}")).collect::<Vec<_>>();
+    let model = |name| Model {
+        name,
+        changed: true,
+        reason: "macro `fee` changed".to_owned(),
+        ..Model::default()
+    };
+    report.models = [names("theirs"), names("ours")]
+        .concat()
+        .into_iter()
+        .map(model)
+        .collect();
+    report.packages = vec![Package {
+        name: "billing".to_owned(),
+        before: Some("1.0.0".to_owned()),
+        after: Some("2.0.0".to_owned()),
+        models: names("theirs"),
+    }];
+    let text = report.markdown(None, 65_000).unwrap();
+    let (open, _) = text.split_once("<details").unwrap();
+    assert!(
+        open.contains(
+            "- 200 models: macro `fee` changed · `ours0`, `ours1`, `ours2` and 197 more\n"
+        )
+    );
+    assert!(open.contains("`billing` goes from `1.0.0` to `2.0.0` · 200 models of its own"));
+    assert!(!open.contains("theirs"), "{open}");
+}
+
 /// Pieces that mean something to Markdown, HTML, XML, a terminal or a CI system. `zap` shows where they land.
 fn hostile_text() -> impl Strategy<Value = String> {
     let pieces = [

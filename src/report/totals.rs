@@ -177,7 +177,7 @@ impl Totals {
 }
 
 impl Model {
-    fn is(&self, state: DataState) -> bool {
+    pub(super) fn is(&self, state: DataState) -> bool {
         self.totals.as_ref().is_some_and(|it| it.state == state)
     }
 

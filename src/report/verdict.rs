@@ -259,7 +259,7 @@ impl Report {
             .zip(tallies)
             .filter(|(tally, n)| *n > 0 && !(tested && *tally == Tally::Built));
         let (fine, others): (Vec<_>, Vec<_>) =
-            shown.partition(|(tally, _)| matches!(tally, Tally::Passed | Tally::Built));
+            shown.partition(|(tally, _)| *tally > Tally::NothingNew);
         parts.extend(others.into_iter().map(|(tally, n)| tally.phrase(n)));
         parts.extend(self.data_headline());
         parts.extend(fine.into_iter().map(|(tally, n)| tally.phrase(n)));
@@ -293,9 +293,10 @@ impl Report {
 }
 
 /// The one place in the headline where each result is counted.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Tally {
     NotBuilt,
+    OnDeploy,
     New,
     Worse,
     Failed,
@@ -316,10 +317,11 @@ enum Tally {
 }
 
 impl Tally {
-    const ALL: [Self; 18] = {
+    const ALL: [Self; 19] = {
         use Tally::*;
         [
             NotBuilt,
+            OnDeploy,
             New,
             Worse,
             Failed,
@@ -346,6 +348,11 @@ impl Tally {
             (Status::Pass, _) => Self::Passed,
             (Status::Skipped, _) => Self::Skipped,
             _ if entry.is_muted() => Self::Muted,
+            (Status::Error | Status::Fail, baseline)
+                if entry.on_deploy && baseline != Some(Baseline::Existing) =>
+            {
+                Self::OnDeploy
+            }
             (Status::Error, _) if entry.kind.is_build() => Self::NotBuilt,
             (Status::Error, _) => Self::CouldNotRun,
             (Status::Warn, Some(Baseline::New)) => Self::NewWarning,
@@ -360,6 +367,7 @@ impl Tally {
     fn phrase(self, n: u64) -> String {
         match self {
             Self::NotBuilt => format!("{} failed to build", count(n, "model")),
+            Self::OnDeploy => format!("{} on deploy", count(n, "failure")),
             Self::New => count(n, "new failure"),
             Self::Worse => format!("{} got worse", number(n)),
             Self::Failed => count(n, "failure"),

@@ -125,6 +125,28 @@ fn mentions(text: &str, columns: &[&str]) -> bool {
     identifiers(text).any(|word| columns.iter().any(|it| it.eq_ignore_ascii_case(word)))
 }
 
+/// The unique ids of what an exposure reads, directly or through metrics.
+fn models_read<'a>(project: &'a Project, exposure: &Node, metrics: &[String]) -> BTreeSet<&'a str> {
+    let parents = exposure.parents.iter();
+    let mut read: BTreeSet<&str> = parents.map(|id| &*project[*id].unique_id).collect();
+    let mut pending: Vec<&Declaration> = (project.declarations.iter())
+        .filter(|it| it.is_metric() && metrics.iter().any(|name| name == it.name()))
+        .collect();
+    while let Some(declaration) = pending.pop() {
+        for parent in &declaration.parents {
+            if read.insert(parent) {
+                pending.extend(
+                    project
+                        .declarations
+                        .iter()
+                        .find(|it| it.unique_id == *parent),
+                );
+            }
+        }
+    }
+    read
+}
+
 /// Each exposure that reads an affected model or is reached by one of the impacts, once.
 pub fn exposures(run: &Run, impacts: &[Impact], secrets: &Secrets) -> Vec<Exposure> {
     let Some(base) = run.base else {
@@ -150,8 +172,8 @@ pub fn exposures(run: &Run, impacts: &[Impact], secrets: &Secrets) -> Vec<Exposu
             if !wanted.remove(&*node.name) {
                 continue;
             }
-            let parents = node.parents.iter();
-            let models = parents.filter_map(|id| head.find(&project[*id].unique_id));
+            let models = models_read(project, node, &exposure.metrics).into_iter();
+            let models = models.filter_map(|id| head.find(id));
             all.push(Exposure {
                 name: node.name.clone(),
                 url: (exposure.url.clone()).filter(|url| secrets.scrub(url) == *url),

@@ -1,5 +1,6 @@
 //! The report as Markdown: the summary, the job summary and the pull request's comment.
 
+mod change;
 mod graph;
 mod inline;
 mod inputs;

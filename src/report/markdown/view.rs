@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::change::{ChangeView, breaking, changes, exposure};
 use super::graph::mermaid;
 use super::inline::{block, code, destination, place, prose, table};
 use super::inputs::for_reader;
 use super::totals::totals;
 use crate::outcome::Status;
 use crate::report::outline::{Failure, Outline, Remark, and_more};
-use crate::report::{About, Baseline, Counts, Exposure, Model, Problem, Report, Verdict};
+use crate::report::{About, Baseline, Counts, Model, Problem, Report, Verdict};
 use crate::words::{count, name, names, number, shortened};
 
 /// The failures that stand open at the top. A reviewer does not read more.
@@ -86,12 +87,6 @@ struct FailureView {
 }
 
 #[derive(Serialize)]
-struct ChangeView {
-    sentence: String,
-    diff: Option<String>,
-}
-
-#[derive(Serialize)]
 struct ChangedRows {
     model: String,
     table: String,
@@ -130,7 +125,9 @@ impl View {
             counts: report.counts,
             error: report.error.as_ref().map(|error| fatal(about, error)),
             faults: remarks(&outline.faults),
-            breaking: remarks(&outline.breaking),
+            breaking: listed(&outline.breaking, room.items.min(MOST_CHANGES), |it| {
+                breaking(report, it)
+            }),
             failures: views.by_ref().take(open).collect(),
             more_failures: views.by_ref().take(outline.failures.len() - open).collect(),
             existing: views.by_ref().take(outline.existing.len()).collect(),
@@ -145,7 +142,9 @@ impl View {
                 Vec::new()
             },
             packages: listed(&report.packages, room.items, |it| prose(&it.sentence())),
-            exposures: listed(&report.exposures, room.items.min(MOST_CHANGES), exposure),
+            exposures: listed(&outline.exposures, room.items.min(MOST_CHANGES), |it| {
+                exposure(it)
+            }),
             cautions: remarks(&outline.cautions),
             reproductions: outline
                 .failures
@@ -248,18 +247,6 @@ fn fatal(about: &About, error: &Problem) -> String {
     block("text", &error.to_string(), LONGEST_ERROR)
 }
 
-/// Its name as a link, and its owner.
-fn exposure(exposure: &Exposure) -> String {
-    let mut text = prose(&name(&exposure.name));
-    if let Some(url) = exposure.url.as_deref().and_then(destination) {
-        text = format!("[{text}]({url})");
-    }
-    match &exposure.owner {
-        Some(owner) => format!("{text} ({})", prose(&name(owner))),
-        None => text,
-    }
-}
-
 fn remark(about: &About, remark: &Remark) -> String {
     let place = remark
         .location
@@ -301,18 +288,6 @@ fn reasons(report: &Report, most: usize) -> Vec<String> {
         )));
     }
     lines
-}
-
-fn changes(models: &[&Model], most: usize) -> Vec<ChangeView> {
-    let view = |model: &&Model| ChangeView {
-        sentence: prose(&model.sentence()),
-        diff: model.diff_sentence().as_deref().map(prose),
-    };
-    let rest = (models.len() > most).then(|| ChangeView {
-        sentence: and_more(models.len() - most),
-        diff: None,
-    });
-    models.iter().take(most).map(view).chain(rest).collect()
 }
 
 fn changed_rows(models: &[Model]) -> Vec<ChangedRows> {

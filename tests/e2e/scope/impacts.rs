@@ -124,6 +124,7 @@ fn a_lost_column_is_told_once_with_whom_it_reaches() {
             "`stg` loses the column `store_id`, and turns `amount` from `integer` to `text`",
         )
         .summary_has("[`board`](https://bi.example.com/7) (`finance`)");
+    run.summary_has("and so does `mart`");
     assert_eq!(run.json["impacts"][0]["owners"][0], "finance");
     project
         .run("check --base main --fail-on new,breaking")

@@ -189,6 +189,11 @@ fn a_lock_pins_the_listing_that_dbt_made_it_for() {
     )]);
     plan(&project, &hub.url, "--base main").covers(&["a: macro `kit.version` changed"]);
     assert_kit(&project, "2.0.0");
+    project
+        .rowcall("check --base main --database embedded")
+        .env("DBT_PACKAGE_HUB_URL", format!("{}/", hub.url))
+        .run()
+        .summary_has("The package `kit` goes from `1.0.0` to");
 }
 
 #[test]
