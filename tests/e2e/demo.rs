@@ -15,13 +15,12 @@ fn the_demo_breaks_two_tests_whatever_the_environment_says() {
     run.exits(0)
         .has("unique_orders_order_id", "fail 2 new")
         .has("unique_customers_email", "fail 1 existing");
-    run.summary_has("### ❌ 2 new failures · 1 already failing")
+    run.summary_has("### ❌ 2 new failures · `order_count` +2.6% in 2 models · 1 already failing")
         .summary_has("`held`")
         .hides("shopper08");
     run.summary_has("80 → 82 rows · new column `payment_method`")
         .summary_has("**Feeds** `revenue` (`Finance`)");
-    run.summary_has("`order_count` +2.6% in 2 models")
-        .summary_has("`revenue` 7,650.73 → 7,816.22 (+2.2%), in 2 rows")
+    run.summary_has("`revenue` 7,650.73 → 7,816.22 (+2.2%), in 2 rows")
         .summary_has("`order_count` and `revenue` moved because the rows of `orders` did");
 }
 

@@ -85,12 +85,13 @@ struct Loss<'a> {
     reached: BTreeSet<NodeId>,
 }
 
-/// For each model that was built on both sides.
+/// For each model whose columns are known on both sides.
 type LostColumns<'a> = BTreeMap<NodeId, Vec<LostColumn<'a>>>;
 
 fn column_losses<'a>(run: &'a Run) -> Vec<Loss<'a>> {
     let project = &*run.head.project;
     let mut lost = LostColumns::new();
+    lost.extend(run.outcome.same_data.iter().map(|id| (*id, Vec::new())));
     for change in &run.outcome.changes {
         if let Some(before) = &change.before {
             lost.insert(change.node, lost_columns(before, &change.after));
