@@ -27,5 +27,5 @@ fn generated_edits_fail_exactly_where_a_deploy_through_dbt_does() {
 
 #[test]
 fn so_do_edits_of_what_keeps_state_when_deployed_through_dbt() {
-    agrees_with_dbt(&["--state"]);
+    agrees_with_dbt(&["--state", "--seed", "202"]);
 }
