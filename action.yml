@@ -31,6 +31,12 @@ inputs:
   all:
     description: Check the whole project, whatever changed.
     default: "false"
+  freshness:
+    description: With `test`, check the freshness of sources too.
+    default: "false"
+  previous:
+    description: "The `results.json` of the run before: a path, `off`, or `auto` to carry it between scheduled and manual runs."
+    default: auto
   select:
     description: Take only these nodes, in dbt's syntax.
   exclude:
@@ -67,7 +73,7 @@ inputs:
     description: The token that posts the comment.
     default: ${{ github.token }}
   webhook-url:
-    description: Where a failing run posts its verdict.
+    description: Where to post when the run fails or, given a previous run, when something changes.
   binary:
     description: A rowcall binary on the runner, to use in place of a download.
   releases-url:
@@ -144,6 +150,33 @@ runs:
         key: ${{ steps.install.outputs.build-key }}
         path: ${{ steps.install.outputs.binary }}
 
+    - id: previous
+      name: Find the previous run
+      shell: bash
+      run: exec bash "$GITHUB_ACTION_PATH/action/previous"
+      env:
+        ROWCALL_PREVIOUS: ${{ inputs.previous }}
+        ROWCALL_MATRIX: ${{ toJSON(matrix) }}
+        ROWCALL_COMMAND: ${{ inputs.command }}
+        ROWCALL_BASE: ${{ inputs.base }}
+        ROWCALL_PROJECT_DIR: ${{ inputs.project-dir }}
+        ROWCALL_PROFILES_DIR: ${{ inputs.profiles-dir }}
+        ROWCALL_TARGET: ${{ inputs.target }}
+        ROWCALL_SELECT: ${{ inputs.select }}
+        ROWCALL_EXCLUDE: ${{ inputs.exclude }}
+        ROWCALL_VARS: ${{ inputs.vars }}
+        ROWCALL_ARGS: ${{ inputs.args }}
+        ROWCALL_COMMENT_KEY: ${{ inputs.comment-key }}
+
+    # A cache entry cannot be replaced, so each run saves its own and restores the newest.
+    - name: Restore the previous results
+      if: steps.previous.outputs.key
+      uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      with:
+        key: ${{ steps.previous.outputs.key }}${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: ${{ steps.previous.outputs.key }}
+        path: ${{ steps.previous.outputs.file }}
+
     # The runner signals only the step's first process, so each link execs the next.
     - id: run
       name: Run rowcall
@@ -164,6 +197,8 @@ runs:
         ROWCALL_INPUT_DEPLOYED: ${{ inputs.deployed }}
         ROWCALL_INPUT_FULL_REFRESH: ${{ inputs.full-refresh }}
         ROWCALL_INPUT_ALL: ${{ inputs.all }}
+        ROWCALL_INPUT_FRESHNESS: ${{ inputs.freshness }}
+        ROWCALL_INPUT_PREVIOUS: ${{ steps.previous.outputs.file }}
         ROWCALL_INPUT_SELECT: ${{ inputs.select }}
         ROWCALL_INPUT_EXCLUDE: ${{ inputs.exclude }}
         ROWCALL_INPUT_VARS: ${{ inputs.vars }}
@@ -179,3 +214,19 @@ runs:
         ROWCALL_INPUT_PATH: ${{ inputs.path }}
         ROWCALL_INPUT_ARGS: ${{ inputs.args }}
         ROWCALL_INPUT_WEBHOOK_URL: ${{ inputs.webhook-url }}
+
+    - id: keep
+      name: Keep these results
+      if: ${{ !cancelled() && steps.previous.outputs.key && steps.run.outputs.results }}
+      shell: bash
+      run: cp -- "$RESULTS" "$KEPT"
+      env:
+        RESULTS: ${{ steps.run.outputs.results }}
+        KEPT: ${{ steps.previous.outputs.file }}
+
+    - name: Save them for the next run
+      if: ${{ !cancelled() && steps.keep.outcome == 'success' }}
+      uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      with:
+        key: ${{ steps.previous.outputs.key }}${{ github.run_id }}-${{ github.run_attempt }}
+        path: ${{ steps.previous.outputs.file }}

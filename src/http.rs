@@ -2,20 +2,32 @@
 
 use std::time::Duration;
 
+use reqwest::redirect::Policy;
+
 use crate::error::{Context, Error, Result};
 
 /// Runs `work` with a client that honours the proxy variables and never waits long.
+pub fn with_client<T>(work: impl AsyncFnOnce(reqwest::Client) -> Result<T>) -> Result<T> {
+    run(Policy::default(), work)
+}
+
+/// The same with a client that follows no redirect, which could take a request's body to another host.
+pub fn without_redirects<T>(work: impl AsyncFnOnce(reqwest::Client) -> Result<T>) -> Result<T> {
+    run(Policy::none(), work)
+}
+
 #[expect(
     deprecated,
     reason = "ring is the provider that builds everywhere with only a C compiler"
 )]
-pub fn with_client<T>(work: impl AsyncFnOnce(reqwest::Client) -> Result<T>) -> Result<T> {
+fn run<T>(redirects: Policy, work: impl AsyncFnOnce(reqwest::Client) -> Result<T>) -> Result<T> {
     // This fails only if a provider is installed already.
     rustls::crypto::ring::default_provider()
         .install_default()
         .ok();
     let client = reqwest::Client::builder()
         .user_agent(concat!("rowcall/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirects)
         .connect_timeout(Duration::from_secs(10))
         .timeout(Duration::from_secs(20))
         .build()

@@ -1,5 +1,6 @@
 //! What each CI system tells us, and what we tell it.
 
+mod comment;
 mod connection;
 mod github;
 mod job;
@@ -9,26 +10,27 @@ mod webhook;
 
 use std::path::Path;
 
+use self::comment::Sticky;
 pub use self::connection::{Connection, Targets};
 use self::github::GitHub;
 pub use self::github::{Installer, Workflow};
 use self::job::{Job, variable};
+use self::webhook::Channel;
 use crate::error::{Error, Result};
 use crate::git::BaseHint;
 use crate::report::{About, Audience, Report, inert};
-use crate::secrets::WEBHOOK_VARIABLE;
 
 /// The CI system that runs us, if there is one.
 pub struct Ci {
     job: Job,
     github: Option<GitHub>,
-    webhook: Option<String>,
+    channels: Vec<Channel>,
 }
 
 /// How a finished report is published.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Publishing {
-    /// When to comment on a GitHub pull request; needs GITHUB_TOKEN
+    /// When to comment on the pull request; needs GITHUB_TOKEN, GITLAB_TOKEN or SYSTEM_ACCESSTOKEN
     #[arg(long, value_enum, default_value_t, value_name = "WHEN")]
     comment: CommentMode,
     /// Keeps this run's comment apart from others on the same project, as in a matrix of targets
@@ -58,7 +60,7 @@ impl Ci {
         Self {
             job: github.as_ref().map_or_else(systems::detect, GitHub::job),
             github,
-            webhook: variable(WEBHOOK_VARIABLE),
+            channels: Channel::all(),
         }
     }
 
@@ -70,7 +72,7 @@ impl Ci {
                 ..Job::default()
             },
             github: None,
-            webhook: None,
+            channels: Vec::new(),
         }
     }
 
@@ -110,21 +112,40 @@ impl Ci {
         about.run_url = self.job.run_url.clone().or(about.run_url.take());
     }
 
-    /// The comment, job summary, annotations, step outputs and webhook. Whatever fails is a printed warning.
+    /// The comment, job summary, annotations and step outputs. Whatever fails is a printed warning.
     pub fn publish(&self, report: &Report, how: &Publishing, template: Option<&str>, out: &Path) {
         if let Some(github) = &self.github {
             self.warn(
                 "The job summary or the outputs were not written",
                 github.finish_step(report, template, out),
             );
-            self.warn(
-                "The comment was not posted",
-                github.comment(report, how, template),
-            );
         }
-        if let Some(url) = self.webhook.as_ref().filter(|_| report.exit_status() != 0) {
-            self.warn("The webhook was not notified", webhook::post(url, report));
+        if let Some(sticky) = Sticky::new(report, how, template) {
+            let posted = match &self.github {
+                Some(github) => github.comment(&sticky, report),
+                None => sticky.keep_outside_github(&self.job),
+            };
+            self.warn("The comment was not posted", posted);
         }
+    }
+
+    /// Posts to the webhooks. Gives the variables of those that could not be reached, each after a printed warning.
+    pub fn notify(&self, report: &Report) -> Vec<String> {
+        let mut undelivered = Vec::new();
+        for channel in &self.channels {
+            let posted = channel.notify(report);
+            if posted.is_err() {
+                undelivered.push(channel.variable.clone());
+            }
+            self.warn("The webhook was not notified", posted);
+        }
+        undelivered
+    }
+
+    /// The variables of all webhooks.
+    pub fn webhooks(&self) -> Vec<String> {
+        let channels = self.channels.iter();
+        channels.map(|channel| channel.variable.clone()).collect()
     }
 
     fn warn(&self, what: &str, result: Result<()>) {

@@ -208,6 +208,9 @@ pub struct ReportOptions {
         value_name = "WHAT"
     )]
     gates: Vec<Gate>,
+    /// The results.json of the run before, to label results as new, worse, existing or fixed where there is no base
+    #[arg(long, value_name = "FILE")]
+    pub previous: Option<PathBuf>,
     #[command(flatten)]
     pub samples: SampleOptions,
     /// Show values even where the repository may be public; personal and secret ones stay masked

@@ -15,7 +15,7 @@ use crate::git::Repository;
 use crate::job::{Cancel, Job, Mode, Options};
 use crate::outcome::Outcome;
 use crate::pipeline;
-use crate::report::{self, About, Audience, Policy, Report};
+use crate::report::{self, About, Audience, Policy, Previous, Report};
 use crate::scope::Selection;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,14 +26,28 @@ pub enum Task {
         prune: bool,
         keep_schema: bool,
     },
-    Test {
-        store_failures: bool,
-    },
+    Test(TestSettings),
     Freshness,
     Plan,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct TestSettings {
+    pub store_failures: bool,
+    pub never_store_failures: bool,
+    /// Whether sources' freshness is checked too.
+    pub freshness: bool,
+}
+
 impl Task {
+    /// The defaults, for any command but `test`.
+    pub fn test_settings(self) -> TestSettings {
+        match self {
+            Self::Test(settings) => settings,
+            _ => TestSettings::default(),
+        }
+    }
+
     pub fn builds(self) -> bool {
         matches!(self, Self::Check { .. } | Self::Plan)
     }
@@ -57,7 +71,7 @@ impl Task {
     pub fn dbt_command(self) -> &'static str {
         match self {
             Self::Check { .. } | Self::Plan => "build",
-            Self::Test { .. } => "test",
+            Self::Test(_) => "test",
             Self::Freshness => "freshness",
         }
     }
@@ -105,14 +119,23 @@ impl Run {
                     .unwrap_or_default();
                 heading.fatal(&error)
             });
-        let report = deliver(report, &heading, &out);
-        if !cancel.is_set() {
-            self.ci.publish(
-                &report,
-                &self.options.report.publishing,
-                heading.template.as_deref(),
-                &out,
-            );
+        let mut report = deliver(report, &heading, &out);
+        let template = heading.template.as_deref();
+        let undelivered = if cancel.is_set() {
+            self.ci.webhooks()
+        } else {
+            let how = &self.options.report.publishing;
+            self.ci.publish(&report, how, template, &out);
+            self.ci.notify(&report)
+        };
+        // The next run may find nothing changed, and must still tell these webhooks.
+        if !undelivered.is_empty()
+            && let Some(history) = &mut report.history
+        {
+            history.undelivered = undelivered;
+            if let Err(error) = report.write(&out, template) {
+                tracing::debug!("the webhooks that were missed were not recorded: {error}");
+            }
         }
         report
     }
@@ -120,6 +143,7 @@ impl Run {
     fn heading(&self) -> Heading {
         let mut about = About {
             command: self.task.name().to_owned(),
+            started_at: Some(jiff::Timestamp::now()),
             ..About::default()
         };
         self.ci.describe(&mut about);
@@ -132,6 +156,7 @@ impl Run {
         let policy = Policy {
             fail_on: options.fail_on(),
             audience,
+            previous: options.previous.as_deref().map(Previous::read),
         };
         Heading {
             about,
@@ -313,8 +338,10 @@ impl Run {
     /// Takes out of the scope what this command does not do.
     fn narrow(&self, Workspace { head, scope, .. }: &mut Workspace) {
         match self.task {
-            Task::Test { .. } => {
-                scope.freshness.clear();
+            Task::Test(settings) => {
+                if !settings.freshness {
+                    scope.freshness.clear();
+                }
                 scope.nodes.retain(|id, _| head.project[*id].is_test());
             }
             Task::Freshness => {
@@ -350,6 +377,9 @@ impl Run {
             Some(base) => words.extend(["--base", base]),
             None if self.task.builds() => words.push("--all"),
             None => {}
+        }
+        if self.task.test_settings().freshness {
+            words.push("--freshness");
         }
         let project = &self.options.project;
         let given = [

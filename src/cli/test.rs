@@ -4,7 +4,7 @@ use clap::Args;
 use clap::builder::FalseyValueParser;
 
 use super::options::{ChangeOptions, RunOptions};
-use super::run::{Run, Task};
+use super::run::{Run, Task, TestSettings};
 use crate::ci::Ci;
 use crate::report::Report;
 
@@ -24,6 +24,12 @@ pub struct Test {
     )]
     #[arg(value_parser = FalseyValueParser::new())]
     store_failures: bool,
+    /// Store no failing rows, whatever the tests' configs say, so that a role that can only read will do
+    #[arg(long, help_heading = "Running")]
+    no_store_failures: bool,
+    /// Check the freshness of sources too
+    #[arg(long, help_heading = "Scope")]
+    freshness: bool,
 }
 
 impl Test {
@@ -33,9 +39,11 @@ impl Test {
             base: self.base,
             ..ChangeOptions::default()
         };
-        let task = Task::Test {
-            store_failures: self.store_failures,
-        };
+        let task = Task::Test(TestSettings {
+            store_failures: self.store_failures && !self.no_store_failures,
+            never_store_failures: self.no_store_failures,
+            freshness: self.freshness,
+        });
         Run {
             task,
             change,

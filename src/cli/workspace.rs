@@ -66,10 +66,8 @@ impl Setup {
                 .into_uuid()
                 .to_string(),
             which: task.dbt_command(),
-            store_failures: task
-                == Task::Test {
-                    store_failures: true,
-                },
+            store_failures: task.test_settings().store_failures,
+            never_store_failures: task.test_settings().never_store_failures,
         };
         Ok(Self {
             files,

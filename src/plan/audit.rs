@@ -9,6 +9,9 @@ pub const UNKNOWN: &str = "there already, and is not known to hold this test's f
 
 /// Whether a test's config, or else `--store-failures`, asks for its rows to be stored.
 pub fn stores_failures(revision: &Revision, test: NodeId) -> bool {
+    if revision.renderer.invocation().never_store_failures {
+        return false;
+    }
     let config = &revision.project[test].config;
     match config.text("store_failures_as") {
         Some(kind) => kind != "ephemeral",

@@ -47,4 +47,6 @@ pub struct Invocation {
     /// `flags.WHICH`: the dbt command that this run stands for.
     pub which: &'static str,
     pub store_failures: bool,
+    /// Whether no test stores its failures, not even one whose config asks for it.
+    pub never_store_failures: bool,
 }

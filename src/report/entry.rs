@@ -47,7 +47,8 @@ pub enum EntryKind {
     Snapshot,
 }
 
-/// How a failure compares with the base revision's logic on the same data. The most pressing comes first.
+/// How a failure compares with the base revision's logic on the same data, or with the previous run. The most
+/// pressing comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Baseline {
@@ -55,6 +56,8 @@ pub enum Baseline {
     Worse,
     Unknown,
     Existing,
+    /// It passes, and did not in the previous run.
+    Fixed,
 }
 
 /// What there is to say of a result beyond its status.

@@ -3,6 +3,7 @@
 mod assemble;
 mod entry;
 mod escape;
+mod history;
 mod impact;
 mod junit;
 mod markdown;
@@ -25,6 +26,7 @@ use std::time::Duration;
 pub use assemble::would_fail_run;
 pub use entry::{Baseline, Cell, Detail, Entry, EntryKind, Heading, Mute, Problem, Table};
 pub use escape::inert;
+pub use history::{Change, ChangeKind, History, Previous};
 pub use impact::{Exposure, Impact};
 pub use mask::{HIDDEN, identifiers, is_common_word, quoted_values, words_of_project};
 pub use model::{DataChange, Diff, Finding, Model, Retyped};
@@ -78,6 +80,9 @@ pub struct Report {
     /// Doubts about the project's files.
     #[serde(default)]
     pub warnings: Vec<Problem>,
+    /// Under `--previous`: what has changed since that run, and what the next one needs to know.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
 }
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -92,6 +97,8 @@ pub struct Unaffected {
 pub struct About {
     /// `check`, `test`, `freshness` or `report`.
     pub command: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<jiff::Timestamp>,
     /// The dbt project's name, once it is known.
     pub project: Option<String>,
     /// The project's folder within its repository: empty, or ending in `/`.
@@ -120,7 +127,7 @@ pub struct About {
 pub enum Gate {
     /// Any failing test
     Any,
-    /// Any failing test, unless it fails on the same rows in the base
+    /// Any failing test, unless it fails on the same rows in the base, or no worse than in the previous run
     New,
     /// Any test that fails or warns
     Warn,
@@ -163,6 +170,8 @@ pub struct Policy {
     pub fail_on: FailOn,
     /// `Private` under `--show-values`.
     pub audience: Audience,
+    /// What a run with no base is compared with.
+    pub previous: Option<Previous>,
 }
 
 /// A run that reached an engine.

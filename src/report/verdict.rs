@@ -312,12 +312,13 @@ enum Tally {
     Existing,
     Muted,
     Skipped,
+    Fixed,
     Passed,
     Built,
 }
 
 impl Tally {
-    const ALL: [Self; 19] = {
+    const ALL: [Self; 20] = {
         use Tally::*;
         [
             NotBuilt,
@@ -337,6 +338,7 @@ impl Tally {
             Existing,
             Muted,
             Skipped,
+            Fixed,
             Passed,
             Built,
         ]
@@ -344,6 +346,7 @@ impl Tally {
 
     fn of(entry: &Entry) -> Self {
         match (entry.status, entry.baseline) {
+            (Status::Pass, Some(Baseline::Fixed)) => Self::Fixed,
             (Status::Pass, _) if entry.kind.is_build() => Self::Built,
             (Status::Pass, _) => Self::Passed,
             (Status::Skipped, _) => Self::Skipped,
@@ -383,6 +386,7 @@ impl Tally {
             Self::Existing => format!("{} already failing", number(n)),
             Self::Muted => format!("{} muted", number(n)),
             Self::Skipped => format!("{} skipped", number(n)),
+            Self::Fixed => format!("{} fixed", number(n)),
             Self::Passed => format!("{} passed", number(n)),
             Self::Built => format!("{} built", count(n, "model")),
         }

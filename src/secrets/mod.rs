@@ -30,11 +30,11 @@ impl Secrets {
     }
 }
 
-/// Holds the address of the team's webhook, which is itself the credential.
+/// Holds the address of the team's webhook, which is itself the credential. With an owner's name after it, it holds
+/// that of the owner's.
 pub const WEBHOOK_VARIABLE: &str = "ROWCALL_WEBHOOK_URL";
 
 const CI_TOKENS: &[&str] = &[
-    WEBHOOK_VARIABLE,
     // Where the Action's `github-token` input lands if a runner exports inputs.
     "INPUT_GITHUB-TOKEN",
     "INPUT_GITHUB_TOKEN",
@@ -75,6 +75,7 @@ pub fn is_ci_token(name: &str) -> bool {
         .chain(GITLAB_PREFIXES)
         .any(|prefix| name.starts_with(prefix));
     CI_TOKENS.contains(&name.as_str())
+        || name.starts_with(WEBHOOK_VARIABLE)
         || of_a_ci_system && name.split('_').any(|word| CREDENTIAL_WORDS.contains(&word))
 }
 
@@ -98,7 +99,8 @@ mod tests {
     fn the_tokens_of_every_ci_system_are_known() {
         let tokens = "GITHUB_TOKEN GH_TOKEN GH_ENTERPRISE_TOKEN ACTIONS_RUNTIME_TOKEN ACTIONS_ID_TOKEN_REQUEST_TOKEN \
             CI_JOB_TOKEN CI_JOB_JWT_V2 CI_REGISTRY_PASSWORD CI_REPOSITORY_URL SYSTEM_ACCESSTOKEN AZURE_DEVOPS_EXT_PAT \
-            CIRCLE_OIDC_TOKEN_V2 BUILDKITE_AGENT_ACCESS_TOKEN JENKINS_SERVER_COOKIE ROWCALL_WEBHOOK_URL github_token";
+            CIRCLE_OIDC_TOKEN_V2 BUILDKITE_AGENT_ACCESS_TOKEN JENKINS_SERVER_COOKIE ROWCALL_WEBHOOK_URL github_token \
+            GITLAB_TOKEN ROWCALL_WEBHOOK_URL_PAYMENTS";
         for name in tokens.split_whitespace() {
             assert!(is_ci_token(name), "{name}");
         }

@@ -1,21 +1,29 @@
-//! The few calls that we make to GitHub, and what its refusals mean.
+//! A pull request's comments, through GitHub's API.
 //!
 //! These are octocrab's raw calls with small types of our own. Its typed `update_comment` sends POST where GitHub
 //! documents PATCH, and its `Comment` cannot hold a deleted author.
 
-use std::time::Duration;
-
 use http::header::ACCEPT;
-use http::{HeaderMap, StatusCode};
 use octocrab::{Octocrab, Page};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::event::PullRequest;
+use super::event::{Head, PullRequest};
+use crate::ci::comment::{Comment, Failure, FailureKind, Host, required};
 use crate::ci::job::variable;
 use crate::error::{Context, Error, Result};
-use crate::http::root_cause;
+
+const WORKFLOW_AUTHOR: &str = "github-actions[bot]";
+
+/// The pull request that a report is about.
+pub struct Subject {
+    pub number: u64,
+    /// What was checked.
+    pub head: Head,
+    /// False when the number comes from a saved report, which a fork's author can write.
+    pub trusted: bool,
+}
 
 pub struct Api {
     rest: Octocrab,
@@ -23,31 +31,25 @@ pub struct Api {
     graphql: Octocrab,
     /// `/repos/owner/name`
     repository: String,
+    subject: Subject,
 }
 
 #[derive(Deserialize)]
-pub struct Comment {
-    pub id: u64,
+struct IssueComment {
+    id: u64,
     #[serde(default)]
-    pub body: String,
-    pub user: Option<User>,
+    body: String,
+    user: Option<User>,
 }
 
 #[derive(Deserialize)]
-pub struct User {
-    pub login: String,
+struct User {
+    login: String,
 }
 
 impl Api {
-    pub fn new(client: reqwest::Client, token: &str) -> Result<Self> {
-        // octocrab would panic on it.
-        if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(Error::new(
-                "GITHUB_TOKEN holds characters that no token has",
-            ));
-        }
-        let repository = variable("GITHUB_REPOSITORY")
-            .ok_or_else(|| Error::new("GITHUB_REPOSITORY is not set"))?;
+    pub fn new(client: reqwest::Client, token: &str, subject: Subject) -> Result<Self> {
+        let repository = required("GITHUB_REPOSITORY")?;
         let rest = variable("GITHUB_API_URL").unwrap_or_else(|| "https://api.github.com".into());
         let graphql = variable("GITHUB_GRAPHQL_URL");
         let graphql = graphql
@@ -68,41 +70,19 @@ impl Api {
             rest: connect(&rest)?,
             graphql: connect(graphql)?,
             repository: format!("/repos/{repository}"),
+            subject,
         })
     }
 
-    /// Every comment on a pull request, oldest first.
-    pub async fn comments(&self, number: u64) -> Result<Vec<Comment>, Failure> {
-        let route = format!("{}/issues/{number}/comments?per_page=100", self.repository);
-        let first: Page<Comment> = self.rest.get(route, None::<&()>).await?;
-        Ok(self.rest.all_pages(first).await?)
-    }
-
-    pub async fn create_comment(&self, number: u64, body: &str) -> Result<IgnoredAny, Failure> {
-        let route = format!("{}/issues/{number}/comments", self.repository);
-        Ok(self
-            .rest
-            .post(route, Some(&json!({ "body": body })))
-            .await?)
-    }
-
-    pub async fn update_comment(&self, id: u64, body: &str) -> Result<IgnoredAny, Failure> {
-        let route = format!("{}/issues/comments/{id}", self.repository);
-        Ok(self
-            .rest
-            .patch(route, Some(&json!({ "body": body })))
-            .await?)
-    }
-
-    pub async fn pull_request(&self, number: u64) -> Result<PullRequest, Failure> {
-        Ok(self
-            .rest
-            .get(format!("{}/pulls/{number}", self.repository), None::<&()>)
-            .await?)
+    fn comments_route(&self) -> String {
+        format!(
+            "{}/issues/{}/comments",
+            self.repository, self.subject.number
+        )
     }
 
     /// Whose token this is. REST will not tell an installation token, which is what a workflow has.
-    pub async fn viewer(&self) -> Result<String, Failure> {
+    async fn viewer(&self) -> Result<String, Failure> {
         #[derive(Deserialize)]
         struct Answer {
             viewer: User,
@@ -115,105 +95,91 @@ impl Api {
     }
 }
 
-pub struct Failure {
-    pub kind: FailureKind,
-    pub error: Error,
+impl Host for Api {
+    const MOST_BYTES: usize = 65_000;
+    const ADVICE: &str = "the job needs `permissions: pull-requests: write`; pull requests from forks never get it, \
+        and need a `workflow_run` job with `rowcall report`";
+
+    async fn comments(&self) -> Result<Vec<Comment>, Failure> {
+        let route = format!("{}?per_page=100", self.comments_route());
+        let first: Page<IssueComment> = self.rest.get(route, None::<&()>).await?;
+        let all = self.rest.all_pages(first).await?;
+        let comments = all.into_iter().map(|comment| Comment {
+            id: comment.id.to_string(),
+            body: comment.body,
+            author: comment.user.map(|user| user.login),
+        });
+        Ok(comments.collect())
+    }
+
+    async fn own(&self, mut comments: Vec<Comment>) -> Result<Vec<Comment>, Failure> {
+        let author = match self.viewer().await {
+            Ok(login) => login,
+            Err(failure) if failure.kind == FailureKind::Refused => WORKFLOW_AUTHOR.to_owned(),
+            Err(_) if comments.iter().any(|it| is_by(it, WORKFLOW_AUTHOR)) => {
+                WORKFLOW_AUTHOR.to_owned()
+            }
+            Err(failure) => return Err(failure),
+        };
+        comments.retain(|comment| is_by(comment, &author));
+        Ok(comments)
+    }
+
+    async fn is_current(&self) -> Result<bool, Failure> {
+        let Subject {
+            number,
+            head,
+            trusted,
+        } = &self.subject;
+        let route = format!("{}/pulls/{number}", self.repository);
+        let answer = self.rest.get::<PullRequest, _, ()>(route, None).await;
+        match answer.map_err(Failure::from) {
+            // Anyone can push another's commit to a fork of their own, so the commit alone proves nothing.
+            Ok(pull) => Ok(pull.head.sha == head.sha && (*trusted || pull.head.repo == head.repo)),
+            // A token may be allowed to comment and yet not to read pull requests.
+            Err(failure) if *trusted && failure.kind == FailureKind::Refused => Ok(true),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    async fn create(&self, body: &str) -> Result<(), Failure> {
+        let comment = json!({ "body": body });
+        let _: IgnoredAny = self
+            .rest
+            .post(self.comments_route(), Some(&comment))
+            .await?;
+        Ok(())
+    }
+
+    async fn update(&self, id: &str, body: &str) -> Result<(), Failure> {
+        let route = format!("{}/issues/comments/{id}", self.repository);
+        let comment = json!({ "body": body });
+        let _: IgnoredAny = self.rest.patch(route, Some(&comment)).await?;
+        Ok(())
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum FailureKind {
-    /// GitHub or the network stumbled. A write may still have happened.
-    Passing,
-    /// A rate limit, which lifts after this long.
-    Limited(Duration),
-    /// GitHub will not take this content.
-    Invalid,
-    /// Asking again would change nothing.
-    Refused,
+/// GraphQL may name an app without the `[bot]` that REST adds.
+fn is_by(comment: &Comment, author: &str) -> bool {
+    let login = comment.author.as_deref();
+    let suffix = login.and_then(|login| login.strip_prefix(author));
+    matches!(suffix, Some("" | "[bot]"))
 }
 
 impl From<octocrab::Error> for Failure {
     fn from(error: octocrab::Error) -> Self {
         match error {
-            octocrab::Error::GitHub { source, .. } => {
-                let kind = kind_of(
-                    source.status_code,
-                    &source.headers.unwrap_or_default(),
-                    &source.message,
-                );
-                // A gateway's answer is a whole page of HTML.
-                let message: String = source
-                    .message
-                    .chars()
-                    .take_while(|letter| *letter != '\n')
-                    .take(200)
-                    .collect();
-                Self {
-                    kind,
-                    error: Error::new(format!(
-                        "GitHub answered {} ({message})",
-                        source.status_code.as_u16()
-                    )),
-                }
-            }
+            octocrab::Error::GitHub { source, .. } => Self::answered(
+                "GitHub",
+                source.status_code,
+                &source.headers.unwrap_or_default(),
+                &source.message,
+            ),
             octocrab::Error::Graphql { source, .. } => Self {
                 kind: FailureKind::Refused,
                 error: Error::new(source.to_string()),
             },
-            other => Self {
-                kind: FailureKind::Passing,
-                error: root_cause(&other),
-            },
+            other => Self::transient(&other),
         }
-    }
-}
-
-fn kind_of(status: StatusCode, headers: &HeaderMap, message: &str) -> FailureKind {
-    let number = |name| headers.get(name)?.to_str().ok()?.parse::<u64>().ok();
-    let limited = |seconds| FailureKind::Limited(Duration::from_secs(seconds));
-    match status.as_u16() {
-        403 | 429 => match (
-            number("retry-after"),
-            number("x-ratelimit-remaining"),
-            number("x-ratelimit-reset"),
-        ) {
-            (Some(seconds), ..) => limited(seconds),
-            (None, Some(0), Some(reset)) => {
-                limited(reset.saturating_sub(jiff::Timestamp::now().as_second().unsigned_abs()))
-            }
-            _ if status == StatusCode::TOO_MANY_REQUESTS || message.contains("rate limit") => {
-                limited(60)
-            }
-            _ => FailureKind::Refused,
-        },
-        422 => FailureKind::Invalid,
-        500.. => FailureKind::Passing,
-        _ => FailureKind::Refused,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_rate_limit_that_names_no_time_lasts_a_minute() {
-        let (none, minute) = (
-            HeaderMap::new(),
-            FailureKind::Limited(Duration::from_secs(60)),
-        );
-        assert_eq!(kind_of(StatusCode::TOO_MANY_REQUESTS, &none, ""), minute);
-        assert_eq!(
-            kind_of(
-                StatusCode::FORBIDDEN,
-                &none,
-                "You have exceeded a secondary rate limit"
-            ),
-            minute
-        );
-        assert_eq!(
-            kind_of(StatusCode::FORBIDDEN, &none, "Resource not accessible"),
-            FailureKind::Refused
-        );
     }
 }

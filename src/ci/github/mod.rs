@@ -2,7 +2,6 @@
 
 mod annotations;
 mod api;
-mod comment;
 mod event;
 mod step;
 mod workflow;
@@ -10,12 +9,11 @@ mod workflow;
 use std::path::Path;
 
 pub use self::annotations::warning;
-use self::api::Api;
-use self::comment::{Sticky, Subject};
+use self::api::{Api, Subject};
 use self::event::{Event, Head};
 pub use self::workflow::{Installer, Workflow};
+use super::comment::{Sticky, token};
 use super::job::{Job, Push, branch_name, merging_into, variable};
-use super::{CommentMode, Publishing};
 use crate::error::{Error, Result};
 use crate::git::BaseHint;
 use crate::http::with_client;
@@ -92,27 +90,20 @@ impl GitHub {
     }
 
     /// Posts or updates the comment, if there is a pull request and a token.
-    pub fn comment(&self, report: &Report, how: &Publishing, template: Option<&str>) -> Result<()> {
-        let number = self
-            .pull_request()
-            .or(report.about.pull_request)
-            .filter(|_| how.comment != CommentMode::Off);
-        let (Some(number), Some(head), Some(token)) =
-            (number, self.head(), variable("GITHUB_TOKEN"))
-        else {
+    pub fn comment(&self, sticky: &Sticky, report: &Report) -> Result<()> {
+        let number = self.pull_request().or(report.about.pull_request);
+        let (Some(number), Some(head)) = (number, self.head()) else {
             return Ok(());
         };
-        let sticky = Sticky::new(
-            Subject {
-                number,
-                head,
-                trusted: self.pull_request().is_some(),
-                report,
-            },
-            how,
-            template,
-        );
-        with_client(async |client| sticky.keep(&Api::new(client, token.trim())?).await)
+        let Some(token) = token("GITHUB_TOKEN")? else {
+            return Ok(());
+        };
+        let subject = Subject {
+            number,
+            head,
+            trusted: self.pull_request().is_some(),
+        };
+        with_client(async |client| sticky.keep(&Api::new(client, &token, subject)?).await)
     }
 
     /// Leaves the annotations, the outputs and the summary with the runner.

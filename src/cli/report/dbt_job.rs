@@ -55,9 +55,7 @@ impl Publish {
             &project,
             None,
             &ChangeOptions::default(),
-            Task::Test {
-                store_failures: false,
-            },
+            Task::Test(Default::default()),
         );
 
         let files = Files::work_tree(

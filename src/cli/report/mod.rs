@@ -53,6 +53,7 @@ impl Publish {
         report.write(&self.out, template.as_deref())?;
         report.print();
         ci.publish(&report, &self.publishing, template.as_deref(), &self.out);
+        ci.notify(&report);
         Ok(report.exit_status())
     }
 

@@ -54,6 +54,12 @@ impl Report {
             .iter()
             .map(|result| (result.node, assembler.entry(result)))
             .collect();
+        let mut history = None;
+        if let (Some(previous), None) = (&policy.previous, run.base) {
+            let entries = results.iter_mut().map(|(_, entry)| entry);
+            let now = run.head.renderer.invocation().started_at;
+            history = Some(previous.label(entries, now, |entry| fails_run(entry, policy.fail_on)));
+        }
         results.sort_by_key(|(id, entry)| (urgency(entry), *id));
         causes::link(project, &mut results);
         // The SQL comes last, since it hides whatever a sample hid.
@@ -110,6 +116,15 @@ impl Report {
             ));
             report.weigh();
         }
+        if let Some(previous) = &policy.previous {
+            match history {
+                Some(history) => previous.conclude(history, &mut report),
+                None => report.notes.push(
+                    "`--previous` is not used, since this run is compared with its base."
+                        .to_owned(),
+                ),
+            }
+        }
         report
     }
 
@@ -132,6 +147,9 @@ impl Report {
             ..Self::default()
         };
         report.weigh();
+        if let Some(previous) = &policy.previous {
+            previous.conclude(previous.next(), &mut report);
+        }
         report
     }
 }

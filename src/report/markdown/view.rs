@@ -49,6 +49,8 @@ pub struct View {
     existing: Vec<FailureView>,
     /// Whether nothing but the existing failures fails the run.
     only_existing_fail: bool,
+    /// Whether the labels compare with the previous run, and not with a base.
+    has_previous: bool,
     /// The setting that lets existing failures through, as the reader would write it.
     fail_on_new: String,
     muted: Vec<FailureView>,
@@ -132,6 +134,7 @@ impl View {
             more_failures: views.by_ref().take(outline.failures.len() - open).collect(),
             existing: views.by_ref().take(outline.existing.len()).collect(),
             only_existing_fail: report.verdict == Verdict::Fail && !others_fail,
+            has_previous: report.history.is_some(),
             fail_on_new: advice(about, "`--fail-on new`"),
             muted: views.collect(),
             changes: changes(&outline.changed, room.items.min(MOST_CHANGES)),

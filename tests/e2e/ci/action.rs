@@ -6,6 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use super::scheduled::{BREAK_ORDERS, production};
 use super::{TEST, broken_shop, on_github, on_pull_request, output, pull_request_event};
 use crate::support::{Call, Project, Reply, Run, Web, succeed};
 
@@ -122,6 +123,65 @@ fn it_publishes_a_saved_report() {
     run_step(&project, &[("command", "report"), ("path", "saved")])
         .exits(1)
         .has(TEST, "fail");
+}
+
+/// The outputs `file` and `key` of the step that finds the previous run.
+fn previous(project: &Project, event: &str, inputs: &[(&str, &str)]) -> [Option<String>; 2] {
+    fs::write(project.outside("output"), "").unwrap();
+    let call = step(project, "previous", inputs).env("GITHUB_EVENT_NAME", event);
+    call.run().exits(0);
+    ["file", "key"].map(|name| output(project, name))
+}
+
+#[test]
+fn only_scheduled_and_manual_runs_carry_their_results_and_each_series_its_own() {
+    let project = Project::empty_folder();
+    let test = ("command", "test");
+    let nightly = previous(&project, "schedule", &[test]);
+    assert!(nightly[1].is_some());
+    assert_eq!(previous(&project, "workflow_dispatch", &[test]), nightly);
+    let other = previous(&project, "schedule", &[test, ("select", "tag:finance")]);
+    assert!(other[0] != nightly[0] && other[1] != nightly[1]);
+    for (event, input) in [
+        ("pull_request", test),
+        ("push", test),
+        ("schedule", ("previous", "off")),
+        ("schedule", ("command", "report")),
+        ("schedule", ("base", "main")),
+    ] {
+        assert_eq!(previous(&project, event, &[input]), [None, None]);
+    }
+    assert_eq!(
+        previous(&project, "push", &[("previous", "last.json")]),
+        [Some("last.json".to_owned()), None]
+    );
+}
+
+/// The kept file stays between the two nights, as if the cache had restored it.
+#[test]
+fn the_second_night_is_compared_with_the_first() {
+    let project = production();
+    project.sql(BREAK_ORDERS);
+    let inputs = [
+        ("command", "test"),
+        ("freshness", "true"),
+        ("fail-on", "new"),
+    ];
+    for (status, result) in [(1, "fail 1 new"), (0, "fail 1 existing")] {
+        let [file, _] = previous(&project, "schedule", &inputs).map(Option::unwrap);
+        let call = step(&project, "run", &inputs)
+            .env("ROWCALL_BINARY", env!("CARGO_BIN_EXE_rowcall"))
+            .env("ROWCALL_INPUT_PREVIOUS", &file);
+        let run = on_github(call, &project, "schedule", &Value::Null).run();
+        run.exits(status)
+            .has("has_code", result)
+            .has("freshness:raw.orders", "pass");
+        let results = output(&project, "results").unwrap();
+        let kept = project.root().join(file);
+        let keep = step(&project, "keep", &[]).env("RESULTS", results);
+        // In the checkout, the harness would remove the reports first.
+        keep.env("KEPT", kept).current_dir("..").run().exits(0);
+    }
 }
 
 /// Serves this version's release, whose binary prints `released`. `sums` may spoil the list of checksums.

@@ -11,7 +11,7 @@ fn call(github: &FakeGitHub, project: &Project, arguments: &str) -> Call {
 }
 
 fn is_red(comment: &str) -> bool {
-    comment.contains("new failure")
+    comment.contains("1 new failure")
 }
 
 #[test]
@@ -287,6 +287,23 @@ fn requests_go_through_the_proxy() {
     call.env("GITHUB_API_URL", &unreachable.url).run().exits(1);
     assert!(is_red(&proxy.only_comment()));
     assert!(unreachable.requests().is_empty());
+}
+
+#[test]
+fn the_token_follows_no_link_or_redirect_to_another_host() {
+    let (github, project) = (FakeGitHub::new(), broken_shop());
+    let elsewhere = Web::serve(|_| Reply::new(200, "[]"));
+    let next = format!("<{}/page/2>; rel=\"next\"", elsewhere.url);
+    for reply in [
+        Reply::new(200, "[]").header("link", next),
+        Reply::new(307, "").header("location", &elsewhere.url),
+    ] {
+        github.refuse("GET", reply);
+        call(&github, &project, "check").run().exits(1);
+    }
+    for request in elsewhere.requests() {
+        assert_eq!(request.header("authorization"), None);
+    }
 }
 
 #[test]

@@ -3,9 +3,12 @@
 mod action;
 mod base;
 mod comment;
+mod comment_elsewhere;
 mod fake_github;
+mod fake_hosts;
 mod init;
 mod saved;
+mod scheduled;
 mod step;
 mod webhook;
 
