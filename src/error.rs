@@ -44,6 +44,8 @@ pub enum ErrorKind {
     ProductionChanged,
     /// A template asked the database while there was no connection.
     NeedsDatabase,
+    /// A template needs an environment variable that is not set here.
+    UnsetVariable,
     /// The node uses something that only dbt's own code can render or build.
     NeedsDbt,
     /// The team's dbt is missing, has ended, or is of a version whose internals rowcall does not know.

@@ -204,12 +204,22 @@ impl Workspace {
             Err(refusal) if setup.invocation.which == "build" => return Err(refusal),
             Err(refusal) => notes.push(brief(&refusal)),
         }
-        let deployment = setup.warehouse.production.as_ref().and_then(|target| {
-            let deployment = Deployment::load(&loader, target, base.as_ref(), &head);
-            deployment
-                .map_err(|error| notes.push(no_production_note(target, &error)))
-                .ok()
-        });
+        let mut deployment = None;
+        if let Some(target) = &setup.warehouse.production {
+            match Deployment::load(&loader, target, base.as_ref(), &head) {
+                Ok(loaded) => deployment = Some(loaded),
+                // Production may well have a variable that this machine lacks.
+                Err(Unloadable::Next(error))
+                    if setup.invocation.which == "build"
+                        && error.kind != ErrorKind::UnsetVariable =>
+                {
+                    return Err(error.during(format_args!("under the target `{}`", target.name)));
+                }
+                Err(Unloadable::Deployed(error) | Unloadable::Next(error)) => {
+                    notes.push(no_production_note(target, &error));
+                }
+            }
+        }
 
         let in_production = deployment.as_ref().map(|it| InProduction {
             target: &it.target,
@@ -283,13 +293,20 @@ struct Deployment {
     next: Option<Revision>,
 }
 
+/// Which revision does not load under the production target.
+enum Unloadable {
+    Deployed(Error),
+    /// Only the head, so the change is to blame.
+    Next(Error),
+}
+
 impl Deployment {
     fn load(
         loader: &Loader,
         target: &Target,
         base: Option<&Revision>,
         head: &Revision,
-    ) -> Result<Self> {
+    ) -> std::result::Result<Self, Unloadable> {
         let (deployed, loaded) = (base.unwrap_or(head), head.renderer.invocation());
         if !loader.depends_on_target() || *target == loaded.target {
             return Ok(Self {
@@ -303,10 +320,17 @@ impl Deployment {
             ..loaded.clone()
         });
         let again = |revision: &Revision| loader.load(&revision.files, invocation.clone());
+        let deployed = again(deployed).map_err(Unloadable::Deployed)?;
+        let next = base.map(|_| again(head)).transpose();
+        let next = next.map_err(Unloadable::Next)?;
+        if let Some(next) = &next {
+            // Its remarks were made under the check's own target already.
+            rules::judge(next, Some(&deployed)).map_err(Unloadable::Next)?;
+        }
         Ok(Self {
             target: target.clone(),
-            deployed: again(deployed)?,
-            next: base.map(|_| again(head)).transpose()?,
+            deployed,
+            next,
         })
     }
 }

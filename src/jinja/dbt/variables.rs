@@ -6,7 +6,7 @@ use super::Renderer;
 use super::callables::Facade;
 use super::context::Context;
 use crate::data::{Data, Map};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::jinja::{Args, Interpreter, Value};
 use crate::secrets::is_ci_token;
 
@@ -110,6 +110,7 @@ pub fn env_var(
             .help("pass the project a credential of its own, in a variable named DBT_ENV_SECRET_…")
         } else {
             Error::new(format!("the environment variable `{name}` is not set"))
+                .of_kind(ErrorKind::UnsetVariable)
                 .help("set it, or give `env_var` a default")
         }
     })
