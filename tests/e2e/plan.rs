@@ -30,7 +30,8 @@ fn changed_project() -> Project {
 fn the_plan_says_what_and_why_without_a_database() {
     let run = changed_project().run("plan --base main");
     let expected = "Build\n  orders  SQL changed\n  daily   reads `orders`\n\nRead from production\n  raw\n\n\
-                    Test\n  orders  2 tests\n\n2 models to build and 2 tests to run, against `main`\n";
+                    Test\n  orders  2 tests\n\nAlso build from the base, to compare\n  orders\n\n\
+                    2 models to build and 2 tests to run, against `main`\n";
     assert_eq!(run.exits(0).stdout, expected);
 }
 
