@@ -9,4 +9,4 @@
   {% endif %}
 {% endcall %}
 {% do adapter.commit() %}
-{% do adapter.cache_added(table) %}
+{% do adapter.cache_added(table.incorporate(dbt_created=true)) %}

@@ -5,4 +5,4 @@
   {{ get_create_view_as_sql(view, 'select * from ' ~ api.Relation.create(**source_parts)) }}
 {% endcall %}
 {% do adapter.commit() %}
-{% do adapter.cache_added(view) %}
+{% do adapter.cache_added(view.incorporate(dbt_created=true)) %}

@@ -51,7 +51,7 @@ fn check_pull_requests(adapter: &str) {
 fn a_broken_model_fails_with_its_rows(warehouse: &StandIn) {
     warehouse.pull_request("shop/broken-model");
 
-    let run = warehouse.rowcall("check --base main --diff");
+    let run = warehouse.rowcall("check --base main --diff --no-prune");
     run.exits(1)
         .built_everything()
         .junit_agrees()
@@ -109,6 +109,11 @@ fn a_broken_model_fails_with_its_rows(warehouse: &StandIn) {
         diff["columns"].to_string().to_lowercase(),
         r#"[["status",3]]"#
     );
+    // Each warehouse's own hash has fingerprinted every model, whatever the types of its columns.
+    for name in ["orders", "ledger", "order_history", "baskets"] {
+        let model = models.iter().find(|model| model["name"] == name).unwrap();
+        assert_eq!(model["totals"]["state"], "moved", "{model}");
+    }
 }
 
 fn new_models_are_built_and_tested(warehouse: &StandIn) {
