@@ -200,7 +200,7 @@ fn hooks_joined_while_parsing_follow_their_node() {
                 schema: "scratch".into(),
                 ..how.target.clone()
             };
-            let how = super::Compile {
+            let how = crate::jinja::Compile {
                 target: &target,
                 ..how
             };
