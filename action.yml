@@ -6,7 +6,7 @@ branding:
 
 inputs:
   command:
-    description: "`check`, `test`, `freshness` or `report`."
+    description: "`check`, `test`, `freshness`, `report`, `doctor` or `clean`."
     default: check
   project-dir:
     description: The folder that holds `dbt_project.yml`.
@@ -16,6 +16,8 @@ inputs:
     description: The profile's target to connect to.
   production-target:
     description: The target whose relations stand in for unchanged parents.
+  production-schema:
+    description: The schema that production's target has, where no profile names it.
   database:
     description: A `postgres://` URL to use in place of the target, or `embedded`.
   engine:
@@ -190,6 +192,7 @@ runs:
         ROWCALL_INPUT_PROFILES_DIR: ${{ inputs.profiles-dir }}
         ROWCALL_INPUT_TARGET: ${{ inputs.target }}
         ROWCALL_INPUT_PRODUCTION_TARGET: ${{ inputs.production-target }}
+        ROWCALL_INPUT_PRODUCTION_SCHEMA: ${{ inputs.production-schema }}
         ROWCALL_INPUT_DATABASE: ${{ inputs.database }}
         ROWCALL_INPUT_ENGINE: ${{ inputs.engine }}
         ROWCALL_INPUT_DBT: ${{ inputs.dbt }}

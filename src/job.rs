@@ -107,6 +107,8 @@ pub struct Options {
     pub prune: bool,
     pub fail_fast: bool,
     pub keep_schema: bool,
+    /// The pull request whose stable names the kept schemas take.
+    pub keep_for: Option<u64>,
     /// Schemas outside scratch that hooks and macros may write to.
     pub writable_schemas: Vec<String>,
     /// Whether the hooks that dbt runs may write outside scratch.
@@ -125,6 +127,7 @@ impl Default for Options {
             prune: true,
             fail_fast: false,
             keep_schema: false,
+            keep_for: None,
             writable_schemas: Vec::new(),
             run_hooks: false,
             statement_timeout: Duration::from_secs(30 * 60),

@@ -36,6 +36,8 @@ pub struct Connection {
     pub adapter: Option<String>,
     /// Whether the job connects by a URL, in place of the target's settings.
     pub needs_url: bool,
+    /// Whether the job's profile says where production is.
+    pub knows_production: bool,
     pub variables: Vec<Variable>,
     /// What the team has still to see to.
     pub advice: Vec<String>,
@@ -62,6 +64,11 @@ impl Targets {
     pub fn production(&self) -> Option<&Map> {
         let found = ["prod", "production"].map(|name| self.named(name));
         Some(found.into_iter().flatten().next()?.1)
+    }
+
+    /// The schema of the production target, unless it takes a variable with no default to tell.
+    pub fn production_schema(&self) -> Option<String> {
+        usual_value(self.production()?.get("schema")?).filter(|schema| !schema.contains('{'))
     }
 
     /// The adapter of the target that CI would use, or else of any.
@@ -99,6 +106,7 @@ impl Targets {
             }
             return Ok(Connection {
                 needs_url: true,
+                knows_production: self.production().is_some(),
                 variables: self.variables(self.production_places()),
                 ..Connection::default()
             });
@@ -130,6 +138,7 @@ impl Targets {
             target: Some(name.to_owned()),
             adapter,
             needs_url,
+            knows_production: self.production().is_some(),
             variables,
             advice,
         })

@@ -98,6 +98,19 @@ impl Ci {
         }
     }
 
+    /// The number of the pull request that the job is about.
+    pub fn pull_request(&self) -> Option<u64> {
+        self.job.pull_request
+    }
+
+    /// What was found of the token that posts the comment, where the job would post one. Nothing is posted.
+    pub fn try_comment_token(&self) -> Result<Option<String>> {
+        match &self.github {
+            Some(github) => github.try_comment_token(),
+            None => comment::trial::outside_github(&self.job),
+        }
+    }
+
     /// Outside CI, `Private`.
     pub fn audience(&self) -> Audience {
         self.job.audience

@@ -22,24 +22,35 @@ pub struct Check {
     /// Build and test all that is downstream, even what reads nothing that moved
     #[arg(long, help_heading = "Running")]
     no_prune: bool,
-    /// Leave the scratch schemas in place, to look into them
+    /// Keep what was built: in a pull request's job under one stable name, such as rowcall_pr12_shop
     #[arg(long, help_heading = "Running")]
     keep_schema: bool,
+    /// The pull request after which the kept schemas are named [default: the one that the CI job is about]
+    #[arg(
+        long,
+        value_name = "N",
+        requires = "keep_schema",
+        help_heading = "Running"
+    )]
+    pull_request: Option<u64>,
 }
 
 impl Check {
     pub fn run(self) -> Report {
+        let ci = Ci::detect();
+        let pull_request = self.pull_request.or(ci.pull_request());
         let task = Task::Check {
             diff: self.diff,
             totals: !self.no_totals,
             prune: !self.no_prune,
             keep_schema: self.keep_schema,
+            keep_for: pull_request.filter(|_| self.keep_schema),
         };
         Run {
             task,
             change: self.change,
             options: self.options,
-            ci: Ci::detect(),
+            ci,
         }
         .finish()
     }

@@ -72,6 +72,7 @@ impl Demo {
             totals: true,
             prune: true,
             keep_schema: false,
+            keep_for: None,
         };
         let report = Run {
             task,

@@ -63,6 +63,11 @@ impl<'a> Engine<'a> {
         }
     }
 
+    /// Starts dbt, if the run is sure to need it.
+    pub fn dbt_version(&self) -> Option<Result<String>> {
+        (self.choice == Choice::Dbt).then(|| self.dbt.version())
+    }
+
     /// Calls `load` with rowcall's own loader and, if that cannot read the project, again with `dbt parse`.
     pub fn load<T>(&self, load: impl Fn(&Loading) -> Result<T>) -> Result<T> {
         let macros = if self.choice == Choice::Dbt {

@@ -1,4 +1,8 @@
-//! `rowcall init`: write the GitHub workflow for this repository.
+//! `rowcall init`: write the CI job for this repository.
+
+mod pins;
+mod script;
+mod system;
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -6,8 +10,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use self::system::System;
 use super::folder;
-use crate::ci::{Connection, Installer, Targets, Workflow, new_profile};
+use crate::ci::{Connection, Targets, Workflow, new_profile};
 use crate::data::Data;
 use crate::error::{Context, Error, Result};
 use crate::files::{PROJECT_FILE, read_text};
@@ -27,9 +32,27 @@ pub struct Init {
         hide_env_values = true
     )]
     project_dir: Option<PathBuf>,
+    /// The folder of a committed profiles.yml for CI [default: the project's]
+    #[arg(long, value_name = "DIR")]
+    profiles_dir: Option<PathBuf>,
     /// The profile's target that CI logs in with [default: one called `ci` or the like; never production's]
     #[arg(long, value_name = "NAME")]
     target: Option<String>,
+    /// The schema of production's models, if no committed profile names it [default: that of your own `prod` target]
+    #[arg(long, value_name = "[DATABASE.]SCHEMA")]
+    production_schema: Option<String>,
+    /// The CI system to write the job for [default: that of the remote `origin`]
+    #[arg(long, value_enum, value_name = "SYSTEM")]
+    ci: Option<System>,
+}
+
+/// How the job reaches the warehouse.
+struct Access {
+    connection: Connection,
+    /// The text of a profile, if the project has committed none and needs one.
+    new_profile: Option<String>,
+    /// Production's schema, as only the developer's own profile has it.
+    production_schema: Option<String>,
 }
 
 impl Init {
@@ -40,15 +63,35 @@ impl Init {
             .ancestors()
             .nth(folder.matches('/').count())
             .unwrap_or(&project);
-        let (connection, profile_to_write) = self.connection(&project)?;
-        let profiles_folder = format!(".github/{}/", Workflow::name(&folder));
+        let system = self.ci.unwrap_or_else(|| System::of_repository(root));
+        let access = self.access(&project)?;
+        let (connection, profile_to_write) = (access.connection, access.new_profile);
+        let production_schema = self.production_schema.clone().or(access.production_schema);
+        let profiles_folder = format!("{}/{}/", system.folder(), Workflow::name(&folder));
+        let adapter = connection.adapter.as_deref();
+        let pin = adapter.and_then(|adapter| pins::find(root, &folder, adapter));
         let workflow = Workflow {
             folder: &folder,
             connection: &connection,
-            profiles_folder: profile_to_write.as_ref().map(|_| profiles_folder.clone()),
-            pinned_dbt: pinned_dbt(root, &folder),
+            profiles_folder: match profile_to_write {
+                Some(_) => Some(profiles_folder.clone()),
+                None => self.named_profiles_folder(root)?,
+            },
+            production_schema: production_schema.as_deref(),
+            pinned_dbt: pin
+                .as_ref()
+                .filter(|pin| !pin.is_too_old)
+                .map(|pin| (pin.installer, pin.folder)),
         };
-        let mut files = vec![(workflow.path(), workflow.text()?)];
+        let mut job = system.job(&workflow, root)?;
+        if let Some(pin) = pin.filter(|pin| pin.is_too_old) {
+            job.advice.push(format!(
+                "{}{} pins a dbt older than 1.8, which rowcall cannot drive, so the job installs a newer one for itself.",
+                pin.folder,
+                pin.installer.file()
+            ));
+        }
+        let mut files = vec![(job.path, job.text)];
         if let Some(text) = profile_to_write {
             files.push((format!("{profiles_folder}{PROFILES_FILE}"), text));
         }
@@ -60,19 +103,42 @@ impl Init {
             create(&root.join(path), text)?;
         }
         let paths: Vec<&str> = files.iter().map(|(path, _)| &**path).collect();
-        println!("{}", inert(&next_steps(&paths, &connection)));
+        for line in next_steps(&paths, &workflow, system, job.advice) {
+            println!("{}", inert(&line));
+        }
         Ok(())
     }
 
-    /// How CI connects, and the text of a profile for it if the project has committed none and needs one.
-    fn connection(&self, project: &Path) -> Result<(Connection, Option<String>)> {
+    /// The folder that --profiles-dir names, from the repository's root and ending in `/`.
+    fn named_profiles_folder(&self, root: &Path) -> Result<Option<String>> {
+        let Some(named) = &self.profiles_dir else {
+            return Ok(None);
+        };
+        let folder = named
+            .canonicalize()
+            .context(format_args!("cannot read {}", named.display()))?;
+        let Ok(inner) = folder.strip_prefix(root) else {
+            return Err(Error::new(format!(
+                "{} is outside the repository, so CI will not have it",
+                named.display()
+            ))
+            .help("leave out --profiles-dir, and a profile for CI is made after your own"));
+        };
+        Ok(Some(format!(
+            "./{}",
+            crate::files::prefix(&inner.to_string_lossy())
+        )))
+    }
+
+    fn access(&self, project: &Path) -> Result<Access> {
         let named = self.target.as_deref();
         let settings = read_yaml(&project.join(PROJECT_FILE))?;
         let name = settings.get("profile").and_then(Data::as_str);
 
         // A profile that git ignores will not be there in CI.
         let committed = folder::files_in(project, 1).find(|path| path.ends_with(PROFILES_FILE));
-        if let Some(path) = committed {
+        let named_file = self.profiles_dir.as_ref().map(|it| it.join(PROFILES_FILE));
+        if let Some(path) = named_file.or(committed) {
             let profiles = read_yaml(&path)?;
             let entry = name.and_then(|name| profiles.get(name));
             let entry = entry.or(only_profile(&profiles)).ok_or_else(|| {
@@ -82,23 +148,40 @@ impl Init {
                 ))
                 .help("name one of its profiles with `profile:` in dbt_project.yml")
             })?;
-            return Ok((Targets::new(entry).connection(named)?, None));
+            return Ok(Access {
+                connection: Targets::new(entry).connection(named)?,
+                new_profile: None,
+                production_schema: None,
+            });
         }
 
-        if let Some(name) = name
-            && let Some(own) = own_targets(project, name)?
+        let own = match name {
+            Some(name) => own_targets(project, name)?,
+            None => None,
+        };
+        if let (Some(name), Some(own)) = (name, &own)
             && own.adapter().is_some_and(|adapter| adapter != "postgres")
         {
-            let text = new_profile::for_ci(name, &own, named)?;
+            let text = new_profile::for_ci(name, own, named)?;
             let written = yaml::parse_data(&text, PROFILES_FILE)?;
             let targets = Targets::new(written.get(name).unwrap_or(&Data::Null));
-            return Ok((targets.connection(None)?, Some(text)));
+            return Ok(Access {
+                connection: targets.connection(None)?,
+                new_profile: Some(text),
+                production_schema: None,
+            });
         }
+        let guess = "No profile was found, so the job is for PostgreSQL. For another warehouse, write it again with --profiles-dir.";
         let by_url = Connection {
             needs_url: true,
+            advice: Vec::from_iter(own.is_none().then(|| guess.to_owned())),
             ..Connection::default()
         };
-        Ok((by_url, None))
+        Ok(Access {
+            connection: by_url,
+            new_profile: None,
+            production_schema: own.and_then(|own| own.production_schema()),
+        })
     }
 
     fn project(&self) -> Result<PathBuf> {
@@ -146,23 +229,15 @@ fn own_targets(project: &Path, name: &str) -> Result<Option<Targets>> {
     }
 }
 
-/// The lock or requirements file that names dbt, in the project's folder or else in the repository's root.
-fn pinned_dbt<'a>(root: &Path, project_folder: &'a str) -> Option<(Installer, &'a str)> {
-    for folder in [project_folder, ""] {
-        for installer in Installer::ALL {
-            let bytes = fs::read(root.join(folder).join(installer.file()));
-            // Most of these files are not there.
-            if bytes.is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains("dbt-")) {
-                return Some((installer, folder));
-            }
-        }
-    }
-    None
-}
-
-fn next_steps(written: &[&str], connection: &Connection) -> String {
+fn next_steps(
+    written: &[&str],
+    workflow: &Workflow,
+    system: System,
+    advice: Vec<String>,
+) -> Vec<String> {
+    let connection = workflow.connection;
     let mut lines = vec![format!(
-        "Wrote {}. Once that is committed, the next pull request is checked.",
+        "Wrote {}, for you to commit.",
         written.join(" and ")
     )];
     if let Some(target) = &connection.target {
@@ -180,9 +255,7 @@ fn next_steps(written: &[&str], connection: &Connection) -> String {
     }
     if !needed.is_empty() {
         let names = needed.join(", ");
-        lines.push(format!(
-            "First add these secrets to the repository: {names}."
-        ));
+        lines.push(format!("First add these {}: {names}.", system.secrets_go()));
     }
     if !optional.is_empty() {
         let names = optional.join(", ");
@@ -194,7 +267,19 @@ fn next_steps(written: &[&str], connection: &Connection) -> String {
         lines.push("Add a step that logs the job in to your cloud, before rowcall's.".to_owned());
     }
     lines.extend(connection.advice.iter().cloned());
-    lines.join("\n")
+    lines.extend(advice);
+    if !connection.knows_production && workflow.production_schema.is_none() {
+        let setting = match system {
+            System::Github => "`production-schema: NAME`",
+            System::Gitlab | System::Azure => "`--production-schema NAME`",
+        };
+        lines.push(format!(
+            "Nothing says where production is, so each check builds all that a changed model reads. \
+             Add {setting} to the job."
+        ));
+    }
+    lines.push("`rowcall doctor` tries the login and its rights.".to_owned());
+    lines
 }
 
 fn exists_already(path: &Path) -> Error {

@@ -1,8 +1,10 @@
 //! From arguments and environment to settings; one thin file a command.
 
 mod check;
+mod clean;
 mod demo;
 mod deploy;
+mod doctor;
 mod engine;
 mod folder;
 mod freshness;
@@ -12,7 +14,9 @@ mod options;
 mod plan;
 mod report;
 mod run;
+mod siblings;
 mod test;
+mod visit;
 mod warehouse;
 mod warn_error;
 mod workspace;
@@ -54,8 +58,12 @@ enum Command {
     Demo(demo::Demo),
     /// Render and publish the results of an earlier run
     Report(report::Publish),
-    /// Write the GitHub workflow for this repository
+    /// Write the CI job for this repository: GitHub Actions, GitLab CI or Azure Pipelines
     Init(init::Init),
+    /// Try the login, its rights, dbt, the base and the comment's token, and say how to mend what fails
+    Doctor(doctor::Doctor),
+    /// Drop the schemas that were kept for a pull request
+    Clean(clean::Clean),
     /// Print the script that completes rowcall's commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -71,6 +79,8 @@ pub fn main() -> ExitCode {
         Command::Plan(command) => command.run().map(|()| 0),
         Command::Report(command) => command.run(),
         Command::Init(command) => command.run().map(|()| 0),
+        Command::Doctor(command) => command.run(),
+        Command::Clean(command) => command.run().map(|()| 0),
         Command::Completions { shell } => completions(shell).map(|()| 0),
     };
     ExitCode::from(status.unwrap_or_else(|error| {

@@ -66,6 +66,30 @@ impl DatabaseOptions {
     }
 }
 
+/// Where unchanged parents are read from.
+#[derive(Args, Clone, Default)]
+pub struct ProductionOptions {
+    /// The target whose relations stand in for unchanged parents [default: prod or production]
+    #[arg(long, value_name = "NAME")]
+    pub production_target: Option<String>,
+    /// The schema that production's target has, where no profile names it
+    #[arg(
+        long,
+        env = "ROWCALL_PRODUCTION_SCHEMA",
+        value_name = "[DATABASE.]SCHEMA",
+        hide_env_values = true
+    )]
+    production_schema: Option<String>,
+}
+
+impl ProductionOptions {
+    /// An empty value, which is what a job gets of an unset variable, counts as none.
+    pub fn schema(&self) -> Option<&str> {
+        let schema = self.production_schema.as_deref()?.trim();
+        Some(schema).filter(|schema| !schema.is_empty())
+    }
+}
+
 /// Which change is under review.
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Scope")]
@@ -76,9 +100,8 @@ pub struct ChangeOptions {
     /// Take the whole project, whatever changed
     #[arg(long)]
     pub all: bool,
-    /// The target whose relations stand in for unchanged parents [default: prod or production]
-    #[arg(long, value_name = "NAME")]
-    pub production_target: Option<String>,
+    #[command(flatten)]
+    pub production: ProductionOptions,
     /// The branch, tag or commit that production runs, if that is older than the base
     #[arg(
         long,

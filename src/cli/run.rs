@@ -25,6 +25,8 @@ pub enum Task {
         totals: bool,
         prune: bool,
         keep_schema: bool,
+        /// The pull request whose stable names the kept schemas take.
+        keep_for: Option<u64>,
     },
     Test(TestSettings),
     Freshness,
@@ -261,7 +263,11 @@ impl Run {
             }
         };
         if is_empty {
-            return Ok((workspace, pipeline::sweep(&pool)));
+            let mut outcome = pipeline::sweep(&pool);
+            if let Some(pull_request) = options.keep_for {
+                pipeline::keep_for(pull_request, head, &pool, &mut outcome);
+            }
+            return Ok((workspace, outcome));
         }
 
         let progress = report::progress(head);
@@ -327,6 +333,10 @@ impl Run {
                     ..
                 }
             ),
+            keep_for: match self.task {
+                Task::Check { keep_for, .. } => keep_for,
+                _ => None,
+            },
             fail_fast: options.fail_fast,
             writable_schemas: options.allow_writes.clone(),
             run_hooks: options.run_hooks,

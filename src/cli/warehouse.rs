@@ -63,6 +63,30 @@ impl Warehouse {
         })
     }
 
+    /// Puts production in `place`: a schema, or a database and a schema. `name` is the name of production's target.
+    pub fn name_production(&mut self, place: &str, name: Option<&str>) -> Result<()> {
+        let parts: Vec<&str> = place.split('.').collect();
+        if parts.len() > 2 || parts.contains(&"") {
+            return Err(Error::new(format!("`{place}` is not a schema's name"))
+                .help("give --production-schema as SCHEMA or DATABASE.SCHEMA"));
+        }
+        if matches!(self.access, Access::Embedded) {
+            return Ok(());
+        }
+        let production = self.production.get_or_insert_with(|| Target {
+            name: "prod".to_owned(),
+            ..self.target.clone()
+        });
+        if let Some(name) = name {
+            production.name = name.to_owned();
+        }
+        production.schema = parts[parts.len() - 1].to_owned();
+        if let [database, _] = parts[..] {
+            production.database = database.to_owned();
+        }
+        Ok(())
+    }
+
     pub fn is_postgres(&self) -> bool {
         self.target.adapter == POSTGRES
     }

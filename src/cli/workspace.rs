@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::options::{ChangeOptions, ProjectOptions};
 use super::run::Task;
+use super::siblings::Siblings;
 use super::warehouse::Warehouse;
 use super::{deploy, folder};
 use crate::ci::Ci;
@@ -29,6 +30,7 @@ pub struct Setup {
     pub invocation: Arc<Invocation>,
     /// Why the profile's production target is not used.
     note: Option<String>,
+    siblings: Siblings,
 }
 
 impl Setup {
@@ -40,11 +42,14 @@ impl Setup {
     ) -> Result<Self> {
         let files = Files::work_tree(&folder::require(options.project_dir.as_deref())?)?;
         let vars = vars(options)?;
+        let production_target = change.production.production_target.as_deref();
+        let production_schema = change.production.schema();
         let request = profile::Request {
             profiles_dir: options.profiles_dir.as_deref(),
             profile: options.profile.as_deref(),
             target: options.target.as_deref(),
-            production_target: change.production_target.as_deref(),
+            // With its schema given, the target need not be in a profile.
+            production_target: production_target.filter(|_| production_schema.is_none()),
             vars: &vars,
             connects: task != Task::Plan && database.is_none(),
         };
@@ -52,15 +57,18 @@ impl Setup {
         let note = profile
             .as_ref()
             .and_then(|profile| profile.warning.as_ref())
-            .filter(|_| task.builds())
+            .filter(|_| task.builds() && production_schema.is_none())
             .map(brief);
         let mut warehouse = Warehouse::choose(options, database, profile)?;
+        if let Some(schema) = production_schema {
+            warehouse.name_production(schema, production_target)?;
+        }
         if !task.builds() {
             warehouse.production = None;
         }
         let invocation = Invocation {
             target: warehouse.target.clone(),
-            vars,
+            vars: vars.clone(),
             started_at: jiff::Timestamp::now(),
             id: uuid::Builder::from_random_bytes(fastrand::u128(..).to_be_bytes())
                 .into_uuid()
@@ -70,6 +78,7 @@ impl Setup {
             never_store_failures: task.test_settings().never_store_failures,
         };
         Ok(Self {
+            siblings: Siblings::read(&files, &request, &invocation),
             files,
             warehouse,
             invocation: Arc::new(invocation),
@@ -154,6 +163,7 @@ impl Workspace {
             Loading::WithAdapter(macros) => Loader::with_adapter_macros(macros.clone()),
             Loading::Own | Loading::ByDbt(..) => Loader::default(),
         };
+        let loader = loader.beside(setup.siblings.public_models.clone());
         let load = |files: &Files| loading.load(&loader, files, &setup.invocation);
         // Natively the head loads while git works, and the base then takes over what the two share.
         let (installed, early_head, history) = std::thread::scope(|threads| {
@@ -193,6 +203,7 @@ impl Workspace {
         let mut head = head?;
 
         let mut notes = Vec::from_iter(setup.note.clone().into_iter().chain(note));
+        notes.extend(setup.siblings.notes.iter().cloned());
         // A pull request that adds the project, or mends a broken one, has no base to be compared with.
         let mut base = base_files.as_ref().zip(base).and_then(|(files, base)| {
             base.map_err(|error| notes.push(whole_project_note(files, &error)))

@@ -46,7 +46,7 @@ use rustc_hash::FxHashMap;
 use crate::error::{Location, Result};
 use crate::files::Files;
 use crate::jinja::{Renderer, Templates};
-use crate::project::{Invocation, MacroFile, Package};
+use crate::project::{Invocation, MacroFile, Node, Package};
 use crate::revision::Revision;
 use docs::{Docs, DocsFile};
 use draft::{Draft, Reader};
@@ -55,6 +55,7 @@ use patch::{Described, Patches};
 use properties::Properties;
 use resource::Resource;
 use settings::Settings;
+pub use settings::other_projects;
 
 /// Loads revisions of one project, and parses once whatever they share. Shared between threads, but a load reuses
 /// only the loads that finished before it began.
@@ -63,6 +64,7 @@ pub struct Loader {
     templates: Templates,
     /// dbt's own macros and the adapter's.
     adapter_macros: Vec<MacroFile>,
+    public_models: Vec<Node>,
     finished: Mutex<Vec<Arc<Load>>>,
 }
 
@@ -96,6 +98,14 @@ impl Loader {
         Self {
             adapter_macros: macros,
             ..Self::default()
+        }
+    }
+
+    /// Lets `ref()` name these models of other projects.
+    pub fn beside(self, public_models: Vec<Node>) -> Self {
+        Self {
+            public_models,
+            ..self
         }
     }
 
@@ -169,7 +179,10 @@ impl Loader {
         let drafts = (drafted.iter_mut().map(|drafted| &mut drafted.draft))
             .chain(properties.iter_mut().flat_map(|file| &mut file.drafts))
             .chain(&mut unit_tests);
-        let mut project = link::link(packages, &surroundings.settings, drafts.collect())?;
+        let mut drafts: Vec<&mut Draft> = drafts.collect();
+        let mut public_models = resolve::named(&self.public_models, &drafts, &packages);
+        drafts.extend(&mut public_models);
+        let mut project = link::link(packages, &surroundings.settings, drafts)?;
         project
             .lost_tests
             .extend(properties.iter().flat_map(|file| file.lost_tests.clone()));

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::draft::Draft;
 use super::settings::Settings;
 use crate::error::{Error, Location, Result};
-use crate::project::{Kind, Lookup, Node, NodeId, Reference, reachable};
+use crate::project::{Kind, Lookup, Node, NodeId, Package, Reference, reachable};
 
 /// Why a draft cannot be linked.
 pub enum Unresolved {
@@ -28,8 +28,30 @@ pub struct Links {
 }
 
 fn in_other_project(reference: &Reference, project: &str) -> Error {
-    Error::new(format!("`{reference}` names a model of the project `{project}`, whose relation only dbt's platform knows"))
-        .help("declare that table as a source, or leave this node out with `--exclude`")
+    Error::new(format!("`{reference}` names no public model that this repository has of the project `{project}`"))
+        .help("give the model `access: public`, declare its table as a source, or leave this node out with `--exclude`")
+}
+
+/// Those of other projects' models that a draft names. A project that is installed as a package brings its own.
+pub fn named(public_models: &[Node], drafts: &[&mut Draft], packages: &[Package]) -> Vec<Draft> {
+    let is_named = |model: &Node| {
+        let mut references = drafts.iter().flat_map(|draft| draft.references.iter());
+        references.any(|(reference, _)| {
+            matches!(reference, Reference::Ref { package: Some(package), name, .. }
+                if **package == *model.package && *name == model.name)
+        })
+    };
+    let is_installed = |model: &Node| packages.iter().any(|it| it.name == model.package);
+    public_models
+        .iter()
+        .filter(|model| !is_installed(model) && is_named(model))
+        .map(|model| Draft {
+            node: Arc::new(model.clone()),
+            references: Arc::new([]),
+            problem: None,
+            refusals: Vec::new(),
+        })
+        .collect()
 }
 
 /// What references can mean.

@@ -255,7 +255,8 @@ fn vars_in(text: &str, refusals: &mut Vec<Error>) -> Result<Map> {
     Entry { yaml, file }.map("vars")
 }
 
-fn other_projects(files: &Files) -> Result<Vec<String>> {
+/// The `projects` of dependencies.yml.
+pub fn other_projects(files: &Files) -> Result<Vec<String>> {
     let file = &Arc::from("dependencies.yml");
     let Some(text) = files.text(file)? else {
         return Ok(Vec::new());

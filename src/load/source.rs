@@ -134,6 +134,7 @@ fn table_drafts(reader: &Reader, file: &File, source: Entry, table: Entry) -> Re
     node.kind = Kind::Source(Box::new(Source {
         source_name: source_name.to_owned(),
         freshness,
+        public_model: None,
     }));
 
     let quote_columns = table

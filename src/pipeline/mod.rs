@@ -12,6 +12,7 @@ mod environment;
 mod explain;
 mod freshness;
 mod hidden_reads;
+mod keep;
 mod node_build;
 mod parents;
 mod pool;
@@ -36,6 +37,7 @@ use self::build_and_test::{BuildAndTest, Found, Work};
 use self::catalog::{Catalog, Inventory};
 use self::data_change::Comparer;
 use self::environment::Environment;
+pub use self::keep::keep_for;
 pub use self::pool::Pool;
 use self::rehearsal::Fresh;
 use self::review::Tested;
@@ -351,7 +353,14 @@ impl<'a> Runner<'a> {
         if self.job.mode == Mode::InPlace {
             return Ok(());
         }
-        if !self.job.options.keep_schema {
+        let keep_for = self.job.options.keep_for;
+        // A run that did not finish must not replace what an earlier one kept.
+        let was_stopped = self.job.cancel.is_set() || self.aborted.get().is_some();
+        if let Some(pull_request) = keep_for.filter(|_| !was_stopped) {
+            keep::keep_for(pull_request, self.job.head, self.pool, outcome);
+            return Ok(());
+        }
+        if !self.job.options.keep_schema || keep_for.is_some() {
             return self.pool.with(|session| session.remove());
         }
         outcome.note_kept(&self.pool.with(|session| session.keep())?);

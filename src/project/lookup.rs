@@ -19,7 +19,8 @@ impl Lookup {
     pub fn new<'a>(nodes: impl Iterator<Item = &'a Node>) -> Self {
         let mut lookup = Self::default();
         for (index, node) in nodes.enumerate().filter(|(_, node)| node.is_referable()) {
-            let source = node.source().map(|source| source.source_name.as_str());
+            let source = node.source().filter(|source| source.public_model.is_none());
+            let source = source.map(|source| source.source_name.as_str());
             lookup
                 .0
                 .entry(key(source, &node.name))
@@ -96,14 +97,19 @@ fn fits(reference: &Reference, node: &Node) -> bool {
             name,
             version,
         } => {
-            let right_version = match (&node.kind, version) {
-                (Kind::Model(model), None) => model.version == model.latest_version,
-                (Kind::Model(model), Some(wanted)) => model
+            let model = match &node.kind {
+                Kind::Model(model) => Some(&**model),
+                // Another project's model is never meant unless that project is named.
+                _ => node.public_model().filter(|_| package.is_some()),
+            };
+            let right_version = match (model, version) {
+                (Some(model), None) => model.version == model.latest_version,
+                (Some(model), Some(wanted)) => model
                     .version
                     .as_ref()
                     .is_some_and(|own| own.to_string() == *wanted),
-                (Kind::Seed | Kind::Snapshot, None) => true,
-                _ => false,
+                (None, None) => matches!(node.kind, Kind::Seed | Kind::Snapshot),
+                (None, Some(_)) => false,
             };
             let right_model = (right_version && node.name == *name)
                 || (version.is_none() && versioned_name(node).is_some_and(|own| own == *name));

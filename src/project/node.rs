@@ -100,6 +100,8 @@ pub struct Source {
     pub source_name: String,
     /// Present when `dbt source freshness` would check it.
     pub freshness: Option<Freshness>,
+    /// Present for a public model of another project, which `ref()` names, and which is only ever read.
+    pub public_model: Option<Model>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -309,6 +311,11 @@ impl Node {
             Kind::Model(model) => model.version.as_ref(),
             _ => None,
         }
+    }
+
+    /// What another project says of this model, if it is that project's.
+    pub fn public_model(&self) -> Option<&Model> {
+        self.source()?.public_model.as_ref()
     }
 
     pub fn generic_test(&self) -> Option<&GenericTest> {

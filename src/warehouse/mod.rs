@@ -5,11 +5,13 @@
 
 pub mod adapter;
 pub mod dbt;
+pub mod kept;
 pub mod postgres;
 mod process;
 pub mod scratch;
 mod unit_sample;
 
+use self::kept::KeptSchemas;
 use self::scratch::{ScratchNames, ScratchRelation, Side};
 use crate::data::Map;
 use crate::error::Result;
@@ -39,7 +41,7 @@ pub trait Warehouse: Send + Sync {
 }
 
 /// One connection, used by one thread at a time.
-pub trait Session: Schemas + Nodes + Send {
+pub trait Session: Schemas + KeptSchemas + Nodes + Send {
     /// Runs queries that can change nothing. One's failure leaves the others alone.
     fn read_all(&self, queries: &[&str]) -> Vec<Result<QueryResult>>;
 

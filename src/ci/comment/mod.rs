@@ -7,6 +7,7 @@ mod azure;
 mod failure;
 mod gitlab;
 mod rest;
+pub mod trial;
 
 use std::time::{Duration, Instant};
 

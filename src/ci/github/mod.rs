@@ -12,6 +12,7 @@ pub use self::annotations::warning;
 use self::api::{Api, Subject};
 use self::event::{Event, Head};
 pub use self::workflow::{Installer, Workflow};
+use super::comment::trial;
 use super::comment::{Sticky, token};
 use super::job::{Job, Push, branch_name, merging_into, variable};
 use crate::error::{Error, Result};
@@ -104,6 +105,21 @@ impl GitHub {
             trusted: self.pull_request().is_some(),
         };
         with_client(async |client| sticky.keep(&Api::new(client, &token, subject)?).await)
+    }
+
+    /// What the token can do, if there is a pull request.
+    pub fn try_comment_token(&self) -> Result<Option<String>> {
+        let (Some(number), Some(head)) = (self.pull_request(), self.head()) else {
+            return Ok(None);
+        };
+        let token = trial::required_token::<Api>("GITHUB_TOKEN")?;
+        let subject = Subject {
+            number,
+            head,
+            trusted: true,
+        };
+        with_client(async |client| trial::write(&Api::new(client, &token, subject)?).await)
+            .map(Some)
     }
 
     /// Leaves the annotations, the outputs and the summary with the runner.

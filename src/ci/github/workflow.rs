@@ -15,6 +15,8 @@ pub struct Workflow<'a> {
     pub connection: &'a Connection,
     /// The folder of a profiles.yml that is not beside the project.
     pub profiles_folder: Option<String>,
+    /// Production's schema, for a job whose profile does not name it.
+    pub production_schema: Option<&'a str>,
     /// How the project pins its dbt, and the folder of that file.
     pub pinned_dbt: Option<(Installer, &'a str)>,
 }
@@ -81,6 +83,7 @@ impl Workflow<'_> {
             "folder": quoted_folder(self.folder),
             "profiles_folder": self.profiles_folder.as_deref().and_then(quoted_folder),
             "target": connection.target.as_deref().map(quoted),
+            "production_schema": self.production_schema.map(quoted),
             "needs_url": connection.needs_url,
             "variables": connection.variables.iter().map(assignment).collect::<Vec<_>>(),
             "adapter": connection.adapter,

@@ -139,6 +139,7 @@ impl Reader<'_> {
             ("source", _) => Kind::Source(Box::new(Source {
                 source_name: text(&entry["source_name"]).to_owned(),
                 freshness: freshness(entry),
+                public_model: None,
             })),
             ("test", test @ Json::Object(_)) => Kind::GenericTest(Box::new(GenericTest {
                 test: text(&test["name"]).to_owned(),

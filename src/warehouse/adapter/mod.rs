@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use self::guard::Guard;
 use self::session::AdapterSession;
 use super::dbt::{Channel, Dbt};
+use super::kept::KeptName;
 use super::scratch::ScratchNames;
 use super::{Session, Warehouse};
 use crate::error::Result;
@@ -51,8 +52,11 @@ impl AdapterWarehouse {
         cancel: &Cancel,
     ) -> Self {
         let target = &head.renderer.invocation().target;
-        let scratch = (mode == Mode::Check)
-            .then(|| ScratchNames::new(&run_name::new(options.keep_schema), target));
+        let prefix = match options.keep_for {
+            Some(number) => run_name::new_for(&KeptName::new(number, head.project.name())),
+            None => run_name::new(options.keep_schema),
+        };
+        let scratch = (mode == Mode::Check).then(|| ScratchNames::new(&prefix, target));
         Self(Arc::new(Shared {
             guard: guard_for(head, scratch.as_ref(), options.writable_schemas.clone()),
             dbt,

@@ -7,6 +7,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
+use crate::warehouse::kept::{KeptName, digest};
 use crate::warehouse::process::{is_gone, machine};
 
 /// How long a run on another machine is taken to live.
@@ -24,6 +25,17 @@ pub fn new(kept: bool) -> String {
         this_machine().unwrap_or(0),
         std::process::id(),
     )
+}
+
+/// The name of schemas that are to be kept for a pull request. No sweep takes them, and later ones sort later.
+pub fn new_for(kept: &KeptName) -> String {
+    let now = jiff::Timestamp::now().as_millisecond();
+    format!("{}{now:011x}{:04x}", start_for(kept), fastrand::u16(..))
+}
+
+/// What the names of all of a pull request's runs start with.
+pub fn start_for(kept: &KeptName) -> String {
+    format!("rowcall_k{}", digest(&kept.to_string()))
 }
 
 fn of(second: i64, machine: u32, process: u32) -> String {

@@ -1,5 +1,7 @@
 //! Makes, drops and sweeps scratch schemas with the adapter's own methods.
 
+mod kept;
+
 use std::sync::atomic::Ordering;
 use std::thread;
 
@@ -19,15 +21,23 @@ use crate::warehouse::scratch::{ScratchRelation, Side};
 impl AdapterSession {
     /// A relation in each of the target database's schemas for which `wanted` holds.
     fn list_schemas(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<Relation>> {
+        let target = &self.shared.head.renderer.invocation().target;
+        self.list_schemas_of(&target.database, wanted)
+    }
+
+    fn list_schemas_of(
+        &self,
+        database: &str,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Relation>> {
         let shared = &self.shared;
-        let target = &shared.head.renderer.invocation().target;
         // The catalog gives each name exactly.
         let quoting = Quoting {
             schema: true,
             ..shared.head.project.packages[0].quoting
         };
         let schema = |schema| Relation {
-            database: Some(target.database.clone()),
+            database: Some(database.to_owned()),
             schema,
             identifier: String::new(),
             quoting,

@@ -94,6 +94,10 @@ impl Dbt {
         Ok(self.installation()?.macros.clone())
     }
 
+    pub fn version(&self) -> Result<String> {
+        Ok(self.installation()?.version.clone())
+    }
+
     /// Whether any request has been made, beyond starting.
     pub fn was_used(&self) -> bool {
         self.opened.get().is_some_and(Result::is_ok)

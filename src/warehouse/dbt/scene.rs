@@ -225,6 +225,13 @@ fn particulars(context: &BuildContext, node: &Node, relation: &Relation) -> Entr
         ),
         Kind::Seed => ("SeedNode", json!({})),
         Kind::Snapshot => ("SnapshotNode", json!({})),
+        Kind::Source(_) if let Some(model) = node.public_model() => (
+            "ModelNode",
+            json!({
+                "resource_type": "model", "access": "public",
+                "version": model.version.as_ref().map(Json::from), "latest_version": model.latest_version.as_ref().map(Json::from),
+            }),
+        ),
         Kind::Source(source) => (
             "SourceDefinition",
             json!({
@@ -290,7 +297,8 @@ fn of_unit_test(context: &BuildContext, test: &UnitTest) -> Json {
 }
 
 fn reference_to(node: &Node) -> Reference {
-    match node.source() {
+    let public_version = node.public_model().and_then(|model| model.version.as_ref());
+    match node.source().filter(|source| source.public_model.is_none()) {
         Some(source) => Reference::Source {
             source: source.source_name.clone(),
             table: node.name.clone(),
@@ -298,7 +306,7 @@ fn reference_to(node: &Node) -> Reference {
         None => Reference::Ref {
             package: Some(node.package.to_string()),
             name: node.name.clone(),
-            version: node.version().map(Data::to_string),
+            version: node.version().or(public_version).map(Data::to_string),
         },
     }
 }
@@ -309,7 +317,7 @@ fn add_python_calls(context: &BuildContext, node: &Node, fields: &mut Json) {
     let mut refs = Vec::new();
     let mut sources = Vec::new();
     for parent in node.parents.iter().map(|id| &context.revision.project[*id]) {
-        if let Some(source) = parent.source() {
+        if let Some(source) = parent.source().filter(|it| it.public_model.is_none()) {
             sources.push(json!([source.source_name, parent.name]));
             continue;
         }

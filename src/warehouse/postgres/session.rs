@@ -18,6 +18,7 @@ use crate::outcome::NodeResult;
 use crate::project::{NodeId, Relation};
 use crate::query::verdict::Verdict;
 use crate::warehouse::dbt::{Channel, Dbt, NodeRunner};
+use crate::warehouse::kept::{KeptName, KeptSchemas};
 use crate::warehouse::scratch::{ScratchRelation, Side};
 use crate::warehouse::{
     Build, BuildContext, Built, Columns, Nodes, Schemas, Session, StandIn, Stored,
@@ -170,6 +171,20 @@ impl Schemas for PostgresSession {
         self.scratch
             .as_ref()
             .map_or(Ok(Vec::new()), |scratch| scratch.keep(&self.connection))
+    }
+}
+
+impl KeptSchemas for PostgresSession {
+    fn keep_as(&self, name: &KeptName, started_at: jiff::Timestamp) -> Result<Vec<String>> {
+        self.scratch.as_ref().map_or(Ok(Vec::new()), |scratch| {
+            scratch.keep_as(&self.connection, name, started_at)
+        })
+    }
+
+    fn drop_kept(&self, name: &KeptName) -> Result<Vec<String>> {
+        self.scratch.as_ref().map_or(Ok(Vec::new()), |scratch| {
+            scratch.drop_kept(&self.connection, name)
+        })
     }
 }
 

@@ -99,7 +99,7 @@ fn every_input_reaches_rowcall_as_data() {
         ("vars", "note: '$(touch ran) `touch ran`'\nother: 1"), ("fail-on", "warn, breaking"), ("diff", "false"),
         ("samples", "2"), ("show-values", "true"), ("comment", "off"), ("comment-key", "a b"),
         ("template", "ours.hbs"), ("out", "target/rowcall"), ("args", "--threads 1\n--fail-fast"),
-        ("dbt", "uv run dbt"), ("full-refresh", "orders extra"),
+        ("dbt", "uv run dbt"), ("production-schema", "analytics"), ("full-refresh", "orders extra"),
     ];
     let run = run_step(&project, &inputs);
     run.exits(0).summary_has("Ours");
@@ -112,6 +112,16 @@ fn every_input_reaches_rowcall_as_data() {
     run_step(&project, &[("show-values", "yes")])
         .exits(2)
         .says("'show-values' must be");
+}
+
+#[test]
+fn it_cleans_and_runs_the_doctor() {
+    let project = broken_shop();
+    run_step(&project, &[("args", "--keep-schema")]).exits(1);
+    assert_eq!(project.db().scratch_schemas(), ["rowcall_pr7_shop"]);
+    run_step(&project, &[("command", "clean")]).exits(0);
+    assert!(project.db().scratch_schemas().is_empty());
+    run_step(&project, &[("command", "doctor")]).says("ok    login");
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! `rowcall init`, and shell completions.
 
+use std::process::Output;
+
 use serde_json::{Value, json};
 
-use crate::support::Project;
+use crate::support::{PASSWORD, Project};
 
 fn workflow(project: &Project, name: &str) -> Value {
     serde_saphyr::from_str(&project.read(&format!(".github/workflows/{name}.yml"))).unwrap()
@@ -150,7 +152,7 @@ shop:
     let steps = &workflow(&project, "rowcall")["jobs"]["check"]["steps"];
     assert_eq!(
         steps[1]["run"],
-        "pipx install dbt-core && pipx inject dbt-core dbt-bigquery"
+        "pipx install 'dbt-core<2' && pipx inject dbt-core dbt-bigquery"
     );
     assert_eq!(steps[2]["with"]["target"], "github_ci");
     assert_eq!(
@@ -195,6 +197,22 @@ fn dbt_is_installed_as_the_project_pins_it() {
 }
 
 #[test]
+fn a_profile_elsewhere_can_be_named_and_a_pin_that_would_not_work_is_passed_over() {
+    for (pins, is_told) in [("dbt-duckdb==1.4.1", true), ("dbt-core", false)] {
+        let profile = "shop: {outputs: {dev: {type: duckdb}}}";
+        let project = repository(&[
+            ("ci/duck/profiles.yml", profile),
+            ("requirements.txt", pins),
+        ]);
+        let run = project.run("init --profiles-dir ci/duck");
+        assert_eq!(run.exits(0).terminal().contains("older than 1.8"), is_told);
+        let steps = &workflow(&project, "rowcall")["jobs"]["check"]["steps"];
+        assert!(steps[1]["run"].as_str().unwrap().ends_with(" dbt-duckdb"));
+        assert_eq!(steps[2]["with"]["profiles-dir"], "./ci/duck");
+    }
+}
+
+#[test]
 fn a_personal_profile_gives_a_committed_one_that_holds_no_login() {
     let project = repository(&[("models/a.sql", "select 1")]);
     let own = "shop:
@@ -217,6 +235,104 @@ fn a_personal_profile_gives_a_committed_one_that_holds_no_login() {
     project
         .run("plan --all --profiles-dir .github/rowcall --target ci")
         .exits(0);
+}
+
+#[test]
+fn a_job_with_no_profile_is_told_production_s_schema() {
+    let project = repository(&[]);
+    project.run("init").exits(0).says("production-schema: NAME");
+    project.remove(".github/workflows/rowcall.yml");
+    let folder = project.outside("home").join(".dbt");
+    std::fs::create_dir_all(&folder).unwrap();
+    let own = "shop: {outputs: {prod: {type: postgres, schema: marts}}}";
+    std::fs::write(folder.join("profiles.yml"), own).unwrap();
+    for (call, schema) in [("init", "marts"), ("init --production-schema live", "live")] {
+        project.run(call).exits(0).hides("Nothing says");
+        let step = &workflow(&project, "rowcall")["jobs"]["check"]["steps"][1];
+        assert_eq!(step["with"]["production-schema"], schema);
+        project.remove(".github/workflows/rowcall.yml");
+    }
+}
+
+#[test]
+fn the_remote_tells_the_ci_system() {
+    for (origin, file) in [
+        ("git@gitlab.example.com:github/shop.git", ".gitlab-ci.yml"),
+        (
+            "https://github.com/acme/gitlab",
+            ".github/workflows/rowcall.yml",
+        ),
+        (
+            "https://acme@dev.azure.com/acme/data/_git/shop",
+            ".azure-pipelines/rowcall.yml",
+        ),
+        (
+            "git@ssh.dev.azure.com:v3/acme/data/shop",
+            ".azure-pipelines/rowcall.yml",
+        ),
+    ] {
+        let project = repository(&[]);
+        project.git(&format!("remote add origin {origin}"));
+        project.run("init").exits(0).says(&format!("Wrote {file}"));
+    }
+    let project = repository(&[(".gitlab-ci.yml", "ours")]);
+    project
+        .run("init")
+        .exits(0)
+        .says("local: .gitlab/rowcall.yml");
+    assert_eq!(project.read(".gitlab-ci.yml"), "ours");
+}
+
+/// Runs a job's script, in which `curl` gets a release of the binary under test.
+fn run_script(project: &Project, script: &Value, variables: &[(&str, &str)]) -> Output {
+    let curl = r#"curl() {
+        printf '#!/bin/sh\nexec "$BINARY" "$@"\n' >rowcall && chmod +x rowcall
+        tar -czf rowcall-x86_64-unknown-linux-musl.tar.gz rowcall && rm rowcall
+        sha256sum rowcall-*.tar.gz >SHA256SUMS
+    }"#;
+    let mut bash = project.command("bash");
+    bash.args(["-ec", &format!("{curl}\n{}", script.as_str().unwrap())])
+        .env("BINARY", env!("CARGO_BIN_EXE_rowcall"))
+        .env("TMPDIR", project.outside("home"))
+        .envs(variables.iter().copied());
+    bash.output().unwrap()
+}
+
+#[test]
+fn the_jobs_for_gitlab_and_azure_check_a_change_with_the_login_for_ci() {
+    let project = Project::new(&[(".gitignore", "target/")]);
+    let login = |schema| {
+        json!({
+            "type": "postgres", "host": "{{ env_var('HOST', '127.0.0.1') }}", "port": project.db().server.port,
+            "user": "postgres", "password": "{{ env_var('PASS') }}", "dbname": project.db().name, "schema": schema,
+        })
+    };
+    let profile = json!({"shop": {"outputs": {"ci": login("ci"), "prod": login("analytics")}}});
+    project.commit(&[("profiles.yml", &profile.to_string())]);
+    project.pull_request(&[("tests/fails.sql", "select 1 as id")]);
+    project.run("init --ci gitlab").exits(0).says("CI_PASS");
+    project.run("init --ci azure").exits(0).says("CI_PASS");
+    let read = |path| serde_saphyr::from_str::<Value>(&project.read(path)).unwrap();
+    let (gitlab, azure) = (read(".gitlab-ci.yml"), read(".azure-pipelines/rowcall.yml"));
+    assert_eq!(azure["steps"][1]["env"]["PASS"], "$(CI_PASS)");
+    for (script, variables, junit) in [
+        (
+            &gitlab["rowcall"]["script"][0],
+            [("PASS", "production's"), ("CI_PASS", PASSWORD)],
+            &gitlab["rowcall"]["artifacts"]["reports"]["junit"],
+        ),
+        (
+            &azure["steps"][1]["bash"],
+            [("HOST", "$(HOST)"), ("PASS", PASSWORD)],
+            &azure["steps"][2]["inputs"]["testResultsFiles"],
+        ),
+    ] {
+        let output = run_script(&project, script, &variables);
+        assert_eq!(output.status.code(), Some(1), "{output:?}");
+        let junit = junit.as_str().unwrap();
+        assert!(project.read(junit).contains("<failure"));
+        project.remove(junit);
+    }
 }
 
 #[test]

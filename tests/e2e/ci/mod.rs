@@ -4,6 +4,7 @@ mod action;
 mod base;
 mod comment;
 mod comment_elsewhere;
+mod doctor;
 mod fake_github;
 mod fake_hosts;
 mod init;

@@ -4,6 +4,7 @@ mod connecting;
 mod embedded;
 mod faults;
 mod guard;
+mod kept;
 mod leftovers;
 mod limits;
 mod loads;

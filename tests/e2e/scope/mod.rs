@@ -8,4 +8,5 @@ mod impacts;
 mod packages;
 mod profiles;
 mod selection;
+mod siblings;
 mod soundness;

@@ -181,6 +181,12 @@ def execute(sql: str) -> Json:
     return {"columns": table.column_names, "rows": [[text(value) for value in row] for row in table.rows]}
 
 
+def commit(sql: str) -> None:
+    with connected():
+        adapter.execute(sql, auto_begin=True)
+        adapter.commit_if_has_connection()
+
+
 def describe(sql: str) -> list[tuple[str, str]]:
     current.describing = True
     try:

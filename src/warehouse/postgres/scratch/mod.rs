@@ -1,5 +1,6 @@
 //! The schemas that one run makes, writes in and drops.
 
+mod kept;
 mod lease;
 mod removal;
 

@@ -1,0 +1,171 @@
+//! A pull request's stable schemas, on a warehouse that may not be able to rename a schema or to comment on one.
+//!
+//! The run's own schemas stay, and the stable ones hold a view of each of their relations. Each stable schema also
+//! holds a view named after the run, which shows that rowcall made it and whose schemas can go when it is replaced.
+
+use std::collections::BTreeSet;
+
+use serde::de::IgnoredAny;
+use serde_json::{Value as Json, json};
+
+use super::{AdapterSession, Supervision, guard_for, run_name};
+use crate::error::{Error, Result};
+use crate::project::{Quoting, Relation};
+use crate::warehouse::Schemas;
+use crate::warehouse::dbt::{Supervisor, of_relation};
+use crate::warehouse::kept::{KeptName, KeptSchemas};
+use crate::warehouse::scratch::{ScratchNames, Side};
+
+/// The stable schemas that rowcall made, and the runs whose relations they show.
+#[derive(Default)]
+struct Earlier {
+    schemas: Vec<Relation>,
+    runs: BTreeSet<String>,
+}
+
+impl KeptSchemas for AdapterSession {
+    fn keep_as(&self, name: &KeptName, _: jiff::Timestamp) -> Result<Vec<String>> {
+        let Some(scratch) = &self.shared.scratch else {
+            return Ok(Vec::new());
+        };
+        let kept = self.replace(name, scratch);
+        if kept.is_err() {
+            self.remove()?;
+        }
+        kept
+    }
+
+    fn drop_kept(&self, name: &KeptName) -> Result<Vec<String>> {
+        let stable = self.earlier(name)?.schemas;
+        self.drop_all(&stable)?;
+        // Also those of runs that were killed, which no sweep takes.
+        let start = run_name::start_for(name);
+        self.drop_all(&self.schemas_anywhere(|schema| schema.starts_with(&start))?)?;
+        Ok(stable.into_iter().map(|it| it.schema).collect())
+    }
+}
+
+impl AdapterSession {
+    fn replace(&self, name: &KeptName, scratch: &ScratchNames) -> Result<Vec<String>> {
+        let earlier = self.earlier(name)?;
+        // The names of one pull request's runs sort by their time.
+        if earlier.runs.iter().any(|run| **run > *scratch.prefix()) {
+            return Err(Error::new("a run that started later has kept its own"));
+        }
+        let main = &scratch.target(Side::Head).schema;
+        let (mut shown, mut spare) = (Vec::new(), Vec::new());
+        for schema in self.own_schemas()? {
+            match name.of_scratch(&schema.schema, main) {
+                Some(stable) => shown.push((schema, stable)),
+                None => spare.push(schema),
+            }
+        }
+        for taken in self.schemas_anywhere(|schema| name.includes(schema))? {
+            let mut wanted = shown.iter().map(|(_, stable)| stable);
+            if !earlier.schemas.contains(&taken)
+                && wanted.any(|stable| stable.eq_ignore_ascii_case(&taken.schema))
+            {
+                return Err(Error::new(format!(
+                    "the schema {} exists, and rowcall did not make it",
+                    taken.schema
+                )));
+            }
+        }
+        self.drop_all(&earlier.schemas)?;
+        let is_replaced = |schema: &str| earlier.runs.iter().any(|run| schema.starts_with(run));
+        spare.extend(self.schemas_anywhere(is_replaced)?);
+        self.drop_all(&spare)?;
+        for (schema, stable) in &shown {
+            self.show(schema, stable, scratch.prefix())?;
+        }
+        let mut names: Vec<String> = shown.into_iter().map(|(_, stable)| stable).collect();
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    fn earlier(&self, name: &KeptName) -> Result<Earlier> {
+        let start = run_name::start_for(name);
+        let mut earlier = Earlier::default();
+        for schema in self.schemas_anywhere(|schema| name.includes(schema))? {
+            let mut runs = self.relations_in(&schema)?;
+            runs.iter_mut().for_each(|run| run.make_ascii_lowercase());
+            runs.retain(|run| run.starts_with(&start));
+            if !runs.is_empty() {
+                earlier.runs.extend(runs);
+                earlier.schemas.push(schema);
+            }
+        }
+        Ok(earlier)
+    }
+
+    /// Makes the schema `stable`, with a view of each relation of `schema`.
+    fn show(&self, schema: &Relation, stable: &str, run: &str) -> Result<()> {
+        // The catalog gives each name exactly.
+        let exact = |schema: &str, identifier: &str, like: &Relation| Relation {
+            schema: schema.to_owned(),
+            identifier: identifier.to_owned(),
+            quoting: Quoting {
+                identifier: true,
+                ..like.quoting
+            },
+            ..like.clone()
+        };
+        let arguments = json!({"schema": of_relation(&exact(stable, "", schema)), "empty": true});
+        self.write_in(stable, "adapter.create_schema", &arguments)?;
+        let mut views = vec![(run.to_owned(), "select 1 as kept".to_owned())];
+        for name in self.relations_in(schema)? {
+            let query = format!("select * from {}", exact(&schema.schema, &name, schema));
+            views.push((name, query));
+        }
+        for (name, query) in views {
+            let sql = format!("create view {} as {query}", exact(stable, &name, schema));
+            self.write_in(stable, "adapter.commit", &json!({"sql": sql}))?;
+        }
+        Ok(())
+    }
+
+    fn write_in(&self, schema: &str, operation: &str, arguments: &Json) -> Result<()> {
+        let shared = &self.shared;
+        let guard = &guard_for(&shared.head, None, vec![schema.to_owned()]);
+        let supervision = Supervision { shared, guard };
+        let answer = |question| supervision.answer(question);
+        let mut channel = self.channel.lock();
+        channel
+            .request::<IgnoredAny>(operation, arguments, supervision.limits(), &answer)
+            .map(drop)
+    }
+
+    fn relations_in(&self, schema: &Relation) -> Result<Vec<String>> {
+        let arguments = json!({"schema": of_relation(schema)});
+        let listed: Vec<(String, bool)> = self.request("adapter.list_relations", &arguments)?;
+        Ok(listed.into_iter().map(|(name, _is_view)| name).collect())
+    }
+
+    /// In every database in which the project builds. `wanted` gets each name in lower case.
+    fn schemas_anywhere(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<Relation>> {
+        let head = &self.shared.head;
+        let own = &head.renderer.invocation().target.database;
+        let wanted = |schema: &str| wanted(&schema.to_ascii_lowercase());
+        let mut schemas = self.list_schemas_of(own, wanted)?;
+        let built = head.project.nodes().filter(|(_, node)| node.is_buildable());
+        let others: BTreeSet<&String> = built
+            .filter_map(|(_, node)| node.relation.as_ref()?.database.as_ref())
+            .filter(|database| !database.eq_ignore_ascii_case(own))
+            .collect();
+        for database in others {
+            match self.list_schemas_of(database, wanted) {
+                Ok(found) => schemas.extend(found),
+                // A role that cannot list a database has built nothing there.
+                Err(_) => tracing::debug!("the database `{database}` could not be listed"),
+            }
+        }
+        Ok(schemas)
+    }
+
+    fn drop_all(&self, schemas: &[Relation]) -> Result<()> {
+        for schema in schemas {
+            self.drop_schema(&mut self.channel.lock(), schema)?;
+        }
+        Ok(())
+    }
+}
