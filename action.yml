@@ -45,6 +45,17 @@ inputs:
     description: Leave out these nodes.
   vars:
     description: Project variables, as a YAML map.
+  empty:
+    description: Read no rows, as under dbt's `--empty`.
+    default: "false"
+  sample:
+    description: Read only this window of each input with an `event_time`, such as `3 days`.
+  event-time-start:
+    description: Build microbatch models from this time on, in UTC.
+  event-time-end:
+    description: Build microbatch models until this time, in UTC.
+  max-time:
+    description: Stop after this long, such as `20m`, and list what was not checked.
   fail-on:
     description: "What fails the step: a list of `any`, `new`, `warn` and `breaking`."
   diff:
@@ -205,6 +216,11 @@ runs:
         ROWCALL_INPUT_SELECT: ${{ inputs.select }}
         ROWCALL_INPUT_EXCLUDE: ${{ inputs.exclude }}
         ROWCALL_INPUT_VARS: ${{ inputs.vars }}
+        ROWCALL_INPUT_EMPTY: ${{ inputs.empty }}
+        ROWCALL_INPUT_SAMPLE: ${{ inputs.sample }}
+        ROWCALL_INPUT_EVENT_TIME_START: ${{ inputs.event-time-start }}
+        ROWCALL_INPUT_EVENT_TIME_END: ${{ inputs.event-time-end }}
+        ROWCALL_INPUT_MAX_TIME: ${{ inputs.max-time }}
         ROWCALL_INPUT_FAIL_ON: ${{ inputs.fail-on }}
         ROWCALL_INPUT_DIFF: ${{ inputs.diff }}
         ROWCALL_INPUT_NO_TOTALS: ${{ inputs.no-totals }}

@@ -140,16 +140,38 @@ impl Default for Options {
 pub trait Progress: Sync {
     /// This many more results will come.
     fn expect(&self, results: usize);
+    /// A build of any revision's node starts or ends.
+    fn building(&self, _node: &Node, _is_running: bool) {}
     fn finished(&self, result: &NodeResult);
 }
 
-/// Set when the user or the CI system stops the run.
+/// Set when the user, the CI system or `--max-time` stops the run.
 #[derive(Clone, Default)]
-pub struct Cancel(pub Arc<AtomicBool>);
+pub struct Cancel {
+    stopped: Arc<AtomicBool>,
+    out_of_time: Arc<AtomicBool>,
+}
 
 impl Cancel {
     pub fn is_set(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        self.stopped.load(Ordering::Relaxed) || self.is_out_of_time()
+    }
+
+    pub fn set(&self) {
+        self.stopped.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether somebody stopped the run, and so wants nothing more of it.
+    pub fn was_asked_for(&self) -> bool {
+        self.stopped.load(Ordering::Relaxed)
+    }
+
+    pub fn is_out_of_time(&self) -> bool {
+        self.out_of_time.load(Ordering::Relaxed)
+    }
+
+    pub fn set_out_of_time(&self) {
+        self.out_of_time.store(true, Ordering::Relaxed);
     }
 
     pub fn error() -> Error {

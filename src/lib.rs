@@ -14,6 +14,7 @@ mod git;
 mod http;
 mod jinja;
 mod job;
+mod limits;
 mod lineage;
 mod load;
 mod logging;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::files::Files;
 use crate::jinja::{Compile, Renderer};
+use crate::limits::RowLimits;
 use crate::project::{NodeId, Project};
 
 #[derive(Clone)]
@@ -33,5 +34,12 @@ impl Revision {
                 &self.renderer.invocation().target,
             ),
         )
+    }
+}
+
+impl Revision {
+    /// What the run leaves out of large tables.
+    pub fn limits(&self) -> &RowLimits {
+        &self.renderer.invocation().limits
     }
 }

@@ -1,9 +1,8 @@
-//! What stops a run early: SIGINT, SIGTERM, SIGHUP, or a panic on any thread. Each sets the run's `Cancel` flag, so
+//! What stops a run early: SIGINT, SIGTERM, SIGHUP, `--max-time` or a panic. Each sets the run's `Cancel` flag, so
 //! that it drops its schemas and writes its reports. A run that does not then end by itself is ended.
 
 use std::io::Write;
 use std::panic::{self, PanicHookInfo};
-use std::sync::atomic::Ordering;
 use std::sync::mpsc;
 use std::time::Duration;
 use std::{fs, io, process, thread};
@@ -11,28 +10,42 @@ use std::{fs, io, process, thread};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+use super::limits::time_error;
+use crate::error::Error;
 use crate::job::Cancel;
 
 /// GitHub's runner follows SIGINT with SIGTERM after 7.5 s, and kills 2.5 s later.
 const GRACE: Duration = Duration::from_secs(6);
 
-/// Sets the returned flag at the first signal or panic. If the process is still there after the grace period, calls
-/// `give_up` and exits.
-pub fn watch(give_up: impl FnOnce() + Send + 'static) -> Cancel {
+/// No runner is about to kill a run that is out of time, and a warehouse may be slow to drop its schemas.
+const GRACE_AFTER_MAX_TIME: Duration = Duration::from_secs(120);
+
+/// Sets the returned flag at the first signal or panic, or after `max_time`. If the process is still there after the
+/// grace period, calls `give_up` with the reason and exits.
+pub fn watch(max_time: Option<Duration>, give_up: impl FnOnce(Error) + Send + 'static) -> Cancel {
     let cancel = Cancel::default();
     let (start_grace, grace_started) = mpsc::channel();
-    let flag = cancel.0.clone();
+    let flag = cancel.clone();
     let stop = move || {
-        flag.store(true, Ordering::Relaxed);
+        flag.set();
         // The receiver stays until the process ends.
         start_grace.send(()).ok();
     };
+    let flag = cancel.clone();
     thread::spawn(move || {
-        if grace_started.recv().is_ok() {
-            thread::sleep(GRACE);
-            give_up();
-            process::exit(2);
+        let limit = max_time.unwrap_or(Duration::MAX);
+        let mut reason = Cancel::error();
+        let mut stopped = grace_started.recv_timeout(limit).is_ok();
+        if !stopped {
+            flag.set_out_of_time();
+            reason = time_error(limit);
+            stopped = grace_started.recv_timeout(GRACE_AFTER_MAX_TIME).is_ok();
         }
+        if stopped {
+            thread::sleep(GRACE);
+        }
+        give_up(reason);
+        process::exit(2);
     });
 
     let stop_at_panic = stop.clone();

@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::builder::FalseyValueParser;
 use clap::{Args, ValueEnum};
 
+use super::limits::LimitOptions;
 use crate::ci::Publishing;
 use crate::report::{FailOn, Gate};
 use crate::scope::Selection;
@@ -113,6 +114,8 @@ pub struct ChangeOptions {
     /// The deploy will rebuild these incremental models, seeds and materialized views [default with no selector: all]
     #[arg(long, num_args = 0.., value_name = "NODES")]
     pub full_refresh: Option<Vec<String>>,
+    #[command(flatten)]
+    pub limits: LimitOptions,
 }
 
 #[derive(Args, Clone, Default)]
@@ -179,6 +182,9 @@ pub struct EngineOptions {
     /// Start nothing new after the first failure
     #[arg(long, short = 'x', env = "DBT_FAIL_FAST", hide_env_values = true, value_parser = FalseyValueParser::new())]
     pub fail_fast: bool,
+    /// Stop the run after this long, clean up, and list what was not checked
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub max_time: Option<Duration>,
     /// Cancel a statement that runs longer than this
     #[arg(long, value_name = "TIME", default_value = "30m", value_parser = duration)]
     pub statement_timeout: Duration,

@@ -6,6 +6,7 @@ use std::io::Write;
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
+use super::estimate::{self, Estimate};
 use super::options::{ChangeOptions, DatabaseOptions, ProjectOptions, SelectOptions};
 use super::run::Task;
 use super::workspace::{Loading, Setup, Workspace};
@@ -24,6 +25,9 @@ pub struct Plan {
     /// How to print the plan
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// Do not connect to the database to estimate the rows to read
+    #[arg(long)]
+    no_estimate: bool,
     #[command(flatten)]
     change: ChangeOptions,
     #[command(flatten)]
@@ -53,7 +57,11 @@ impl Plan {
             &Ci::detect(),
             &Loading::Own,
         )?;
-        let listing = Listing::of(&workspace);
+        let mut listing = Listing::of(&workspace);
+        if !self.no_estimate {
+            listing.rows_to_read =
+                estimate::rows_to_read(&workspace, &self.project, self.database.get());
+        }
         let text = match self.format {
             Format::Text => inert(&listing.text()),
             // No name in it may be taken for a command by a CI log.
@@ -79,6 +87,8 @@ struct Listing<'a> {
     rehearsed: Vec<Rehearsal>,
     /// The names of the models that are also built from the base, to compare.
     built_from_base: Vec<String>,
+    /// Empty unless the database could be reached.
+    rows_to_read: Vec<Estimate>,
 
     findings: Vec<Finding>,
     impacts: Vec<Impact>,
@@ -181,6 +191,7 @@ impl<'a> Listing<'a> {
         }
         Self {
             version: 1,
+            rows_to_read: Vec::new(),
             rehearsed: stateful.iter().map(rehearsal).collect(),
             built_from_base: changed
                 .filter_map(|(id, before)| before.map(|_| project[id].label()))
@@ -284,6 +295,10 @@ impl<'a> Listing<'a> {
                     .collect(),
             ),
             section("Check the freshness of", with_reasons(Action::Freshness)),
+            section(
+                "Rows to read",
+                self.rows_to_read.iter().map(Estimate::row).collect(),
+            ),
             section("Worth a look", findings.collect()),
             section(
                 "Readers will notice",

@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::engine::Engine;
 use super::options::{ChangeOptions, RunOptions};
 use super::workspace::{Setup, Workspace};
-use super::{folder, interrupt, warn_error};
+use super::{folder, interrupt, limits, warn_error};
 use crate::ci::Ci;
 
 use crate::error::{Context, Error, Result};
@@ -104,14 +104,19 @@ impl Run {
     /// Runs to the end, and writes, prints and publishes the report.
     pub fn finish(self) -> Report {
         let (mut heading, out) = (self.heading(), self.out());
-        let cancel = interrupt::watch({
+        let cancel = interrupt::watch(self.options.engine.max_time, {
             let (heading, out) = (heading.clone(), out.clone());
-            move || drop(deliver(heading.fatal(&Cancel::error()), &heading, &out))
+            move |reason| drop(deliver(heading.fatal(&reason), &heading, &out))
         });
         let attempt = AssertUnwindSafe(|| self.attempt(&mut heading, &out, &cancel));
         let report = panic::catch_unwind(attempt)
             .unwrap_or_else(|_| Err(Error::bug()))
-            .unwrap_or_else(|error| {
+            .unwrap_or_else(|mut error| {
+                if let Some(limit) = self.options.engine.max_time
+                    && cancel.is_out_of_time()
+                {
+                    error = limits::time_error(limit);
+                }
                 // The folder tells which comment is this project's.
                 let repository = self
                     .folder()
@@ -123,7 +128,7 @@ impl Run {
             });
         let mut report = deliver(report, &heading, &out);
         let template = heading.template.as_deref();
-        let undelivered = if cancel.is_set() {
+        let undelivered = if cancel.was_asked_for() {
             self.ci.webhooks()
         } else {
             let how = &self.options.report.publishing;
@@ -201,6 +206,7 @@ impl Run {
             &self.change,
             self.task,
         )?;
+        heading.about.limits = setup.invocation.limits;
         let options = self.engine_options(&setup);
 
         let (workspace, mut outcome) = self.work(&setup, &options, &mut heading.about, cancel)?;
@@ -288,6 +294,13 @@ impl Run {
         };
         let mut outcome = pipeline::run(&job, &pool)?;
         drop(progress);
+        outcome.notes.extend(limits::unused_window(head, scope));
+        if let Some(limit) = self.options.engine.max_time
+            && cancel.is_out_of_time()
+            && outcome.aborted.is_some()
+        {
+            limits::note_time_is_up(limit, head, scope, &mut outcome);
+        }
         about.engine = Some(engine.name().to_owned());
         if embedded.is_some() {
             let note = "This ran on a private, throwaway PostgreSQL, filled from the project's seeds. To check real data, give `--database` a URL.";
@@ -412,6 +425,8 @@ impl Run {
                 .filter_map(|(option, value)| Some([option, value?]))
                 .flatten(),
         );
+        let limits = limits::arguments(&about.limits);
+        words.extend(limits.iter().map(String::as_str));
         let command = shlex::try_join(words).unwrap_or_default();
         // Variables may hold anything, so they are not repeated.
         if project.vars.is_some() {

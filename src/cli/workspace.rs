@@ -66,10 +66,12 @@ impl Setup {
         if !task.builds() {
             warehouse.production = None;
         }
+        let started_at = jiff::Timestamp::now();
         let invocation = Invocation {
+            limits: change.limits.read(started_at)?,
             target: warehouse.target.clone(),
             vars: vars.clone(),
-            started_at: jiff::Timestamp::now(),
+            started_at,
             id: uuid::Builder::from_random_bytes(fastrand::u128(..).to_be_bytes())
                 .into_uuid()
                 .to_string(),

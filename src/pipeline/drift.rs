@@ -165,6 +165,14 @@ impl Drift {
         parts
     }
 
+    /// Only what differs in the columns.
+    pub fn without_rows(self) -> Self {
+        Self {
+            rows: RowDiff::default(),
+            ..self
+        }
+    }
+
     /// For a seed, whose types are guessed anew from each version of its file.
     pub fn without_types(self) -> Self {
         Self {

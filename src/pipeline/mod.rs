@@ -13,6 +13,7 @@ mod explain;
 mod freshness;
 mod hidden_reads;
 mod keep;
+mod limited;
 mod node_build;
 mod parents;
 mod pool;
@@ -60,10 +61,12 @@ pub fn run(job: &Job, pool: &Pool) -> Result<Outcome> {
         let work = AssertUnwindSafe(|| runner.work(&mut outcome));
         panic::catch_unwind(work).map_err(|_| Error::bug())
     });
+    // Time that runs out while it cleans up takes nothing from a run.
+    let was_stopped = job.cancel.is_set();
     let cleaned = info_span!("clean up").in_scope(|| runner.clean_up(&mut outcome));
     outcome.aborted = match worked {
         Err(bug) => Some(bug),
-        Ok(_) if job.cancel.is_set() => Some(Cancel::error()),
+        Ok(_) if was_stopped || job.cancel.was_asked_for() => Some(Cancel::error()),
         Ok(worked) => runner
             .aborted
             .into_inner()
@@ -315,7 +318,6 @@ impl<'a> Runner<'a> {
         let Err(error) = self.pool.with(|session| session.check_intact()) else {
             return Ok(());
         };
-        // A cancelled run cannot ask, which is no sign of a crash.
         let why = if self.job.cancel.is_set() {
             "the run was cancelled"
         } else {

@@ -2,12 +2,27 @@
 
 use super::environment::{Environment, Start};
 use crate::error::{Error, ErrorKind, Result};
-use crate::project::Kind;
+use crate::limits::Rows;
+use crate::plan::foreign_key::foreign_keys;
+use crate::project::{Kind, NodeId};
 use crate::warehouse::scratch::Side;
 use crate::warehouse::{Build, BuildContext, Built, Session};
 
 /// `build` is a fresh one. The slot says what it starts from.
 pub fn build(
+    session: &dyn Session,
+    environment: &Environment,
+    context: &BuildContext,
+    build: Build,
+) -> Result<Built> {
+    let node = &environment.project()[build.node];
+    context.job.progress.building(node, true);
+    let built = build_from_start(session, environment, context, build);
+    context.job.progress.building(node, false);
+    built
+}
+
+fn build_from_start(
     session: &dyn Session,
     environment: &Environment,
     context: &BuildContext,
@@ -48,6 +63,9 @@ pub fn build(
             }
         },
     };
+    built
+        .unchecked
+        .extend(left_out(environment, context, build.node));
     if may_stop_later(environment, context, &build, &built) {
         let again = session.build(context, &next_run);
         let again = again.map_err(|error| {
@@ -59,6 +77,26 @@ pub fn build(
         built.rows = again.rows;
     }
     Ok(built)
+}
+
+/// What a window keeps a build from checking, beyond the rows outside it.
+fn left_out(environment: &Environment, context: &BuildContext, id: NodeId) -> Vec<String> {
+    let mut sentences = Vec::new();
+    if !environment.revision.limits().is_partial() {
+        return sentences;
+    }
+    if foreign_keys(&environment.project()[id]).next().is_some() {
+        sentences
+            .push("Its foreign keys were not checked, since a window makes orphans.".to_owned());
+    }
+    if let Start::CopyOf(table) = &environment.builds[&id].start
+        && context.rows_to_copy(id, table) == Some(Rows::None)
+    {
+        sentences.push(
+            "It has no `event_time`, so its deploy was rehearsed on production's columns without their rows.".to_owned(),
+        );
+    }
+    sentences
 }
 
 fn on_deploy(error: Error, what_happens: &str) -> Error {

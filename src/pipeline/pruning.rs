@@ -27,7 +27,8 @@ impl Runner<'_> {
     pub(super) fn builds_before_pruning(&self, head: &Environment) -> BTreeSet<NodeId> {
         let (project, scope) = (head.project(), self.job.scope);
         let edited = self.job.changed_models();
-        if !self.job.options.prune || edited.is_empty() {
+        // Equal rows in a window prove nothing about the rest.
+        if !self.job.options.prune || edited.is_empty() || head.revision.limits().any() {
             return BTreeSet::new();
         }
         let mut first = project.ancestors(edited.iter().map(|(id, _)| *id));

@@ -13,6 +13,7 @@ use super::Runner;
 use super::catalog::Catalog;
 use super::drift::Drift;
 use super::environment::{Environment, Start};
+use super::limited;
 use super::queue::Task;
 use super::review::{Tested, is_old_failure};
 use crate::data::Map;
@@ -92,6 +93,9 @@ impl Runner<'_> {
         };
 
         for mut result in self.explain_beside(&deployed, base_deployed.as_ref(), &counterparts)? {
+            if limited::may_be_made_by_limits(&deployed, self.job.scope, &result) {
+                continue;
+            }
             let on_fresh_build = outcome
                 .results
                 .iter()
@@ -299,6 +303,10 @@ impl Runner<'_> {
                 match Drift::measure(session, fresh, deployed, id) {
                     Ok(drift) if State::of(fresh.project(), id) == Some(State::Seed) => {
                         drop(drifts.lock().insert(id, drift.without_types()))
+                    }
+                    // The copy and the fresh build have each lost other rows to the limit.
+                    Ok(drift) if fresh.revision.limits().any() => {
+                        drop(drifts.lock().insert(id, drift.without_rows()))
                     }
                     Ok(drift) => drop(drifts.lock().insert(id, drift)),
                     Err(_) => tracing::info!(

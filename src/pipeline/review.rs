@@ -10,6 +10,7 @@ use super::catalog::Catalog;
 use super::data_test::Judged;
 use super::environment::{Environment, Place};
 use super::explain::{self, Baseline, Finding, count};
+use super::limited;
 use super::queue::Task;
 use crate::error::Result;
 use crate::outcome::{BaseResult, NodeResult};
@@ -54,6 +55,7 @@ impl Runner<'_> {
         early_base: Option<&Environment>,
     ) -> Result<Vec<NodeResult>> {
         let mut results = self.compare_with_base(head, Side::Base, early_base)?;
+        limited::excuse(head, self.job.scope, &mut results);
         self.recheck(head.environment, &mut results)?;
         results
             .iter()
@@ -196,6 +198,10 @@ impl Runner<'_> {
             }
             let settled = result.node;
             second.judged.retain(|judged| judged.check.id != settled);
+        }
+        // The rebuilt side has lost rows to the limit, so it can clear a failure but not add to one.
+        if head.revision.limits().any() {
+            return Ok(());
         }
         for again in self.compare_with_base(&second, Side::FullRebuildBase, None)? {
             if let Some(result) = results.iter_mut().find(|result| result.node == again.node) {

@@ -46,6 +46,11 @@ impl<'a> DataTest<'a> {
         self.how.target.dialect()
     }
 
+    /// Under `--empty`, only the test's own SQL leaves out the rows. A shape would scan them.
+    fn reads_nothing(&self) -> bool {
+        self.renderer.invocation().limits.empty
+    }
+
     fn as_column(&self, name: &str) -> String {
         if VALUE_KEYWORDS
             .iter()
@@ -88,6 +93,9 @@ impl<'a> DataTest<'a> {
 
     /// The shape of `not_null`, `unique` or `relationships`, which needs no rendering of the test's macro.
     pub fn built_in_shape(&self) -> Option<Shape> {
+        if self.reads_nothing() {
+            return None;
+        }
         let test = self.built_in()?;
         let column = self.as_column(test.column_name().filter(|column| is_literal(column))?);
         let fault = match (test.test.as_str(), test.arguments.len()) {
@@ -119,6 +127,9 @@ impl<'a> DataTest<'a> {
 
     /// The shape of any other test, from its query.
     pub fn shape_of(&self, sql: &str) -> Option<Shape> {
+        if self.reads_nothing() {
+            return None;
+        }
         let Some(filter) = filter::recognise(self.dialect(), sql) else {
             return self.combination_shape();
         };

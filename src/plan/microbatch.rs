@@ -6,7 +6,7 @@ use jiff::{Span, Timestamp, ToSpan};
 
 use crate::data::Data;
 use crate::error::{Context, Error, Result};
-use crate::project::Node;
+use crate::project::{Invocation, Node};
 
 /// Its start, and the start of the next.
 pub type Batch = (Timestamp, Timestamp);
@@ -17,8 +17,10 @@ pub struct Microbatch {
     span: Span,
     /// The start of the first batch, in UTC.
     pub begin: DateTime,
-    /// The start of the batch that the run's clock is in.
+    /// The start of the batch that the run's clock is in, or of the last in the run's window.
     pub current: DateTime,
+    /// Whether the run's limits set `begin` and `current`.
+    pub is_windowed: bool,
     lookback: i64,
 }
 
@@ -29,7 +31,7 @@ pub fn is_microbatch(node: &Node) -> bool {
 
 impl Microbatch {
     /// `None` for any other model.
-    pub fn of(node: &Node, now: Timestamp) -> Result<Option<Self>> {
+    pub fn of(node: &Node, invocation: &Invocation) -> Result<Option<Self>> {
         if !is_microbatch(node) {
             return Ok(None);
         }
@@ -49,14 +51,19 @@ impl Microbatch {
             return Err(Error::new(format!("there is no `batch_size` `{size}`"))
                 .help("use hour, day, month or year"));
         };
+        let mut begin = setting("begin")?.parse().context("`begin` is not a date")?;
+        let mut last_moment = invocation.started_at;
+        let window = invocation.limits.batches();
+        if let Some(window) = window {
+            begin = Offset::UTC.to_datetime(window.start);
+            last_moment = window.end - 1.nanosecond();
+        }
         Ok(Some(Self {
             unit,
             span,
-            begin: floor(
-                unit,
-                setting("begin")?.parse().context("`begin` is not a date")?,
-            ),
-            current: floor(unit, Offset::UTC.to_datetime(now)),
+            begin: floor(unit, begin),
+            current: floor(unit, Offset::UTC.to_datetime(last_moment)),
+            is_windowed: window.is_some(),
             lookback: node
                 .config
                 .get("lookback")
@@ -89,9 +96,14 @@ impl Microbatch {
 
     /// The batches that production's next run will build.
     pub fn recent(&self) -> Result<Vec<Batch>> {
-        (-self.lookback..=0)
+        let mut batches: Vec<Batch> = (-self.lookback..=0)
             .map(|steps| self.batch(self.current, steps))
-            .collect()
+            .collect::<Result<_>>()?;
+        if self.is_windowed {
+            let first = self.batch(self.begin, 0)?;
+            batches.retain(|batch| *batch >= first);
+        }
+        Ok(batches)
     }
 }
 

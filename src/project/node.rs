@@ -224,6 +224,18 @@ impl fmt::Display for Reference {
 }
 
 impl Node {
+    /// Its `event_time` as SQL, which is quoted if the column of that name says so.
+    pub fn event_time(&self) -> Option<String> {
+        let name = self.config.text("event_time")?;
+        let is_quoted = |column: &Column| column.name == name && column.quote;
+        Some(match &self.relation {
+            Some(relation) if self.columns.iter().any(is_quoted) => {
+                relation.quoting.adapter.name_part(name, true)
+            }
+            _ => name.to_owned(),
+        })
+    }
+
     /// dbt's `resource_type`.
     pub fn resource_type(&self) -> &'static str {
         match self.kind {

@@ -2,6 +2,7 @@
 
 use super::{Adapter, Quoting};
 use crate::data::Map;
+use crate::limits::RowLimits;
 use crate::sql::dialect::{self, Dialect};
 
 /// One output of a dbt profile, as Jinja's `target` shows it. It holds no secret.
@@ -49,4 +50,5 @@ pub struct Invocation {
     pub store_failures: bool,
     /// Whether no test stores its failures, not even one whose config asks for it.
     pub never_store_failures: bool,
+    pub limits: RowLimits,
 }

@@ -35,6 +35,7 @@ pub use progress::progress;
 pub use terminal::TRY_ALL;
 pub use verdict::{Counts, Verdict};
 
+use crate::limits::RowLimits;
 use crate::outcome::Outcome;
 use crate::revision::Revision;
 use crate::scope::Scope;
@@ -117,6 +118,9 @@ pub struct About {
     pub run_url: Option<String>,
     /// The command that repeats this run locally, without any selection.
     pub rerun: String,
+    /// What the run left out of large tables.
+    #[serde(skip_serializing_if = "RowLimits::is_none")]
+    pub limits: RowLimits,
     /// Whether the GitHub Action runs this, so that advice names its inputs.
     #[serde(skip)]
     pub in_action: bool,

@@ -84,7 +84,10 @@ impl Report {
             Verdict::Error
         } else if self.results.iter().any(|entry| entry.fails_run) || !self.faults().is_empty() {
             Verdict::Fail
-        } else if self.results.iter().any(Entry::found_something) || self.has_doubts() {
+        } else if self.results.iter().any(Entry::found_something)
+            || self.has_doubts()
+            || self.left_out().is_some()
+        {
             Verdict::Warn
         } else {
             Verdict::Pass
@@ -125,6 +128,14 @@ impl Report {
         findings
             .filter(|it| it.kind == FindingKind::NotChecked)
             .count() as u64
+    }
+
+    /// What the run's limits kept it from reading, if it had anything to do.
+    fn left_out(&self) -> Option<String> {
+        if self.results.is_empty() {
+            return None;
+        }
+        self.about.limits.phrase()
     }
 
     /// How many nodes ran with something left out, such as a hook.
@@ -284,6 +295,7 @@ impl Report {
                 },
             );
         }
+        parts.extend(self.left_out());
         let mut headline = parts.join(" · ");
         if let Some(first) = headline.get_mut(..1) {
             first.make_ascii_uppercase();

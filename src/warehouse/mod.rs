@@ -17,8 +17,9 @@ use crate::data::Map;
 use crate::error::Result;
 use crate::jinja::{Compile, QueryResult};
 use crate::job::Job;
+use crate::limits::Rows;
 use crate::outcome::NodeResult;
-use crate::project::{NodeId, Relation, Target};
+use crate::project::{Kind, NodeId, Relation, Target};
 use crate::query::verdict::Verdict;
 use crate::revision::Revision;
 
@@ -146,6 +147,16 @@ pub struct BuildContext<'a> {
 }
 
 impl<'a> BuildContext<'a> {
+    /// What the run's limits leave of a table that a node's build starts from. `None` is all of it.
+    pub fn rows_to_copy(&self, id: NodeId, table: &Relation) -> Option<Rows> {
+        let node = &self.revision.project[id];
+        // Any other table is one that this run built, under the same limits. A seed's rows are replaced anyway.
+        if self.job.production?.relation(node)? != *table || matches!(node.kind, Kind::Seed) {
+            return None;
+        }
+        self.revision.limits().of_copy(node.event_time())
+    }
+
     /// For a render that asks no database.
     pub fn offline(&self) -> Compile<'a> {
         Compile {

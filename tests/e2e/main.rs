@@ -12,6 +12,7 @@ mod demo;
 mod docs;
 mod failing_rows;
 mod graph;
+mod limits;
 mod loading;
 mod masking;
 mod masking_lineage;

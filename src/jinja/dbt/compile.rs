@@ -9,6 +9,7 @@ use super::{Compile, Compiled, Inspection, Renderer, hooks};
 use crate::data::Map;
 use crate::error::{Error, Location, Result};
 use crate::jinja::has_jinja;
+use crate::limits::fit_aliases;
 use crate::project::{Kind, Node, NodeId, Target, UnitTest};
 
 impl Renderer {
@@ -182,9 +183,13 @@ impl Renderer {
             Kind::Model(model) if model.python => node.code.to_string(),
             _ => context.render(&node.code, &node.location)?,
         };
-        let sql = context
+        let mut sql = context
             .with_work_tables(sql)
             .map_err(|error| error.at(&node.location))?;
+        // A microbatch stays as dbt compiles it, since its deploy has the same aliases.
+        if self.invocation.limits.any() && how.batch.is_none() {
+            sql = fit_aliases(how.target.dialect(), sql);
+        }
         Ok((sql, context.effects.into_inner()))
     }
 

@@ -87,6 +87,7 @@ fn flags(invocation: &Invocation) -> Value {
             "INVOCATION_COMMAND",
             format!("dbt {}", invocation.which).into(),
         ),
+        ("EMPTY", invocation.limits.empty.into()),
         ("INDIRECT_SELECTION", "eager".into()),
         ("LOG_FORMAT", "default".into()),
         ("PRINTER_WIDTH", Value::Int(80)),
@@ -96,7 +97,6 @@ fn flags(invocation: &Invocation) -> Value {
     ]);
     for name in [
         "FULL_REFRESH",
-        "EMPTY",
         "DEBUG",
         "QUIET",
         "FAIL_FAST",
@@ -120,6 +120,7 @@ fn flags(invocation: &Invocation) -> Value {
 pub fn arguments(invocation: &Invocation) -> Value {
     Value::dict([
         ("which", Value::from(invocation.which)),
+        ("empty", invocation.limits.empty.into()),
         ("vars", (&invocation.vars).into()),
         (
             "invocation_command",

@@ -1,13 +1,12 @@
 //! `ref`, `source` and `function`: noted while parsing, and resolved afterwards.
 
-use jiff::Timestamp;
-
 use super::context::{Context, Run};
 use super::ctes::cte_name;
 use super::relation::RelationValue;
 use super::{Compile, builtin};
 use crate::error::{Error, Location, Result};
 use crate::jinja::{Args, Interpreter, Value};
+use crate::limits::{Rows, Window};
 use crate::project::{Kind, Node, NodeId, Reference};
 
 impl Context<'_> {
@@ -101,13 +100,36 @@ impl Context<'_> {
             None if parent.is_ephemeral() => self.inline(id, &run.how),
             None => (run.how.relations)(id).into(),
         };
-        Ok(match (run.how.batch, parent.config.text("event_time")) {
-            (Some(batch), Some(column)) => {
-                self.require_postgres("event_time")?;
-                relation.filtered(batch_filter(column, batch)).into()
-            }
-            _ => relation.into(),
+        Ok(match self.rows_to_read(parent, run)? {
+            Some(rows) => relation.filtered(rows).into(),
+            None => relation.into(),
         })
+    }
+
+    /// What a microbatch and the run's limits leave of a parent. `None` is all of it.
+    fn rows_to_read(&self, parent: &Node, run: &Run) -> Result<Option<Rows>> {
+        let limits = &self.renderer.invocation().limits;
+        // Freshness is not subject to dbt's limits.
+        let is_of_source = self.node.is_some_and(|node| node.source().is_some());
+        if parent.is_function() || run.unit_test.is_some() || is_of_source {
+            return Ok(None);
+        }
+        if let Some((start, end)) = run.how.batch
+            && let Some(column) = parent.event_time()
+            && !limits.empty
+        {
+            self.require_postgres("event_time")?;
+            let batch = Window::new(start, end);
+            let window = limits.sample.map_or(batch, |sample| sample.within(batch));
+            return Ok(Some(Rows::Within(column, window)));
+        }
+        // As in dbt, a test reads all that is there, unless that is to be nothing.
+        match self.node.map(|node| &node.kind) {
+            Some(Kind::Model(_) | Kind::Snapshot) if limits.any() => {
+                Ok(limits.of_input(parent.event_time()))
+            }
+            _ => Ok(limits.of_input(None)),
+        }
     }
 
     fn resolve_reference(&self, reference: &Reference, run: &Run) -> Result<NodeId> {
@@ -151,9 +173,4 @@ pub fn inlined_name(node: &Node) -> String {
         _ => identifier.clone(),
     };
     cte_name(&name.replace(|letter: char| !letter.is_alphanumeric(), "_"))
-}
-
-fn batch_filter(column: &str, (start, end): (Timestamp, Timestamp)) -> String {
-    let [start, end] = [start, end].map(|moment| moment.strftime("%F %T+00:00"));
-    format!("{column} >= '{start}' and {column} < '{end}'")
 }

@@ -4,6 +4,7 @@ use super::ctes::cte_name;
 use super::parts::{PARTS, Parts};
 use crate::error::Result;
 use crate::jinja::{Args, Interpreter, Object, Value};
+use crate::limits::Rows;
 use crate::project::{Adapter, Quoting, Relation};
 
 const IDENTIFIER: usize = 2;
@@ -41,8 +42,8 @@ pub struct RelationValue {
     kind: Option<String>,
     /// The view, when this names one of the information schema.
     view: Option<String>,
-    /// The condition that cuts it to a microbatch.
-    filter: Option<String>,
+    /// The rows to which a microbatch or a limit cuts it.
+    filter: Option<Rows>,
 }
 
 impl From<Relation> for RelationValue {
@@ -90,9 +91,9 @@ impl RelationValue {
         }
     }
 
-    pub fn filtered(self, condition: String) -> Self {
+    pub fn filtered(self, rows: Rows) -> Self {
         Self {
-            filter: Some(condition),
+            filter: Some(rows),
             ..self
         }
     }
@@ -289,8 +290,15 @@ impl Object for RelationValue {
             self.path[IDENTIFIER].as_deref().unwrap_or_default(),
         );
         match &self.filter {
-            Some(filter) => {
-                format!("(select * from {relation} where {filter}) _dbt_et_filter_subq_{name}")
+            Some(rows) => {
+                let kind = if *rows == Rows::None {
+                    "limit"
+                } else {
+                    "et_filter"
+                };
+                let name = name.replace(|letter: char| !letter.is_alphanumeric(), "_");
+                let condition = rows.condition();
+                format!("(select * from {relation} where {condition}) _dbt_{kind}_subq_{name}")
             }
             None => relation,
         }

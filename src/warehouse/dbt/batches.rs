@@ -1,18 +1,21 @@
 //! The spans of time in which dbt builds a microbatch model.
 
-use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
 use crate::error::Result;
 use crate::plan::microbatch::{Batch, Microbatch};
-use crate::project::Node;
+use crate::project::{Invocation, Node};
 
 /// The runs that build a model, each a batch as dbt wants it, or null for a model that has none. A run that
 /// `continues` a table has the batches of a deploy. Also gives a sentence for the reader.
 ///
 /// A warehouse bills each batch as a query, so a full build takes all that is older than those as one batch.
-pub fn runs(node: &Node, now: Timestamp, continues: bool) -> Result<(Vec<Json>, Option<String>)> {
-    let Some(settings) = Microbatch::of(node, now)? else {
+pub fn runs(
+    node: &Node,
+    invocation: &Invocation,
+    continues: bool,
+) -> Result<(Vec<Json>, Option<String>)> {
+    let Some(settings) = Microbatch::of(node, invocation)? else {
         return Ok((vec![Json::Null], None));
     };
     let mut batches = settings.recent()?;

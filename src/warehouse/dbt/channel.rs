@@ -12,6 +12,8 @@ use super::message::without_frame;
 use super::process::{Question, Reply, Worker};
 use crate::error::{Error, ErrorKind, Result};
 use crate::job::Cancel;
+use crate::limits::fit_aliases;
+use crate::sql::dialect;
 
 const POLL: Duration = Duration::from_millis(25);
 /// How long a request that was told to stop may take to do so.
@@ -70,6 +72,10 @@ impl Channel {
                     refusal = refusal.or(answer.err());
                     last_heard = Instant::now();
                 }
+                Ok(Reply::Aliases { adapter, sql }) => {
+                    let fitted = fit_aliases(dialect::of(&adapter), sql);
+                    self.worker.answer(&Ok(fitted.into()));
+                }
                 Err(RecvTimeoutError::Disconnected) => {
                     let error = Error::of_database(
                         format!("dbt ended early\n{}", self.worker.process.last_words()),
@@ -101,7 +107,7 @@ impl Channel {
         let stopped = std::mem::replace(&mut self.worker, Worker::new(&self.installation.process));
         Worker::new(&stopped.process).request("adapter.cancel", &json!({"worker": stopped.number}));
         let asked = Instant::now();
-        while let Ok(Reply::Question(_)) =
+        while let Ok(Reply::Question(_) | Reply::Aliases { .. }) =
             stopped.receive(STOPPING_TIME.saturating_sub(asked.elapsed()))
         {
             stopped.answer(&Err(Cancel::error()));

@@ -34,6 +34,7 @@ pub use self::scene::of_relation;
 use crate::data::{Data, Map};
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::jinja::{Macro, Renderer};
+use crate::limits::RowLimits;
 use crate::project::MacroFile;
 use crate::revision::Revision;
 
@@ -195,7 +196,20 @@ impl Dbt {
             "macros": macros,
             "relay": self.output.is_none(),
             "tell_values": tracing::enabled!(tracing::Level::DEBUG),
-        }))
+        }))?;
+        self.apply_limits(&invocation.limits)
+    }
+
+    fn apply_limits(&self, limits: &RowLimits) -> Result<()> {
+        if !limits.empty && limits.sample.is_none() {
+            return Ok(());
+        }
+        let sample = (limits.sample)
+            .map(|window| [window.start, window.end].map(|edge| edge.as_microsecond()));
+        self.set_up(
+            "limits.apply",
+            &json!({"empty": limits.empty, "sample": sample}),
+        )
     }
 
     /// The number by which the process knows a revision. Its macros and vars are sent the first time.

@@ -142,6 +142,9 @@ impl NodeRunner<'_> {
         let node = &revision.project[build.node];
         let mut nodes = scene::of_node(self.context, build.node)?;
         let fields = &mut nodes[0].1;
+        if revision.limits().is_partial() {
+            scene::remove_foreign_keys(fields);
+        }
         if self.can_be_view(build) {
             fields["config"]["materialized"] = "view".into();
         }
@@ -168,11 +171,7 @@ impl NodeRunner<'_> {
             nodes[0].1["raw_code"] = format!("{{{{ {} }}}}", Json::from(select)).into();
         }
 
-        let (runs, note) = batches::runs(
-            node,
-            revision.renderer.invocation().started_at,
-            build.continues,
-        )?;
+        let (runs, note) = batches::runs(node, revision.renderer.invocation(), build.continues)?;
         let mut built = Built {
             notes: Vec::from_iter(note),
             ..Built::default()
@@ -192,14 +191,19 @@ impl NodeRunner<'_> {
 
     /// Clones a table, or else fills a new one with its rows.
     pub fn copy(&self, id: NodeId, from: &Relation) -> Result<()> {
+        let rows = self.context.rows_to_copy(id, from);
         let run = |may_clone: bool| {
-            let values = json!([scene::of_relation(from), may_clone]);
+            let values = json!([scene::of_rows(from, rows.as_ref()), may_clone]);
             self.run_template(
                 id,
                 ("source_parts, may_clone", &values),
                 include_str!("copy.sql"),
             )
         };
+        // A clone would be free, but what follows it would read every row.
+        if rows.is_some() {
+            return run(false);
+        }
         // Some warehouses clone only some kinds of table.
         run(true).or_else(|_| run(false))
     }

@@ -41,6 +41,11 @@ pub enum Reply {
         mismatch: bool,
     },
     Question(Question),
+    /// Compiled SQL with limited relations, which waits for its aliases to be fitted.
+    Aliases {
+        adapter: String,
+        sql: String,
+    },
 }
 
 #[derive(Deserialize)]

@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 use crate::data::{Data, Map};
 use crate::error::Result;
 use crate::jinja::Macro;
+use crate::limits::Rows;
 use crate::plan::foreign_key;
 use crate::project::{
     Column, Fixture, Hook, Kind, Node, NodeId, Package, Reference, Relation, UnitTest,
@@ -55,6 +56,34 @@ pub fn of_package(package: &Package) -> Json {
 pub fn of_relation(relation: &Relation) -> Json {
     let identifier = Some(&relation.identifier).filter(|name| !name.is_empty());
     json!({"database": database(relation), "schema": relation.schema, "identifier": identifier, "quote_policy": quoting(relation)})
+}
+
+/// A relation that the adapter cuts to these rows, in its own SQL.
+pub fn of_rows(relation: &Relation, rows: Option<&Rows>) -> Json {
+    let mut parts = of_relation(relation);
+    match rows {
+        None => {}
+        Some(Rows::None) => parts["limit"] = 0.into(),
+        Some(Rows::Within(column, window)) => {
+            let [start, end] =
+                [window.start, window.end].map(|edge| edge.strftime("%FT%T%.6f+00:00").to_string());
+            parts["event_time_filter"] = json!({"field_name": column, "start": start, "end": end});
+        }
+    }
+    parts
+}
+
+/// Takes the foreign keys out of a model's fields.
+pub fn remove_foreign_keys(fields: &mut Json) {
+    fn remove(owner: &mut Json) {
+        if let Some(Json::Array(constraints)) = owner.get_mut("constraints") {
+            constraints.retain(|constraint| constraint["type"] != "foreign_key");
+        }
+    }
+    remove(fields);
+    if let Some(Json::Object(columns)) = fields.get_mut("columns") {
+        columns.values_mut().for_each(remove);
+    }
 }
 
 fn database(relation: &Relation) -> Option<&String> {

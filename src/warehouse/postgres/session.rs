@@ -218,7 +218,9 @@ impl Nodes for PostgresSession {
     }
 
     fn copy(&self, context: &BuildContext, node: NodeId, from: &Relation) -> Result<()> {
-        self.site(context).copy(from, &(context.relations)(node))
+        let rows = context.rows_to_copy(node, from);
+        self.site(context)
+            .copy(from, &(context.relations)(node), rows)
     }
 
     /// Always rowcall's own first: it chooses the same macros, and dbt takes a hundred times as long.

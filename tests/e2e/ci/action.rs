@@ -100,6 +100,8 @@ fn every_input_reaches_rowcall_as_data() {
         ("samples", "2"), ("show-values", "true"), ("comment", "off"), ("comment-key", "a b"),
         ("template", "ours.hbs"), ("out", "target/rowcall"), ("args", "--threads 1\n--fail-fast"),
         ("dbt", "uv run dbt"), ("production-schema", "analytics"), ("full-refresh", "orders extra"),
+        ("empty", "false"), ("sample", "3 days"), ("max-time", "1h"),
+        ("event-time-start", "2024-01-01"), ("event-time-end", "2024-01-02 06:00:00"),
     ];
     let run = run_step(&project, &inputs);
     run.exits(0).summary_has("Ours");

@@ -3,11 +3,13 @@
 use super::super::guard::Statement;
 use super::Site;
 use crate::error::Result;
+use crate::limits::Rows;
 use crate::project::{Relation, quote_identifier, quote_literal};
 
 impl Site<'_> {
     /// It only reads `from`, and so keeps none of its writers waiting.
-    pub fn copy(&self, from: &Relation, into: &Relation) -> Result<()> {
+    pub fn copy(&self, from: &Relation, into: &Relation, rows: Option<Rows>) -> Result<()> {
+        let filter = rows.map_or(String::new(), |rows| format!(" where {}", rows.condition()));
         self.connection.persisting(|| {
             let mut statements = vec![
                 format!("create unlogged table {into} (like {from} including defaults including generated)"),
@@ -35,7 +37,7 @@ impl Site<'_> {
                 }
             }
             let columns = stored.join(", ");
-            statements[1] = format!("insert into {into} ({columns}) select {columns} from {from}");
+            statements[1] = format!("insert into {into} ({columns}) select {columns} from {from}{filter}");
             statements.push(format!("analyze {into}"));
             let transaction = self.begin();
             // Row-level security and index expressions run the database's own functions.

@@ -7,6 +7,10 @@ use crate::plan::foreign_key::{ForeignKey, Parent, foreign_keys};
 
 impl Builder<'_> {
     pub fn check_foreign_keys(&self) -> Result<()> {
+        // A window makes orphans. The pipeline tells the reader that the keys were left out.
+        if self.site.revision.limits().is_partial() {
+            return Ok(());
+        }
         foreign_keys(self.node).try_for_each(|key| self.check_foreign_key(&key))
     }
 

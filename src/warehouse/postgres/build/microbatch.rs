@@ -4,6 +4,7 @@ use jiff::civil::DateTime;
 
 use super::builder::Builder;
 use crate::error::Result;
+use crate::limits::Window;
 pub use crate::plan::microbatch::Batch;
 use crate::plan::microbatch::{Microbatch, is_microbatch};
 
@@ -16,10 +17,7 @@ impl Builder<'_> {
     }
 
     fn microbatch(&self) -> Result<Option<Microbatch>> {
-        Microbatch::of(
-            self.node,
-            self.site.revision.renderer.invocation().started_at,
-        )
+        Microbatch::of(self.node, self.site.revision.renderer.invocation())
     }
 
     /// The batches of a full build, in which some input has rows. Any other incremental model has none.
@@ -27,7 +25,7 @@ impl Builder<'_> {
         let Some(settings) = self.microbatch()? else {
             return Ok(Vec::new());
         };
-        let mut starts = self.occupied(settings.unit)?;
+        let mut starts = self.occupied(&settings)?;
         starts.retain(|start| (settings.begin..=settings.current).contains(start));
         if starts.is_empty() {
             starts.push(settings.current);
@@ -54,17 +52,24 @@ impl Builder<'_> {
     }
 
     /// The start of each batch in which an input with an `event_time` has rows, in order.
-    fn occupied(&self, unit: &str) -> Result<Vec<DateTime>> {
+    fn occupied(&self, settings: &Microbatch) -> Result<Vec<DateTime>> {
+        if self.site.revision.limits().empty {
+            return Ok(Vec::new());
+        }
+        let first = settings.batch(settings.begin, 0)?;
+        let window = Window::new(first.0, settings.batch(settings.current, 0)?.1);
         let mut selects = Vec::new();
         for parent in &self.node.parents {
-            if let Some(field) = self.site.revision.project[*parent]
-                .config
-                .text("event_time")
-            {
+            if let Some(field) = self.site.revision.project[*parent].event_time() {
+                let condition = if settings.is_windowed {
+                    window.condition(&field)
+                } else {
+                    "true".to_owned()
+                };
                 selects.push(format!(
                     "select distinct date_trunc('{}', case pg_typeof({field}) when 'timestamptz'::regtype \
-                     then ({field})::timestamptz at time zone 'utc' else ({field})::timestamp end) as start from {}",
-                    unit,
+                     then ({field})::timestamptz at time zone 'utc' else ({field})::timestamp end) as start from {} where {condition}",
+                    settings.unit,
                     self.site.source_of(*parent, self.how())?
                 ));
             }

@@ -143,8 +143,10 @@ impl Scratch {
 
     /// An error if the server has lost what was built, in which case tests may have passed on empty tables.
     pub fn check_intact(&self, connection: &Connection) -> Result<()> {
+        // An interrupted run asks too, so that what it has found stands.
+        let last_crash = || connection.cleaning_up(|| connection.read(LAST_CRASH));
         match self.server.get() {
-            Some(earlier) if connection.read(LAST_CRASH)?.rows != [[earlier.last_crash.clone()]] => {
+            Some(earlier) if last_crash()?.rows != [[earlier.last_crash.clone()]] => {
                 Err(Error::new("the database crashed or failed over during the run, so its results cannot be trusted")
                     .help("run again"))
             }
