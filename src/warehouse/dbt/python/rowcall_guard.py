@@ -82,7 +82,8 @@ def report_values(execute: Function, *args: Any, **kwargs: Any) -> Any:
 
 def adapter_member(find: Function, wrapper: Any, name: str) -> Any:
     member = find(wrapper, name)
-    if not hasattr(member, "__self__"):
+    # `adapter.behavior` is no method, and raises on any name that it does not know.
+    if not (callable(member) and hasattr(member, "__self__")):
         return member
 
     def call(*args: Any, **kwargs: Any) -> Any:
