@@ -61,9 +61,7 @@ fn estimate(
         return Ok(Vec::new());
     }
     // The plan itself was made without the profile's credentials.
-    let task = Task::Test {
-        store_failures: false,
-    };
+    let task = Task::Test(super::run::TestSettings::default());
     let warehouse = Setup::read(options, database, &Default::default(), task)?.warehouse;
     if !warehouse.is_postgres() {
         return Ok(Vec::new());

@@ -86,7 +86,7 @@ impl Doctor {
             findings.warn("project", note, &[]);
         }
 
-        let cancel = interrupt::watch(|| {});
+        let cancel = interrupt::watch(None, |_| {});
         let Some(pool) = findings.require("login", visit.connect(&cancel))? else {
             let server = setup.warehouse.embedded(project, true);
             findings.require("login", server)?;

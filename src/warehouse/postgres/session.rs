@@ -206,7 +206,7 @@ impl Nodes for PostgresSession {
         }
         let statements: Vec<_> = texts.iter().map(|sql| Statement::Own(sql)).collect();
         let site = self.site(context);
-        self.connection.persisting(|| {
+        self.connection.with_retries(|| {
             let transaction = site.begin();
             transaction.run(&statements)?;
             transaction.commit().map(drop)

@@ -15,7 +15,7 @@ pub struct Relay<'a> {
 
 impl Supervisor for Relay<'_> {
     fn supervise(&self, request: &dyn Fn(&Answer) -> Result<()>) -> Result<Vec<String>> {
-        self.site.connection.persisting(|| {
+        self.site.connection.with_retries(|| {
             let transaction = self.site.begin();
             request(&|question, in_hook| {
                 let Question::Statement { sql, .. } = question else {

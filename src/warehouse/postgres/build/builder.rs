@@ -138,7 +138,7 @@ impl<'a> Builder<'a> {
             return self.finish(self.how_later(false));
         }
         // As in dbt, the old table stays until the hooks have run, and keeps the names of its indexes.
-        let old = self.beside("old table");
+        let old = self.helper_relation("old table");
         self.own(&[format!(
             "alter table {} rename to {}",
             self.into,
@@ -189,7 +189,7 @@ impl<'a> Builder<'a> {
     /// Runs the post-hooks, and takes stock again if there were any.
     pub fn finish(&mut self, how: Compile) -> Result<()> {
         if self.hooks("post-hook", how)? {
-            self.take_stock()
+            self.refresh_metadata()
         } else {
             Ok(())
         }
@@ -217,7 +217,7 @@ impl<'a> Builder<'a> {
         Ok(!hooks.is_empty())
     }
 
-    pub fn take_stock(&mut self) -> Result<()> {
+    pub fn refresh_metadata(&mut self) -> Result<()> {
         self.built.columns = self.columns_of(self.into)?;
         if self.built.columns.is_empty() {
             // A hook has dropped or renamed it, which dbt allows.
@@ -349,7 +349,7 @@ impl<'a> Builder<'a> {
             .get("type")
             .map(|method| format!("using {method} "))
             .unwrap_or_default();
-        let name = quote_identifier(&self.beside(&index.to_string()).identifier);
+        let name = quote_identifier(&self.helper_relation(&index.to_string()).identifier);
         Ok(format!(
             "create {unique}index if not exists {name} on {} {method}({})",
             self.into,
@@ -358,7 +358,7 @@ impl<'a> Builder<'a> {
     }
 
     /// A name in the same scratch schema that no other node or purpose has, however long the node's own name is.
-    pub fn beside(&self, purpose: &str) -> Relation {
+    pub fn helper_relation(&self, purpose: &str) -> Relation {
         let digest = hex::encode(Md5::digest(format!("{} {purpose}", self.into)));
         let quoting = Quoting {
             identifier: true,

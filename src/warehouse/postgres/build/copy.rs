@@ -10,7 +10,7 @@ impl Site<'_> {
     /// It only reads `from`, and so keeps none of its writers waiting.
     pub fn copy(&self, from: &Relation, into: &Relation, rows: Option<Rows>) -> Result<()> {
         let filter = rows.map_or(String::new(), |rows| format!(" where {}", rows.condition()));
-        self.connection.persisting(|| {
+        self.connection.with_retries(|| {
             let mut statements = vec![
                 format!("create unlogged table {into} (like {from} including defaults including generated)"),
                 String::new(),

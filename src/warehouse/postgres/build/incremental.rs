@@ -51,7 +51,7 @@ impl Builder<'_> {
             self.apply_new_rows(strategy, &columns)?;
         }
         if self.is_microbatch() {
-            self.take_stock()?;
+            self.refresh_metadata()?;
         }
         self.finish(self.how_later(false))
     }
@@ -80,12 +80,12 @@ impl Builder<'_> {
         }
         self.check_foreign_keys()?;
         self.hooks("post-hook", self.how_later(true))?;
-        self.take_stock()
+        self.refresh_metadata()
     }
 
     fn select_new_rows(&self, sql: &str) -> Result<Columns> {
         self.check_contract(sql)?;
-        let new_rows = self.beside(NEW_ROWS);
+        let new_rows = self.helper_relation(NEW_ROWS);
         Ok(self
             .fill(
                 &format!("{} {new_rows} as (", self.create_table()),
@@ -98,7 +98,7 @@ impl Builder<'_> {
     }
 
     fn apply_new_rows(&mut self, strategy: Strategy, selected: &Columns) -> Result<()> {
-        let new_rows = self.beside(NEW_ROWS);
+        let new_rows = self.helper_relation(NEW_ROWS);
         let columns = self.adapt_to(selected)?;
         let statements = strategy.statements(&self.node.config, self.into, &new_rows, &columns)?;
         let drop = format!("drop table {new_rows}");

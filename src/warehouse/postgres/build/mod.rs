@@ -53,7 +53,7 @@ impl<'a> Site<'a> {
         }
         let location = &self.revision.project[build.node].location;
         self.connection
-            .persisting(|| Builder::new(self, build).run())
+            .with_retries(|| Builder::new(self, build).run())
             .map_err(|error| {
                 if error.trace.iter().any(|place| place.file == location.file) {
                     error
@@ -69,7 +69,7 @@ impl<'a> Site<'a> {
         if hooks.is_empty() {
             return Ok(Vec::new());
         }
-        self.connection.persisting(|| {
+        self.connection.with_retries(|| {
             let transaction = self.begin();
             for (package, hook) in &hooks {
                 self.run_hook(hook, None, &package.name, &transaction.hooks(), self.how())?;

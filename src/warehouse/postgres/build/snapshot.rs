@@ -33,7 +33,7 @@ impl Builder<'_> {
             )
         };
         if self.build.continues {
-            let current = self.beside("current rows");
+            let current = self.helper_relation("current rows");
             let (_, columns) =
                 self.fill(&create(&current), &compiled.sql, ") as sbq", &current, true)?;
             self.add_versions(&current, columns, &meta)?;
@@ -83,7 +83,7 @@ impl Builder<'_> {
             statements.iter().map(|sql| Statement::Guarded(sql)),
         ))?;
         self.built.rows = Some(0);
-        self.take_stock()
+        self.refresh_metadata()
     }
 
     /// When the row `new` is another version than the row `old`.
@@ -161,7 +161,7 @@ impl Builder<'_> {
             "(select *, ctid as rowcall_row{with_keys} from {history} where {is_open}) as old"
         );
 
-        let changes = self.beside("changes");
+        let changes = self.helper_relation("changes");
         let mut statements = vec![format!(
             "create unlogged table {changes} as select new.rowcall_row as new_row, old.{version}::text as old_version, \
              new.{valid_from} as changed_at from {new} left join {old} on {same_key} where old.rowcall_key_0 is null or {changed}"

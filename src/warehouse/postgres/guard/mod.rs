@@ -56,7 +56,7 @@ impl<'a> Statement<'a> {
 /// transaction on the connection is part of it.
 ///
 /// It ends early, with an error, if another program waits for one of its locks. So begin it inside
-/// `Connection::persisting`, which then starts over.
+/// `Connection::with_retries`, which then starts over.
 pub struct Transaction<'a> {
     site: &'a Site<'a>,
     connection: &'a Connection,
@@ -306,7 +306,7 @@ impl Transaction<'_> {
 
     /// Sends the messages as a new step, which is undone if any fails.
     fn send(&self, messages: &[&str]) -> Result<Vec<QueryResult>> {
-        self.connection.persisting(|| {
+        self.connection.with_retries(|| {
             self.connection
                 .waiting_for_locks(|| self.send_once(messages))
                 .map_err(|error| self.connection.attribute(error, &messages.join(";\n")))

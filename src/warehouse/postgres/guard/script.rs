@@ -22,7 +22,7 @@ enum OnStray {
 /// Templates' queries, which can change nothing outside scratch.
 impl Database for Site<'_> {
     fn query(&self, sql: &str) -> Result<QueryResult> {
-        self.connection.persisting(|| {
+        self.connection.with_retries(|| {
             let transaction = self.begin();
             let result = transaction.query(sql)?;
             transaction.commit()?;

@@ -227,7 +227,7 @@ fn comment(schema: &str, text: &str) -> String {
 
 /// Commits statements that can safely run twice, as they do if the connection is lost.
 fn write(connection: &Connection, sql: &str) -> Result<QueryResult> {
-    connection.persisting(|| {
+    connection.with_retries(|| {
         let mut answers = connection.exchange(&[
             format!("{}; {sql}", connection.begin(Access::Schemas)).as_str(),
             "commit",

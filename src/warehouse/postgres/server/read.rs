@@ -64,7 +64,7 @@ impl Connection {
 
     /// The name and `pg_type.typname` of each column of a query, without running it.
     pub fn describe(&self, query: &str) -> Result<Vec<(String, String)>> {
-        self.persisting(|| {
+        self.with_retries(|| {
             self.waiting_for_locks(|| self.describe_once(query))
                 .map_err(|error| self.attribute(error, query))
         })

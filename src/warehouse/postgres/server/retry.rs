@@ -16,7 +16,7 @@ const PAUSE_FOR_PRODUCTION: Duration = Duration::from_millis(500);
 impl Connection {
     /// Retries transient errors, up to three tries. Within a write transaction or other such work it runs once, since
     /// only the whole can start over.
-    pub fn persisting<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
+    pub fn with_retries<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
         let mut tries = 0;
         loop {
             let outer = self.persists.replace(true);

@@ -20,7 +20,7 @@ pub fn run(site: &Site, id: NodeId) -> NodeResult {
     let started = Instant::now();
     let node = &site.revision.project[id];
     let result = match &node.kind {
-        Kind::UnitTest(test) => site.connection.persisting(|| {
+        Kind::UnitTest(test) => site.connection.with_retries(|| {
             let transaction = site.begin();
             Trial {
                 site,

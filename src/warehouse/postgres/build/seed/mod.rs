@@ -1,9 +1,9 @@
 //! Seeds, typed and parsed as dbt loads them. The file is read twice, to infer and to load, and never held whole.
 
 mod column;
-mod oddities;
 mod rows;
 mod value;
+mod warnings;
 
 use csv::StringRecord;
 
@@ -12,8 +12,8 @@ use crate::data::Data;
 use crate::error::{Error, Location, Result};
 use crate::project::{Relation, quote_identifier};
 use column::Inference;
-use oddities::{Oddities, Oddity, has_decimal_comma};
 use rows::Rows;
+use warnings::{Oddities, Oddity, has_decimal_comma};
 
 /// The bytes sent in one COPY.
 const CHUNK: usize = 1 << 20;
@@ -44,7 +44,7 @@ impl<'a> Builder<'a> {
         });
         // dbt refills the table that is there, and the values take its columns' types.
         let table = if self.build.continues {
-            self.beside("new rows")
+            self.helper_relation("new rows")
         } else {
             self.into.clone()
         };
@@ -166,15 +166,15 @@ impl<'a> Builder<'a> {
             })
             .collect();
 
-        let (width, mut oddities) = (columns.len(), Oddities::default());
-        oddities.see_header(&header, quoted);
+        let (width, mut seed_warnings) = (columns.len(), Oddities::default());
+        seed_warnings.see_header(&header, quoted);
         while let Some(row) = rows.next()? {
             if row.cells.len() > width {
                 return Err(Error::new(format!("this row has {} values, but the seed's first line names {width}", row.cells.len()))
                     .at(&self.line(row.line))
                     .help("put double quotes around a value that holds the delimiter, and keep the column names on the first line"));
             }
-            oddities.see_row(&row, width);
+            seed_warnings.see_row(&row, width);
             for (column, cell) in columns.iter_mut().zip(row.cells) {
                 column.inference.see(cell);
                 if column.inference.is_numeric() && has_decimal_comma(cell) {
@@ -187,13 +187,13 @@ impl<'a> Builder<'a> {
             .filter(|column| column.inference.is_numeric());
         numeric
             .filter_map(|column| column.decimal_comma)
-            .for_each(|line| oddities.add(Oddity::DecimalComma, line));
+            .for_each(|line| seed_warnings.add(Oddity::DecimalComma, line));
         rows.open_quote
             .into_iter()
-            .for_each(|line| oddities.add(Oddity::OpenQuote, line));
+            .for_each(|line| seed_warnings.add(Oddity::OpenQuote, line));
         self.built
             .notes
-            .extend(oddities.notes(&self.node.location.file));
+            .extend(seed_warnings.notes(&self.node.location.file));
         Ok(columns)
     }
 
