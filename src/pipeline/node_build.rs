@@ -16,10 +16,36 @@ pub fn build(
     build: Build,
 ) -> Result<Built> {
     let node = &environment.project()[build.node];
+    if context.job.base.is_some()
+        && environment.side == Side::Head
+        && context.job.scope.changes(build.node)
+    {
+        refuse_to_replace_a_view(environment, build.node)?;
+    }
     context.job.progress.building(node, true);
     let built = build_from_start(session, environment, context, build);
     context.job.progress.building(node, false);
     built
+}
+
+/// A model replaces whatever has its name. A seed or a snapshot does not, even in a full refresh.
+fn refuse_to_replace_a_view(environment: &Environment, id: NodeId) -> Result<()> {
+    let (node, catalog) = (&environment.project()[id], environment.catalog);
+    match catalog.production.get(&id) {
+        Some(view)
+            if matches!(node.kind, Kind::Seed | Kind::Snapshot)
+                && catalog.table_in_production(id).is_none() =>
+        {
+            let error = Error::new(format!(
+                "production's next run of it would stop: {view} is a view, which dbt does not replace with a {}",
+                node.resource_type()
+            ));
+            Err(error
+                .at(&node.location)
+                .help("drop the view before the deploy, or choose another name"))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn build_from_start(
