@@ -215,7 +215,7 @@ impl Connection {
         self.drive(async |session| {
             let started = Instant::now();
             let statement = session.client.prepare(sql).await;
-            log_statement(&format!("describe {sql}"), started);
+            log_statement(&format!("describe {sql}"), started.elapsed());
             let statement = statement.map_err(|error| failure::of_statement(&error, sql))?;
             // The driver looks up other types than the built-in ones with statements that it keeps prepared.
             if statement
@@ -247,7 +247,7 @@ impl Connection {
             };
             let started = Instant::now();
             let rows = copy.await;
-            log_statement(sql, started);
+            log_statement(sql, started.elapsed());
             rows.map_err(|error| failure::of_statement(&error, sql))
         })
     }

@@ -215,13 +215,19 @@ impl Session {
             pending.push(self.client.simple_query_raw(message.as_ref()).await);
         }
         let mut results = Vec::with_capacity(messages.len());
+        let mut times = Vec::with_capacity(messages.len());
         for (message, replies) in messages.iter().zip(pending) {
             let started = Instant::now();
             let result = async { gather(replies?).await }.await;
-            log_statement(message.as_ref(), started);
+            times.push(started.elapsed());
+
             results.push(
                 result.unwrap_or_else(|error| Err(failure::of_statement(&error, message.as_ref()))),
             );
+        }
+        // Nothing else is done while a `commit` may still be on its way.
+        for (message, time) in messages.iter().zip(times) {
+            log_statement(message.as_ref(), time);
         }
         results
     }
@@ -246,8 +252,8 @@ impl Session {
 }
 
 /// Tells `-vv` of a statement whose answer has come.
-pub fn log_statement(sql: &str, started: Instant) {
-    tracing::debug!(target: "rowcall::sql", "{:.1?} {sql}", started.elapsed());
+pub fn log_statement(sql: &str, time: Duration) {
+    tracing::debug!(target: "rowcall::sql", "{time:.1?} {sql}");
     // The tests need a bug to see what follows one.
     #[cfg(debug_assertions)]
     if std::env::var("ROWCALL_TEST_PANIC_AT").is_ok_and(|text| sql.contains(&text)) {
