@@ -9,4 +9,9 @@
   {% endif %}
 {% endcall %}
 {% do adapter.commit() %}
+{% if table.is_delta is defined %}
+  {#- Spark's and Databricks' materializations ask the cached relation for its format. -#}
+  {% set format = config.get('file_format') or ('delta' if target.type == 'databricks' else none) %}
+  {% set table = table.incorporate(is_delta=format == 'delta', is_iceberg=format == 'iceberg', is_hudi=format == 'hudi') %}
+{% endif %}
 {% do adapter.cache_added(table.incorporate(dbt_created=true)) %}
