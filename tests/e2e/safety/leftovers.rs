@@ -37,6 +37,9 @@ fn sigterm_stops_a_build() {
 
 #[test]
 fn sighup_stops_a_build() {
+    // Under `nohup`, rowcall would inherit that the signal is ignored. A handler is not inherited.
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, std::sync::Arc::default()).unwrap();
+
     is_stopped_cleanly(Project::new(SHOP).write(&[GATED_MODEL]), Signal::HUP);
 }
 
