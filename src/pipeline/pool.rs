@@ -1,6 +1,7 @@
 //! A few sessions on a warehouse, and the threads that keep them busy.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
@@ -18,9 +19,10 @@ pub struct Pool {
     size: usize,
     idle: Mutex<Vec<Box<dyn Session>>>,
     opening: Mutex<Receiver<Result<Box<dyn Session>>>>,
+    lost_a_session: AtomicBool,
 }
 
-/// A session in use. It goes back to the pool even in a panic, so that the run can still clean up.
+/// A session in use. A panic ends it, since it may be in the middle of a transaction that would undo the clean-up.
 struct Borrowed<'a> {
     pool: &'a Pool,
     session: Option<Box<dyn Session>>,
@@ -28,7 +30,11 @@ struct Borrowed<'a> {
 
 impl Drop for Borrowed<'_> {
     fn drop(&mut self) {
-        self.pool.idle.lock().extend(self.session.take());
+        if thread::panicking() {
+            self.pool.lost_a_session.store(true, Ordering::Relaxed);
+        } else {
+            self.pool.idle.lock().extend(self.session.take());
+        }
     }
 }
 
@@ -46,6 +52,7 @@ impl Pool {
             warehouse,
             size,
             idle: Mutex::default(),
+            lost_a_session: AtomicBool::new(false),
             opening: opening.into(),
         }
     }
@@ -65,6 +72,9 @@ impl Pool {
                 Ok(session) => return Ok(session),
                 Err(error) => refusal = error,
             }
+        }
+        if self.lost_a_session.load(Ordering::Relaxed) {
+            return self.warehouse.connect();
         }
         Err(refusal)
     }

@@ -58,9 +58,13 @@ fn a_panic_ends_the_run_as_a_signal_does() {
             "select 'in-a-test', 'dusk-lantern' from {{ ref('orders') }} where false",
         ),
     ]);
-    for place in ["in-a-build", "in-a-test", "create schema"] {
+    let places = ["in-a-build", "in-a-test", "create schema"];
+    for (place, threads) in places
+        .into_iter()
+        .flat_map(|place| [(place, 1), (place, 4)])
+    {
         let call = project
-            .rowcall("check --all")
+            .rowcall(&format!("check --all --threads {threads}"))
             .env("ROWCALL_TEST_PANIC_AT", place);
         let run = project.db().untouched_by(|| call.run());
         run.exits(2)
